@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install demo test lint format bench
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/nmt train --config configs/synthetic.yaml --restart
+	@echo; echo "Translations by the model, which knows only the synthetic corpus:"
+	@$(BIN)/nmt translate --model runs/synthetic --input data/demo.en | paste -d '\n' data/demo.en - /dev/null
+	@echo "Its score on the synthetic test set, which says nothing about real text:"
+	@$(BIN)/nmt eval --model runs/synthetic
+	@echo; echo "To train on real data (Multi30k, a 2 MB download):"
+	@echo "  $(BIN)/nmt train --config configs/multi30k-en-de.yaml"
+
+test: install
+	$(BIN)/pytest --quiet --numprocesses 2
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: install
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+bench: install
+	$(BIN)/python scripts/benchmark_peer.py

@@ -1,0 +1,17 @@
+# The base of the comparison in docs/attention.md: small, short, and with a decoder deep enough for
+# the choice of query to matter.
+output_dir: runs/attention-study
+data:
+  source_lang: en
+  target_lang: de
+  train: {corpus: multi30k, split: train}
+  valid: {corpus: multi30k, split: val}
+  test: {corpus: multi30k, split: test_2016_flickr}
+model:
+  hidden_size: 128
+  encoder_layers: 2
+  decoder_layers: 3
+  dropout: 0.1
+training:
+  max_epochs: 3
+  word_dropout: 0.0

@@ -1,0 +1,20 @@
+# After Bahdanau, Cho and Bengio (2015): one GRU layer on each side, and additive attention before the recurrence.
+output_dir: runs/multi30k-bahdanau-gru
+data:
+  source_lang: en
+  target_lang: de
+  train: {corpus: multi30k, split: train}
+  valid: {corpus: multi30k, split: val}
+  test: {corpus: multi30k, split: test_2016_flickr}
+model:
+  cell: gru
+  hidden_size: 256
+  encoder_layers: 1
+  decoder_layers: 1
+  residual: false
+  bridge: final
+  dropout: 0.2
+  attention: {type: bahdanau, score: additive}
+training:
+  max_epochs: 6
+  word_dropout: 0.1

@@ -1,0 +1,18 @@
+# After Luong, Pham and Manning (2015): stacked LSTMs, the general score and input feeding.
+output_dir: runs/multi30k-luong-lstm
+data:
+  source_lang: en
+  target_lang: de
+  train: {corpus: multi30k, split: train}
+  valid: {corpus: multi30k, split: val}
+  test: {corpus: multi30k, split: test_2016_flickr}
+model:
+  cell: lstm
+  hidden_size: 256
+  residual: false
+  bridge: final
+  dropout: 0.2
+  attention: {type: luong, score: general, input_feeding: true}
+training:
+  max_epochs: 6
+  word_dropout: 0.1

@@ -1,0 +1,25 @@
+"""Train, run and score neural translation models.
+
+The names in `__all__` and in `nmt.attention` are the public interface. All else is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from nmt.errors import RunError, UserError
+
+if TYPE_CHECKING:
+    from nmt.training.run import train
+    from nmt.translator import Translation, Translator
+
+__version__ = "0.1.0"
+__all__ = ["RunError", "Translation", "Translator", "UserError", "train"]
+
+# Imported on first use, because torch takes a second to load and `nmt --help` does not need it.
+_HOMES = {"train": "nmt.training.run", "Translation": "nmt.translator", "Translator": "nmt.translator"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    raise AttributeError(f"module 'nmt' has no attribute {name!r}")

@@ -1,0 +1,3 @@
+from nmt.cli.app import main
+
+main()

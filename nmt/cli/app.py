@@ -1,0 +1,90 @@
+"""The `nmt` command, and the one place where failures become messages and exit statuses."""
+
+import io
+import os
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+import nmt
+from nmt.cli import evaluate, export, init, inspect, plot, score, sweep, train, translate
+from nmt.errors import RunError, UserError
+
+
+def _reporting_failures(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def run(**options: Any) -> None:
+        from nmt.log import show_log
+
+        show_log()
+        try:
+            command(**options)
+            sys.stdout.flush()
+        except BrokenPipeError:  # the reader has all it wants, as in `nmt translate | head -1`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except (UserError, RunError, OSError) as error:
+            print(f"error: {error}", file=sys.stderr)
+            raise typer.Exit(2 if isinstance(error, UserError) else 1) from None
+        except KeyboardInterrupt as interruption:
+            print(str(interruption) or "Interrupted.", file=sys.stderr)
+            raise typer.Exit(130) from None
+
+    return run
+
+
+def _group(description: str, commands: dict[str, Callable[..., None]]) -> typer.Typer:
+    group = typer.Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for name, command in commands.items():
+        group.command(name)(_reporting_failures(command))
+    return group
+
+
+app = _group(
+    "Train, run and score neural translation models. Start with `nmt init`.",
+    {
+        "init": init.init,
+        "inspect": inspect.inspect,
+        "train": train.train,
+        "translate": translate.translate,
+        "eval": evaluate.evaluate,
+        "score": score.score,
+        "export": export.export,
+        "sweep": sweep.sweep,
+    },
+)
+app.add_typer(
+    _group("Draw attention or training.", {"attention": plot.attention, "training": plot.training}),
+    name="plot",
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"nmt {nmt.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Prints the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    app(prog_name="nmt")

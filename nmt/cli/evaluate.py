@@ -1,0 +1,91 @@
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from nmt.cli import options
+from nmt.errors import UserError
+
+
+def evaluate(
+    models: Annotated[
+        list[Path] | None,
+        Option("--model", metavar="DIR", help="A model. Alone, it is scored on its run's test set."),
+    ] = None,
+    source: Annotated[Path | None, Option(metavar="FILE", help="The text for the model to translate.")] = None,
+    references: Annotated[
+        list[Path] | None, Option("--reference", metavar="FILE", help="Repeat it for several.")
+    ] = None,
+    more_references: Annotated[list[Path] | None, Argument(metavar="", hidden=True)] = None,
+    hypotheses: Annotated[
+        list[Path] | None,
+        Option("--hypothesis", metavar="FILE", help="Translations. Later ones are tested against the first."),
+    ] = None,
+    target_lang: Annotated[
+        str | None, Option(metavar="L", help="Picks BLEU's tokeniser. Default: the model's.")
+    ] = None,
+    as_json: options.Json = False,
+    beam: options.Beam = None,
+    length_penalty: options.LengthPenalty = None,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+    plugins: options.Plugins = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Score a model or files of translations with BLEU and chrF."""
+    from nmt.metrics import Scorer
+
+    if more_references and not references:
+        raise UserError(f"unexpected argument {more_references[0]}. Put --reference or --hypothesis before it.")
+    references = [*(references or []), *(more_references or [])]
+    if bool(models) == bool(hypotheses):
+        raise UserError("give either --model DIR, or --hypothesis FILE with --reference FILE.")
+    if models:
+        if bool(source) != bool(references):
+            raise UserError("give --source and --reference together, or neither for the run's own test set.")
+        translator = options.load_translator(models, device, precision, plugins)
+        sources, *reference_lines = _read([source, *references], encoding) if source else _test_set(models[0])
+        systems = [translator.translate(sources, beam_size=beam, length_penalty=length_penalty)]
+        target_lang = target_lang or translator.target_lang
+    else:
+        assert hypotheses
+        if not references:
+            raise UserError("--hypothesis needs --reference FILE.")
+        if source or beam or length_penalty is not None or plugins or {device, precision} != {"auto"}:
+            raise UserError("--source, --beam, --length-penalty, --device, --precision and --plugin need --model.")
+        columns = _read([*hypotheses, *references], encoding)
+        systems, reference_lines = columns[: len(hypotheses)], columns[len(hypotheses) :]
+
+    scorer = Scorer(reference_lines, target_lang)
+    scores = [scorer.scores(system) for system in systems]
+    if len(systems) == 1:
+        print(json.dumps(asdict(scores[0])) if as_json else scores[0])
+        return
+    p_values = scorer.p_values(systems)
+    if as_json:
+        tests: list[dict[str, Any]] = [{}, *({"p_value": p} for p in p_values)]
+        print(json.dumps([asdict(each) | test for each, test in zip(scores, tests, strict=True)]))
+        return
+    for file, each, verdict in zip(
+        hypotheses or [], scores, ["baseline  ", *(f"p = {p:.4f}" for p in p_values)], strict=True
+    ):
+        print(f"BLEU {each.bleu:.2f}  chrF {each.chrf:.2f}  {verdict}  {file}")
+    print(f"{scores[0].signature}; p is for BLEU, from 1,000 paired bootstrap resamples")
+
+
+def _read(paths: list[Path], encoding: str | None) -> list[list[str]]:
+    from nmt.text.aligned import read_aligned
+    from nmt.text.files import TextFile
+
+    rows = list(read_aligned([TextFile(path, encoding) for path in paths]))
+    if not rows:
+        raise UserError(f"{paths[0]} is empty.")
+    return [list(column) for column in zip(*rows, strict=True)]
+
+
+def _test_set(model: Path) -> list[list[str]]:
+    from nmt.folder.run import RunFolder
+
+    return list(RunFolder(model).prepared.held_out("test"))

@@ -1,0 +1,16 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+def export(
+    model: Annotated[Path, Option(metavar="DIR", help="The run folder.")],
+    output: Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")],
+) -> None:
+    """Write a small folder to share: no optimizer state, corpus text or local paths."""
+    from nmt.folder.model import ModelFolder
+    from nmt.log import log
+
+    ModelFolder(model).export(ModelFolder(output))
+    log.info(f"Wrote {output}. It works with --model, and with training.init_from.")

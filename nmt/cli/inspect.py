@@ -1,0 +1,37 @@
+import json
+from typing import Any
+
+from nmt.cli import options
+
+
+def inspect(
+    config: options.ConfigFile,
+    overrides: options.Overrides = None,
+    as_json: options.Json = False,
+    encoding: options.Encoding = None,
+) -> None:
+    """Show what would be read for training, and what would be dropped."""
+    from nmt.config.defaults import resolve
+    from nmt.config.loading import load_settings
+    from nmt.data.inspection import inspect_corpus
+
+    data = resolve(load_settings(config, options.config_overrides(overrides, encoding))).data
+    report = inspect_corpus(data)
+    if as_json:
+        print(json.dumps(report, ensure_ascii=False))
+        return
+    for split, facts in report.items():
+        _print_split(split, facts, (data.source_lang, data.target_lang))
+
+
+def _print_split(split: str, facts: dict[str, Any], languages: tuple[str, str]) -> None:
+    print(f"\n{split}: {facts['pairs']:,} pairs, {facts['duplicates']:,} of them duplicates")
+    for reason, count in facts["dropped"].items():
+        print(f"  dropped as {reason}: {count:,}, such as line {', '.join(facts['dropped_lines'][reason])}")
+    for other in ("train", "valid"):
+        if f"also_in_{other}" in facts:
+            print(f"  sources also in {other}: {facts[f'also_in_{other}']:,}")
+    for language, lengths in zip(languages, facts["lengths"].values(), strict=True):
+        print(f"  {language} words: " + ", ".join(f"{name} {length}" for name, length in lengths.items()))
+    for pair in facts["examples"]:
+        print(f"  - {languages[0]}: {pair[0]}\n    {languages[1]}: {pair[1]}")

@@ -1,0 +1,58 @@
+"""Options that several commands share, and the loading that goes with them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+if TYPE_CHECKING:
+    from nmt.translator import Translator
+
+ConfigFile = Annotated[Path, Option("--config", metavar="FILE", help="The YAML config.")]
+Overrides = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Replaces a config key, such as model.dropout=0.3."),
+]
+Models = Annotated[list[Path], Option("--model", metavar="DIR", help="A model folder. Repeat it for an ensemble.")]
+Device = Annotated[str, Option("--device", metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
+TrainingPrecision = Annotated[str | None, Option("--precision", metavar="NAME", help="auto, fp32, bf16 or fp16.")]
+Precision = Annotated[str, Option("--precision", metavar="NAME", help="auto, fp32, bf16, fp16, or int8 on a CPU.")]
+Plugins = Annotated[
+    list[str] | None,
+    Option("--plugin", metavar="MODULE", help="A module or .py file that registers attention scores."),
+]
+Encoding = Annotated[str | None, Option("--encoding", metavar="NAME", help="The input's encoding, if not UTF-8.")]
+Beam = Annotated[int | None, Option("--beam", metavar="N", help="The beam size; 1 is greedy. Default: the model's.")]
+LengthPenalty = Annotated[
+    float | None,
+    Option("--length-penalty", metavar="A", help="Ranks by log-probability / length ** A. Default: the model's."),
+]
+Json = Annotated[bool, Option("--json", help="Prints JSON.")]
+
+
+def config_overrides(
+    assignments: Sequence[str] | None, encoding: str | None, precision: str | None = None
+) -> dict[str, Any]:
+    """`--set`, and the flags that stand for a config key."""
+    from nmt.config.loading import parse_overrides
+    from nmt.errors import UserError
+
+    if precision == "int8":
+        raise UserError("--precision int8 is for decoding. Train in auto, fp32, bf16 or fp16.")
+    flags = {"data.encoding": encoding, "training.precision": precision}
+    return parse_overrides(assignments or []) | {key: value for key, value in flags.items() if value}
+
+
+def load_plugins(plugins: Sequence[str] | None) -> None:
+    for plugin in plugins or []:
+        from nmt.model.attention.registry import load_plugin
+
+        load_plugin(plugin)
+
+
+def load_translator(models: Sequence[Path], device: str, precision: str, plugins: Sequence[str] | None) -> "Translator":
+    from nmt.translator import Translator
+
+    load_plugins(plugins)
+    return Translator.load(models, device, precision)

@@ -1,0 +1,23 @@
+from typing import Annotated
+
+from typer import Option
+
+from nmt.cli import options
+
+
+def sweep(
+    config: options.ConfigFile,
+    vary: Annotated[list[str], Option(metavar="KEY=A,B", help="A key and its values. Repeat it for a grid.")],
+    seeds: Annotated[int, Option(metavar="N", min=1, help="Runs of each combination.")] = 3,
+    overrides: options.Overrides = None,
+    device: options.Device = "auto",
+    precision: options.TrainingPrecision = None,
+    plugins: options.Plugins = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Train every combination of some settings, and compare them. It resumes when run again."""
+    from nmt.sweep.grid import plan_sweep
+    from nmt.sweep.run import run_sweep
+
+    options.load_plugins(plugins)
+    print(run_sweep(plan_sweep(config, options.config_overrides(overrides, encoding, precision), vary, seeds), device))

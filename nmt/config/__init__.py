@@ -1,0 +1,1 @@
+"""The YAML config: its keys, the rules between them, and the defaults that follow the corpus."""

@@ -1,0 +1,68 @@
+"""Fits a config to a saved one: to resume a run, or to fine-tune a model."""
+
+from collections.abc import Collection
+
+from nmt.config.defaults import applicable_settings, resolve
+from nmt.config.keys import Settings, all_settings, nest, show
+from nmt.config.schema import Config
+from nmt.errors import UserError
+
+_LIMITS = ("training.max_epochs", "training.max_steps", "training.max_minutes")
+# These change how long or on what hardware a run goes on, but not what it is.
+# Whether the corpus is the same is judged by its content, so its paths may change too.
+_FREE_ON_RESUME = (
+    "output_dir",
+    "data.train",
+    "data.valid",
+    "data.test",
+    "data.encoding",
+    *_LIMITS,
+    "training.batch_tokens",
+    "training.accumulate",
+    "training.precision",
+    "training.validate_every",
+    "training.save_every",
+    "training.log_every",
+    "training.patience",
+    "training.tensorboard",
+    "decoding.beam_size",
+    "decoding.length_penalty",
+)
+_FREE_IN_FINE_TUNING = ("model.dropout", "model.attention.dropout")
+_FINE_TUNING_RATE = 0.001
+
+
+def resumed_config(given: Settings, saved: Config, first_given: Collection[str]) -> Config:
+    """A key that was never given keeps its saved value, even if its default has moved since."""
+    old, applicable = all_settings(saved), applicable_settings(saved)
+    inherited = _architecture(saved) if "training.init_from" in given else {}
+    new = all_settings(resolve(inherited | given))
+    stated = {*given, *first_given}
+    for key in sorted(stated - set(_FREE_ON_RESUME), key=lambda key: (key not in applicable, key not in given, key)):
+        if old.get(key) != new.get(key) and (key in applicable or key not in old):
+            raise UserError(
+                f"the run in {given['output_dir']} has {show(key, old.get(key))}, but the config now has "
+                f"{show(key, new.get(key))}. Put it back to resume, choose another output_dir, "
+                "or discard the run with --restart."
+            )
+    if stated & set(_LIMITS):  # a limit that is given replaces the default one
+        stated |= set(_LIMITS)
+    stated |= {"data.valid", "data.test", "data.encoding", "training.precision", "training.tensorboard"}
+    return Config.model_validate(nest(old | {key: new.get(key) for key in stated & set(_FREE_ON_RESUME)}))
+
+
+def fine_tuning_settings(given: Settings, parent: Config) -> Settings:
+    """`given`, with the tokenizer and architecture of the model that it starts from."""
+    inherited = _architecture(parent)
+    for key, value in inherited.items():
+        if given.get(key, value) != value and key not in _FREE_IN_FINE_TUNING:
+            raise UserError(
+                f"{show(key, given[key])} conflicts with `training.init_from`, whose model has "
+                f"{show(key, value)}. Remove the key: fine-tuning keeps the tokenizer and the architecture."
+            )
+    return {"training.learning_rate": min(_FINE_TUNING_RATE, parent.training.learning_rate)} | inherited | given
+
+
+def _architecture(config: Config) -> Settings:
+    settings = applicable_settings(config)
+    return {key: value for key, value in settings.items() if key.startswith(("model.", "tokenizer."))}

@@ -1,0 +1,118 @@
+"""Reads a config file and its `--set` overrides into the settings that the user gave."""
+
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from nmt.config.keys import Settings, fields, given_settings, put
+from nmt.config.schema import Config, CorpusEntry
+from nmt.config.yaml_text import Lines, parse_yaml
+from nmt.errors import UserError
+from nmt.text.files import TextFile
+from nmt.text.lines import read_raw_lines
+
+MAX_CONFIG_CHARACTERS = 1_000_000
+
+
+def parse_overrides(assignments: Sequence[str]) -> Settings:
+    overrides: Settings = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals or not key.strip():
+            raise UserError(f"--set {assignment}: write KEY=VALUE, such as model.dropout=0.3.")
+        overrides.pop(key.strip(), None)  # the last one wins, also over a section set in between
+        overrides[key.strip()] = parse_yaml(value, f"--set {key}")[0]
+    return overrides
+
+
+def load_settings(path: Path, overrides: Mapping[str, Any] | None = None) -> Settings:
+    """The keys that were given, each checked on its own. `defaults.resolve` checks them together."""
+    tree, lines = read_config_tree(path)
+    overrides = overrides or {}
+    for key, value in overrides.items():
+        try:
+            put(tree, key, str(value) if isinstance(value, Path) else value)
+        except (ValueError, IndexError, TypeError, AttributeError):
+            raise UserError(f"--set {key}: there is no such item in that list. Items count from 0.") from None
+    return validate(tree, str(path), lines, list(overrides))
+
+
+def read_config_tree(path: Path) -> tuple[dict[str, Any], Lines]:
+    tree, lines = parse_yaml(_read(path), str(path))
+    if not isinstance(tree, dict):
+        raise UserError(f"{path} holds no `key: value` settings. `nmt init` writes a config to start from.")
+    return tree, lines
+
+
+def validate(tree: dict[str, Any], name: str, lines: Lines | None = None, set_keys: Sequence[str] = ()) -> Settings:
+    try:
+        return given_settings(Config.model_validate(tree))
+    except ValidationError as error:
+        # A misspelt key also leaves the right one missing, and is the better thing to report.
+        problem = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
+        place = _place_in_file(problem["loc"], tree)
+        key = ".".join(map(str, place))
+        overridden = [each for each in set_keys if f"{key}.".startswith(f"{each}.") or each.startswith(f"{key}.")]
+        line = (lines or {}).get(place)
+        where = f"--set {overridden[-1]}" if overridden else f"{name}, line {line}" if line else name
+        raise UserError(f"{where}: {_explain(problem, key)}") from None
+
+
+def _read(path: Path) -> str:
+    lines, size = [], 0
+    for line in read_raw_lines(TextFile(path)):
+        size += len(line) + 1
+        if size > MAX_CONFIG_CHARACTERS:
+            raise UserError(f"{path} is over the limit of 1 MB for a config. Is it a corpus?")
+        lines.append(line)
+    return "\n".join(lines)
+
+
+def _place_in_file(location: tuple[str | int, ...], tree: Any) -> tuple[str | int, ...]:
+    """Drops the steps that only the schema has, such as the index of a lone corpus entry."""
+    place: list[str | int] = []
+    for part in location:
+        if isinstance(tree, dict) and isinstance(part, str):
+            tree = tree.get(part)
+        elif isinstance(tree, list) and isinstance(part, int) and part < len(tree):
+            tree = tree[part]
+        else:
+            continue
+        place.append(part)
+    return tuple(place)
+
+
+def _explain(problem: ErrorDetails, key: str) -> str:
+    if problem["type"] == "extra_forbidden":
+        nearest = _nearest_key(key)
+        return f"unknown key `{key}`. " + (f"Did you mean `{nearest}`?" if nearest else "Remove it.")
+    if problem["type"] == "missing":
+        return f"the required key `{key}` is missing. Add it."
+    if problem["type"] == "model_type":
+        return f"`{key}` must hold indented `key: value` lines, not {problem['input']!r:.60}."
+    if problem["type"] == "value_error":
+        return f"`{key}`: {problem['msg'].removeprefix('Value error, ').rstrip('.')}."
+    if problem["type"] == "string_pattern_mismatch":
+        return f"`{key}` cannot be {problem['input']!r:.60}."
+    return f"`{key}` is {problem['input']!r:.60}, but {problem['msg'].replace('Input', 'it', 1)}."
+
+
+def _nearest_key(key: str) -> str | None:
+    parent, _, name = key.rpartition(".")
+    if parent.startswith(("data.train", "data.valid", "data.test")):
+        known = [f"{parent}.{field}" for field in CorpusEntry.model_fields]
+    else:
+        known = list(fields())
+        known += {each.rpartition(".")[0] for each in known} - {""}
+    if key in known:
+        return f"{name}: under {parent}:"  # a dotted key, written on one line
+    siblings = [each for each in known if each.rpartition(".")[0] == parent]
+    for candidates, cutoff in ((siblings, 0.8), (known, 0.8), (siblings, 0.55)):
+        by_name = {each.rpartition(".")[2]: each for each in reversed(candidates)}
+        for match in get_close_matches(name.lower(), by_name, n=1, cutoff=cutoff):
+            return by_name[match]
+    return None

@@ -1,0 +1,118 @@
+"""Which keys apply to which models, and which values cannot combine."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from nmt.config.keys import Settings, show
+from nmt.errors import UserError
+
+SCORES_WITHOUT_SIZE = ("dot", "scaled_dot", "general", "scaled_general")
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """`key` does not apply when `other` has one of `values`.
+
+    It may still be written with its `harmless` value, which says what that model does anyway.
+    """
+
+    key: str
+    other: str
+    values: tuple[Any, ...]
+    harmless: Any = None
+
+
+def _exclude(other: str, *values: Any, keys: dict[str, Any]) -> list[Exclusion]:
+    return [Exclusion(key, other, values, harmless) for key, harmless in keys.items()]
+
+
+_RNN_ATTENTION = {
+    "model.attention.size": None,
+    "model.attention.query": None,
+    "model.attention.input_feeding": False,
+    "model.attention.window": "global",
+    "model.attention.window_size": None,
+    "model.attention.selection": "soft",
+}
+EXCLUSIONS = [
+    *_exclude("model.type", "rnn", keys={"model.feedforward_size": None, "model.norm": None}),
+    *_exclude(
+        "model.type",
+        "transformer",
+        keys={
+            "model.cell": None,
+            "model.bidirectional": True,
+            "model.residual": True,
+            "model.bridge": None,
+            "model.attention.type": None,
+            "model.attention.score": "scaled_dot",
+            **_RNN_ATTENTION,
+        },
+    ),
+    *_exclude(
+        "model.attention.type",
+        "none",
+        keys={
+            "model.attention.score": None,
+            "model.attention.heads": 1,
+            "model.attention.dropout": 0.0,
+            **_RNN_ATTENTION,
+        },
+    ),
+    *_exclude("model.attention.type", "bahdanau", keys={"model.attention.input_feeding": False}),
+    *_exclude("model.attention.score", *SCORES_WITHOUT_SIZE, keys={"model.attention.size": None}),
+    *_exclude("model.attention.window", "global", keys={"model.attention.window_size": None}),
+    *_exclude("model.attention.selection", "hard", keys={"model.attention.dropout": 0.0}),
+    *_exclude("tokenizer.type", "char", keys={"training.subword_dropout": 0.0}),
+]
+
+
+def exclusions(settings: Settings) -> dict[str, Exclusion]:
+    """The keys that do not apply to these settings, each with the first reason."""
+    found: dict[str, Exclusion] = {}
+    for rule in EXCLUSIONS:
+        if settings[rule.other] in rule.values:
+            found.setdefault(rule.key, rule)
+    return found
+
+
+def refused(given: Settings, settings: Settings) -> dict[str, Exclusion]:
+    """The given keys that would have no effect."""
+    rules = exclusions(settings).items()
+    return {key: rule for key, rule in rules if key in given and given[key] != rule.harmless}
+
+
+def check(given: Settings, settings: Settings) -> None:
+    """`settings` is `given` with every default filled in."""
+    for key, rule in refused(given, settings).items():
+        raise UserError(
+            f"{show(key, given[key])} does not apply with {show(rule.other, settings[rule.other])}. "
+            f"Remove one of them (on the command line: --set {key}=null)."
+        )
+    for first, second, reason in _conflicts(settings):
+        raise UserError(
+            f"{show(first, settings[first])} cannot combine with {show(second, settings[second])}: {reason}."
+        )
+
+
+def _conflicts(settings: Settings) -> Iterator[tuple[str, str, str]]:
+    width, is_rnn = settings["model.hidden_size"], settings["model.type"] == "rnn"
+    if settings["model.tie_embeddings"] == "all" and not settings["tokenizer.shared"]:
+        yield "model.tie_embeddings", "tokenizer.shared", "one embedding needs one vocabulary"
+    if width % settings["model.attention.heads"]:
+        yield "model.attention.heads", "model.hidden_size", "the heads must divide the width"
+    if is_rnn and settings["model.bidirectional"] and width % 2:
+        yield (
+            "model.hidden_size",
+            "model.bidirectional",
+            "each direction gets half, so the width must be even",
+        )
+    if settings["model.attention.type"] == "none" and settings["model.bridge"] == "zero":
+        yield "model.attention.type", "model.bridge", "the decoder would never see the source"
+    if not is_rnn and settings["model.embedding_size"] != width:
+        yield "model.embedding_size", "model.hidden_size", "a Transformer has one width"
+    noise = ("model.dropout", "model.attention.dropout", "training.word_dropout")
+    is_noisy = any(settings[key] for key in noise) or settings["model.attention.selection"] == "hard"
+    if settings["training.consistency_weight"] and not is_noisy:
+        yield "training.consistency_weight", "model.dropout", "without dropout the two passes are equal"

@@ -1,0 +1,270 @@
+"""Every config key, with its type, default and meaning.
+
+A default here is the plain one. `defaults.py` moves it where other keys or the corpus call for that.
+"""
+
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from nmt.errors import UserError
+from nmt.text.lines import check_encoding
+
+Count = Annotated[int, Field(ge=1, lt=2**31)]
+Width = Annotated[int, Field(ge=1, le=16384)]
+Depth = Annotated[int, Field(ge=1, le=64)]
+Rate = Annotated[float, Field(ge=0, lt=1)]
+Weight = Annotated[float, Field(ge=0)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Name = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+Language = Annotated[str, Field(pattern=r"^\w[\w-]*$")]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_kindly(cls, values: Any) -> Any:
+        """Null means "not given", and a choice may be written in any case."""
+        if not isinstance(values, dict):
+            return values
+        choices = {key for key, field in cls.model_fields.items() if _is_choice(field.annotation)}
+        return {
+            key: value.lower() if key in choices and isinstance(value, str) else value
+            for key, value in values.items()
+            if value is not None or key not in cls.model_fields
+        }
+
+    @field_validator("encoding", check_fields=False)
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            return check_encoding(encoding)
+        except UserError as error:
+            raise ValueError(str(error)) from None
+
+
+def _is_choice(annotation: Any) -> bool:
+    return any(get_origin(option) is Literal for option in (annotation, *get_args(annotation)))
+
+
+class CorpusEntry(Section):
+    """One source of pairs: two aligned files, one file with both sides, or a named corpus."""
+
+    source: Name | None = None
+    """The source side of two aligned files."""
+    target: Name | None = None
+    """The target side of two aligned files."""
+    corpus: Literal["multi30k", "synthetic"] | None = None
+    """A named corpus."""
+    split: Name | None = None
+    """The part of the named corpus, such as `train` or `val`."""
+    path: Name | None = None
+    """One file that holds both sides. A bare file name means this."""
+    format: Literal["tsv", "csv", "jsonl", "tmx"] | None = None
+    """Overrides the detected format of `path`."""
+    columns: tuple[Count | Name, Count | Name] | None = None
+    """The source and target columns, by number (from 1) or header name. In JSON Lines, the two keys."""
+    delimiter: Annotated[str, Field(pattern=r'^[^"\r\n]$')] | None = None
+    """Overrides the detected delimiter: one character, or `tab`."""
+    header: bool | None = None
+    """Overrides whether the table starts with a header."""
+    quoting: Literal["csv", "none"] | None = None
+    """Overrides whether double quotes wrap cells (`csv`) or are text (`none`)."""
+    member: Name | None = None
+    """The file to read from a zip that holds several."""
+    encoding: Name | None = None
+    """Overrides `data.encoding` for this entry."""
+
+    @field_validator("delimiter", mode="before")
+    @classmethod
+    def _spelled_tab(cls, delimiter: Any) -> Any:
+        return "\t" if delimiter in ("tab", "\\t") else delimiter
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _two_columns(cls, columns: Any) -> Any:
+        if not isinstance(columns, list | tuple) or len(columns) != 2 or columns[0] == columns[1]:
+            raise ValueError("give two different columns, such as [2, 1] or [en, de]")
+        columns = [int(column) if str(column).removeprefix("-").isdecimal() else column for column in columns]
+        if any(isinstance(column, int) and column < 1 for column in columns):
+            raise ValueError("columns are numbered from 1")
+        return columns
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        given = self.model_fields_set
+        one_file = {"path", "format", "columns", "delimiter", "header", "quoting", "member", "encoding"}
+        if not (
+            given == {"corpus", "split"}
+            or given - {"encoding"} == {"source", "target"}
+            or ("path" in given and given <= one_file)
+        ):
+            raise ValueError(
+                "write a file name, {path: FILE, ...}, {source: FILE, target: FILE} or "
+                f"{{corpus: NAME, split: SPLIT}}; found the keys: {', '.join(sorted(given)) or 'none'}"
+            )
+        return self
+
+
+def _as_entries(value: Any) -> Any:
+    entries = value if isinstance(value, list | tuple) else [value]
+    return [{"path": entry} if isinstance(entry, str) else entry for entry in entries]
+
+
+Entries = Annotated[list[CorpusEntry], Field(min_length=1), BeforeValidator(_as_entries)]
+
+
+class DataConfig(Section):
+    source_lang: Language
+    """The language translated from, such as `en`."""
+    target_lang: Language
+    """The language translated into. It also picks the BLEU tokeniser."""
+    train: Entries
+    """The training pairs: one corpus entry, or a list of them."""
+    valid: Entries | None = None
+    """The pairs that choose the best weights. Left out, they are split off `train`."""
+    test: Entries | None = None
+    """The pairs scored at the end. Left out, they are split off `train`."""
+    encoding: Name | None = None
+    """The files' encoding, when it is not UTF-8 and they have no byte-order mark."""
+    max_length: Count = 100
+    """Training pairs with a side of more words are dropped. Ten bytes count as at least one word."""
+    max_ratio: Annotated[float, Field(ge=1)] = 5.0
+    """Training pairs are dropped when one side, in bytes plus 10, is this many times the other."""
+    seed: Seed = 1
+    """Seeds the split and the tokenizer's sample, so that runs of different `seed` share both."""
+
+
+class TokenizerConfig(Section):
+    type: Literal["bpe", "unigram", "char"] = "bpe"
+    """How SentencePiece cuts text into pieces."""
+    vocab_size: Annotated[int, Field(ge=1, le=1_000_000)] = 4000
+    """The most pieces. It is exceeded only to give every character a piece."""
+    shared: bool = True
+    """One vocabulary for both languages."""
+
+
+class AttentionConfig(Section):
+    type: Literal["luong", "bahdanau", "none"] = "luong"
+    """Attend after the recurrence, before it, or not at all."""
+    score: Annotated[str, Field(pattern=r"^[\w-]+$")] = "scaled_general"
+    """`dot`, `scaled_dot`, `general`, `scaled_general`, `additive` (or `concat`), or a plug-in's name."""
+    size: Width = 160
+    """The inner width of the additive score or of a plug-in."""
+    query: Literal["last", "sum", "learned"] = "last"
+    """The decoder's top layer, the sum of its layers, or a learned mix of them."""
+    input_feeding: bool = False
+    """Feeds each step's attentional output into the next step (Luong)."""
+    heads: Width = 1
+    """The number of attention heads. It must divide `hidden_size`."""
+    window: Literal["global", "local_m", "local_p"] = "global"
+    """All source positions, those around the target position, or those around a predicted centre."""
+    window_size: Count = 10
+    """Positions on each side of a local window's centre."""
+    selection: Literal["soft", "hard"] = "soft"
+    """A weighted mean of the source positions, or a single one."""
+    dropout: Rate = 0.0
+    """Dropout on the attention weights."""
+
+    @field_validator("score")
+    @classmethod
+    def _one_spelling(cls, score: str) -> str:
+        return "additive" if score.lower() == "concat" else score.lower()
+
+
+class ModelConfig(Section):
+    type: Literal["rnn", "transformer"] = "rnn"
+    """The architecture."""
+    cell: Literal["lstm", "gru"] = "lstm"
+    """The recurrent cell."""
+    embedding_size: Width = 160
+    """The width of a piece's embedding."""
+    hidden_size: Width = 160
+    """The decoder's width, or a Transformer's. A bidirectional encoder has half each way."""
+    feedforward_size: Annotated[int, Field(ge=1, le=65536)] = 640
+    """The inner width of a Transformer's feed-forward blocks."""
+    norm: Literal["pre", "post"] = "pre"
+    """Whether a Transformer normalises before each block or after it."""
+    encoder_layers: Depth = 2
+    """The encoder's depth."""
+    decoder_layers: Depth = 2
+    """The decoder's depth."""
+    bidirectional: bool = True
+    """The encoder reads the source both ways."""
+    residual: bool = True
+    """Residual connections with layer normalisation."""
+    bridge: Literal["final", "mean", "attention", "zero"] = "final"
+    """How the source is summed up for the decoder's first state."""
+    tie_embeddings: Literal["all", "target", "none"] = "all"
+    """One matrix for both embeddings and the output layer, for the target side only, or none shared."""
+    dropout: Rate = 0.2
+    """Dropout on the embeddings and on each layer's output."""
+    attention: AttentionConfig = AttentionConfig()
+
+
+class TrainingConfig(Section):
+    max_epochs: Count | None = None
+    """Passes over the corpus. The first limit reached ends the run; with none given, this one is set."""
+    max_steps: Count | None = None
+    """Updates of the weights."""
+    max_minutes: Annotated[float, Field(gt=0)] | None = None
+    """Minutes, counting data preparation and validation."""
+    batch_tokens: Count = 2048
+    """Target pieces, padding included, in one forward pass of one process."""
+    accumulate: Count = 1
+    """Forward passes per update."""
+    optimizer: Literal["adamw", "muon"] = "muon"
+    """AdamW, or Muon on the hidden matrices with AdamW on the rest."""
+    learning_rate: Annotated[float, Field(gt=0)] = 0.005
+    """The peak learning rate."""
+    warmup_steps: Annotated[int, Field(ge=0)] = 100
+    """Steps to reach the peak. Warm-up never takes more than a tenth of the run."""
+    decay_fraction: Annotated[float, Field(ge=0, le=1)] = 0.7
+    """The last part of the run, over which the learning rate falls to zero."""
+    weight_decay: Weight = 0.1
+    """Decoupled weight decay on the matrices."""
+    clip_norm: Weight = 1.0
+    """The largest gradient norm; 0 turns clipping off."""
+    label_smoothing: Rate = 0.1
+    """The probability spread evenly over the vocabulary."""
+    word_dropout: Rate = 0.1
+    """The chance that a piece's whole embedding is zeroed."""
+    subword_dropout: Rate = 0.0
+    """The chance that a piece is cut into two smaller ones, which may be cut again."""
+    consistency_weight: Weight = 0.0
+    """The weight of a loss between two dropout passes (R-Drop); 0 runs one pass."""
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    """`auto` is bf16 where the hardware has it, else fp16 on CUDA and fp32 on a CPU."""
+    validate_every: Count = 500
+    """Steps between validations. The last step is always validated."""
+    save_every: Count = 500
+    """Steps between checkpoints. Each validation saves one too."""
+    log_every: Count = 50
+    """Steps between `train` lines in the log and in `metrics.jsonl`."""
+    patience: Annotated[int, Field(ge=0)] = 10
+    """Stops after this many validations without a better BLEU or loss; 0 never stops."""
+    init_from: Name | None = None
+    """A model folder to fine-tune, with its tokenizer and architecture."""
+    tensorboard: bool = False
+    """Also logs to the run's `tensorboard/` folder. Needs the `tensorboard` extra."""
+
+
+class DecodingConfig(Section):
+    beam_size: Annotated[int, Field(ge=1, le=1000)] = 5
+    """Hypotheses kept per sentence; 1 is greedy."""
+    length_penalty: Annotated[float, Field(ge=0, le=10)] = 1.0
+    """Hypotheses are ranked by log-probability / length ** this."""
+
+
+class Config(Section):
+    output_dir: Name
+    """The run folder, which is also the model."""
+    seed: Seed = 1
+    """Seeds the first weights, the batch order and dropout."""
+    data: DataConfig
+    tokenizer: TokenizerConfig = TokenizerConfig()
+    model: ModelConfig = ModelConfig()
+    training: TrainingConfig = TrainingConfig()
+    decoding: DecodingConfig = DecodingConfig()

@@ -1,0 +1,63 @@
+"""Sizes and regularisation that suit a corpus, and the time there is to train on it."""
+
+import math
+from dataclasses import dataclass
+
+from nmt.config.keys import Settings
+
+
+@dataclass(frozen=True)
+class Workload:
+    pairs: int
+    words: int
+    """In one language: the mean of the two sides."""
+    characters: int
+    """Distinct characters, each of which takes a place in the vocabulary."""
+    speed: float = 1.0
+    """Of the hardware, relative to two CPU cores with bf16."""
+
+
+# For up to so many words: the vocabulary, the width, and the tokens in a batch.
+_SIZES = {
+    20_000: (1000, 128, 256),
+    100_000: (2000, 128, 1024),
+    300_000: (4000, 128, 2048),
+    1_500_000: (4000, 160, 2048),
+    10_000_000: (8000, 256, 2048),
+    math.inf: (16000, 512, 2048),
+}
+_ALPHABET = 200  # the characters that those vocabularies have room for
+_WORDS_PER_MINUTE = 900_000  # trained on, at speed 1 and width 160
+_PIECES_PER_WORD = 1.4
+_FEW_PASSES, _MANY_PASSES = 8, 32
+
+
+def suited_settings(given: Settings, workload: Workload) -> Settings:
+    words = max(1, workload.words)
+    in_time = given.get("training.max_minutes", math.inf) * _WORDS_PER_MINUTE * workload.speed
+    # With little time, a corpus counts as only as large as can be read a few times: a small model gets further.
+    usable = min(words, max(in_time / _FEW_PASSES, 200_000))
+    vocabulary, width, batch_tokens = next(sizes for limit, sizes in _SIZES.items() if usable <= limit)
+
+    limits = [given.get("training.max_epochs", math.inf), in_time / words]
+    if "training.max_steps" in given:
+        tokens = given.get("training.batch_tokens", batch_tokens) * given.get("training.accumulate", 1)
+        limits.append(given["training.max_steps"] * tokens / _PIECES_PER_WORD / words)
+    settings: Settings = {
+        "tokenizer.vocab_size": vocabulary + max(0, workload.characters - _ALPHABET) // 100 * 100,
+        "model.hidden_size": width,
+        "training.batch_tokens": batch_tokens,
+    }
+    passes = min(limits)
+    if passes == math.inf:
+        passes = settings["training.max_epochs"] = 16 if words > 100_000 else 40
+    return settings | _regularisation(passes, has_dropout=given.get("model.dropout") != 0)
+
+
+def _regularisation(passes: float, has_dropout: bool) -> Settings:
+    """The more often a model sees each sentence, the more it must be kept from learning them by heart."""
+    if passes < _FEW_PASSES:
+        return {"model.dropout": 0.1, "training.word_dropout": 0.0}
+    if passes < _MANY_PASSES or not has_dropout:
+        return {"model.dropout": 0.2, "training.word_dropout": 0.1}
+    return {"model.dropout": 0.15, "training.word_dropout": 0.1, "training.consistency_weight": 1.0}

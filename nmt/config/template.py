@@ -1,0 +1,49 @@
+"""The short, commented config that `nmt init` writes."""
+
+from typing import Any
+
+import yaml
+
+from nmt.config.defaults import resolve
+from nmt.config.keys import Settings
+from nmt.config.sizing import Workload
+
+_SYNTHETIC_EPOCHS = 8
+
+
+def starter_config(given: Settings, workload: Workload) -> str:
+    config = resolve(given, workload)
+    data = [
+        f"  {key.removeprefix('data.')}: {_inline(value)}" for key, value in given.items() if key.startswith("data.")
+    ]
+    if config.data.valid is None:
+        data.append("  # valid and test are split off train, unless you name files for them in the same way.")
+    if config.data.train[0].path:
+        data.append("  # To pick or swap a table's columns: train: {path: FILE, columns: [2, 1]}")
+    epochs = _SYNTHETIC_EPOCHS if config.data.train[0].corpus == "synthetic" else config.training.max_epochs
+    data_lines = "\n".join(data)
+    return f"""\
+# Sized for {workload.pairs:,} training pairs. A key that is left out gets a default that suits the rest.
+output_dir: {_inline(config.output_dir)}
+data:
+{data_lines}
+tokenizer:
+  vocab_size: {config.tokenizer.vocab_size}
+model:
+  hidden_size: {config.model.hidden_size}
+  # cell: lstm          # lstm | gru
+  # attention:
+  #   type: luong       # luong | bahdanau | none
+  #   query: last       # last | sum | learned
+training:
+  max_epochs: {epochs}
+  # max_minutes: 10     # the first limit reached ends the run, and the schedule is fitted to it
+"""
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, list):
+        entries = [entry["path"] if list(entry) == ["path"] else entry for entry in value]
+        value = entries[0] if len(entries) == 1 else entries
+    text = yaml.safe_dump([value], default_flow_style=True, sort_keys=False, allow_unicode=True, width=10**6)
+    return text.strip()[1:-1]

@@ -1,0 +1,149 @@
+"""Finds a table's delimiter and quoting, and splits it into rows."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from nmt.config.schema import CorpusEntry
+from nmt.data.header import find_sides
+from nmt.errors import UserError
+from nmt.text.files import TextFile
+from nmt.text.lines import MAX_LINE_BYTES, read_raw_lines
+
+SAMPLE_ROWS = 1000
+TITLE_ROWS = 10  # a header is looked for this far down
+_EXCEL_HINT = re.compile(r"sep=(.)\s*$")
+_TAB_CELL = r'(?: *"(?:[^"]|"")*" *|[^"\t\n]*)'
+_WELL_QUOTED_ROW = re.compile(rf"{_TAB_CELL}(?:\t{_TAB_CELL})*+")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+class Dialect(NamedTuple):
+    delimiter: str
+    quoted: bool
+
+    def __str__(self) -> str:
+        delimiter = "tab" if self.delimiter == "\t" else repr(self.delimiter)
+        return f"delimiter {delimiter}, " + ("quoted cells" if self.quoted else "quotes are text")
+
+    def rows(self, lines: Iterable[str], name: str) -> Iterator[Row]:
+        """The rows that are not empty."""
+        if self.quoted:
+            rows = self._quoted_rows(lines, name)
+        else:
+            rows = (Row(line, text.split(self.delimiter)) for line, text in enumerate(lines, start=1))
+        for row in rows:
+            is_hint = row.line == 1 and _EXCEL_HINT.match(self.delimiter.join(row.cells))
+            if any(map(str.strip, row.cells)) and not is_hint:
+                yield row
+
+    def _quoted_rows(self, lines: Iterable[str], name: str) -> Iterator[Row]:
+        csv.field_size_limit(MAX_LINE_BYTES)
+        # The csv module would end a row at a stray CR, and rejects spaces after a closing quote.
+        texts = (text.replace("\r", " ").rstrip(" ") + "\n" for text in lines)
+        reader = csv.reader(texts, delimiter=self.delimiter, strict=True, skipinitialspace=True)
+        line = 1
+        try:
+            for cells in reader:
+                yield Row(line, cells)
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise UserError(
+                f"{name}, line {line}: a quoted cell is not closed properly ({error}). "
+                "Mend it, or give {path: ..., quoting: none} if quotes are part of the text."
+            ) from None
+
+
+def detect_dialect(file: TextFile, entry: CorpusEntry, languages: tuple[str, str]) -> Dialect:
+    delimiter = entry.delimiter or ("\t" if entry.format == "tsv" else _detect_delimiter(file, entry, languages))
+    if entry.quoting:
+        return Dialect(delimiter, entry.quoting == "csv")
+    return Dialect(delimiter, delimiter != "\t" or _tab_cells_are_quoted(file))
+
+
+def _detect_delimiter(file: TextFile, entry: CorpusEntry, languages: tuple[str, str]) -> str:
+    lines = list(islice(read_raw_lines(file), SAMPLE_ROWS))
+    if not any(map(str.strip, lines)):
+        raise UserError(f"{file} is empty.")
+    if hint := _EXCEL_HINT.match(lines[0]):
+        return hint[1]
+    samples = {each: _sample(lines, Dialect(each, each != "\t" and entry.quoting != "none")) for each in "\t,;|"}
+    for delimiter, rows in samples.items():
+        if any(find_sides(row.cells, languages) for row in rows[:TITLE_ROWS]):
+            return delimiter
+    is_csv = entry.format == "csv" or file.suffix == ".csv"
+    split_share = sum(len(row.cells) > 1 for row in samples["\t"]) / max(1, len(samples["\t"]))
+    if split_share >= (0.9 if is_csv else 0.5):
+        return "\t"
+    # Sentences have commas too, so outside a .csv a comma needs a header to count as a delimiter.
+    shares = {delimiter: _even_share(rows) for delimiter, rows in samples.items() if is_csv or entry.columns}
+    best = max(shares.values(), default=0)
+    fitting = [delimiter for delimiter, share in shares.items() if share == best >= 0.8]
+    if len(fitting) == 1:
+        return fitting[0]
+    doubt = f"both {fitting[0]!r} and {fitting[1]!r} fit" if fitting else "no delimiter splits every row alike"
+    raise UserError(
+        f"{file}: cannot tell its columns apart: {doubt}. Give {{path: ..., delimiter: ';'}} or the like, "
+        "with `quoting: none` if quotes are part of the text. "
+        "If it holds one language only, give {source: FILE, target: FILE}."
+    )
+
+
+def _sample(lines: list[str], dialect: Dialect) -> list[Row]:
+    rows: list[Row] = []
+    try:
+        for row in dialect.rows(lines, ""):
+            rows.append(row)
+    except UserError:
+        pass  # either the wrong delimiter, or a fault that reading the whole file will report
+    return rows
+
+
+def _even_share(rows: list[Row]) -> float:
+    """The share of rows that have the commonest number of cells, which must be two or more."""
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    return max(widths.values(), default=0) / max(1, len(rows))
+
+
+def _tab_cells_are_quoted(file: TextFile) -> bool:
+    """Spreadsheets quote TSV cells, and Tatoeba does not. The lines that have quotes tell which this is."""
+    as_text: list[int] = []  # lines that no spreadsheet would write
+    as_cells: list[int] = []  # lines that only a spreadsheet would write
+    wrapped = bare = wrapped_for_nothing = bare_with_comma = 0
+    lines = enumerate(read_raw_lines(file), start=1)
+    for number, row in lines:
+        if '"' in row:
+            while row.count('"') % 2 and row.count("\n") < 100 and _WELL_QUOTED_ROW.fullmatch(row + '"'):
+                row += "\n" + next(lines, (0, ""))[1]  # a line break inside a cell
+            cells = re.findall(r'"((?:[^"]|"")*)"', row)
+            # A quotation that runs over two rows would make one cell with both a break and a tab in it.
+            if not _WELL_QUOTED_ROW.fullmatch(row) or any("\n" in cell and "\t" in cell for cell in cells):
+                as_text.append(number)
+            elif any(re.search('""|[\t\n]', cell) for cell in cells):
+                as_cells.append(number)
+            if len(as_text) + len(as_cells) >= 100:
+                break
+        if '"' in row or number <= SAMPLE_ROWS:
+            for cell in filter(None, map(str.strip, row.split("\t"))):
+                if cell.startswith('"'):
+                    wrapped += 1
+                    wrapped_for_nothing += not re.search("[,;]", cell)
+                elif not cell.isdecimal():
+                    bare += 1
+                    bare_with_comma += "," in cell
+    if min(len(as_text), len(as_cells)) * 10 > max(len(as_text), len(as_cells)):
+        raise UserError(
+            f"{file}: line {as_cells[0]} quotes its cells as a spreadsheet does, but in line {as_text[0]} quotes "
+            "are text. Choose with {path: ..., quoting: csv} or `quoting: none`."
+        )
+    if as_text or as_cells:
+        return len(as_cells) > len(as_text)
+    # What is left is whole cells in quotes. Spreadsheets do that to every cell, or to those with a comma.
+    return wrapped > 0 and (not bare or not (wrapped_for_nothing or bare_with_comma))

@@ -1,0 +1,54 @@
+"""Recognises column labels: `en`, `German`, `Deutsch`, `text_de`, `Source (EN-US)`, `target`."""
+
+import re
+from collections.abc import Sequence
+
+from nmt.languages import base_code, is_language_name, names
+from nmt.text.lines import clean
+
+_ROLES = (
+    {"source", "src", "original", "input"},
+    {"target", "tgt", "trg", "translation", "translated", "output"},
+)
+_FILLERS = {"text", "texts", "sentence", "sentences", "segment", "phrase", "language", "lang"}
+
+
+def find_sides(cells: Sequence[str], languages: tuple[str, str]) -> tuple[int, int] | None:
+    """The source and target columns, if these cells label exactly one of each."""
+    source, target = labelled_columns(cells, languages)
+    return (source[0], target[0]) if len(source) == len(target) == 1 and source != target else None
+
+
+def labelled_columns(cells: Sequence[str], languages: tuple[str, str]) -> list[list[int]]:
+    """For each side, the columns labelled as it. The exact tag beats the language, which beats `source`."""
+    sides = []
+    for language, role in zip(languages, _ROLES, strict=True):
+        exact = [i for i, cell in enumerate(cells) if _words(cell) == _words(language)]
+        named = [i for i, cell in enumerate(cells) if _names_language(cell, language, languages)]
+        by_role = [i for i, cell in enumerate(cells) if len(_words(cell)) == 1 and _words(cell)[0] in role]
+        sides.append(exact or named or by_role)
+    return sides
+
+
+def looks_like_header(cells: Sequence[str], languages: tuple[str, str]) -> bool:
+    """Whether a row names languages or roles, even if it does not settle which column is which."""
+    short = all(len(cell.split()) <= 3 and not re.search(r"[.!?。]\s*$", cell) for cell in cells)
+    named = sum(is_language_name(clean(cell)) for cell in cells)
+    return short and (any(labelled_columns(cells, languages)) or named >= 2)
+
+
+def _words(cell: str) -> list[str]:
+    if len(cell) > 60 or re.search(r"[.!?,]\s*$", cell):
+        return []
+    return [word for word in re.split(r"[\s_\-()\[\]:.*#]+", clean(cell).casefold()) if word and word not in _FILLERS]
+
+
+def _names_language(cell: str, language: str, languages: tuple[str, str]) -> bool:
+    words = [word for word in _words(cell) if word not in _ROLES[0] | _ROLES[1]]
+    if not words:
+        return False
+    if " ".join(words) in names(language, languages):
+        return True
+    is_qualified = bool(re.search(r"[-_(]", cell)) and len(words) <= 3  # en-US, or English (United States)
+    is_named = words[0] in names(language, languages) or base_code(words[0]) == base_code(language)
+    return is_named and (len(words) == 1 or is_qualified)

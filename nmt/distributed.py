@@ -1,0 +1,88 @@
+"""The processes of one `torchrun` job. A lone process is a team of one, on the same code path."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+
+from nmt.errors import RunError, UserError
+from nmt.log import log
+
+T = TypeVar("T")
+# A process that dies closes its connections and is noticed at once. These bound a silent loss.
+_STEP_TIMEOUT = timedelta(minutes=10)
+_PREPARATION_TIMEOUT = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class Team:
+    rank: int = 0
+    size: int = 1
+    messages: Any = None
+    """A gloo group for small messages, which needs no GPU."""
+    patient: Any = None
+    """A gloo group that waits for as long as the leader's work takes."""
+
+    @property
+    def is_leader(self) -> bool:
+        """The leader alone writes files and logs."""
+        return self.rank == 0
+
+    def sum(self, values: Sequence[float]) -> list[float]:
+        if self.size == 1:
+            return list(values)
+        total = torch.tensor(values, dtype=torch.float64)
+        dist.all_reduce(total, group=self.messages)
+        return total.tolist()
+
+    def gather(self, value: T) -> list[T]:
+        """Every process's value, by rank."""
+        values = [value] * self.size
+        if self.size > 1:
+            dist.all_gather_object(values, value, group=self.messages)
+        return values
+
+    def from_leader(self, work: Callable[[], T]) -> T:
+        """Runs `work` on the leader while the others wait. All get its result, or its error."""
+        if self.size == 1:
+            return work()
+        outcome: list[Any] = [None]
+        if self.is_leader:
+            try:
+                outcome = [work()]
+            except (UserError, RunError) as error:
+                outcome = [error]
+        dist.broadcast_object_list(outcome, src=0, group=self.patient)
+        if isinstance(outcome[0], UserError | RunError):
+            raise outcome[0]
+        return outcome[0]
+
+
+@contextmanager
+def join_team(device: torch.device) -> Iterator[Team]:
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield Team()
+        return
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_STEP_TIMEOUT)
+    if dist.get_rank() > 0:
+        log.setLevel(logging.ERROR)
+    try:
+        messages = dist.new_group(backend="gloo", timeout=_STEP_TIMEOUT)
+        patient = dist.new_group(backend="gloo", timeout=_PREPARATION_TIMEOUT)
+        yield Team(dist.get_rank(), dist.get_world_size(), messages, patient)
+    except RuntimeError as error:
+        if not isinstance(error, dist.DistError) and "gloo" not in str(error):
+            raise
+        raise RunError(
+            "another process of this job has stopped. The same command resumes from the last checkpoint."
+        ) from error
+    finally:
+        dist.destroy_process_group()

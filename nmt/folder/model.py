@@ -1,0 +1,126 @@
+"""The part of a folder that makes a model: the manifest, the config, the tokenizer and the weights."""
+
+import json
+from pathlib import Path
+
+import torch
+from pydantic import BaseModel, Field, ValidationError
+
+from nmt.atomic import write_whole
+from nmt.config.defaults import applicable_settings
+from nmt.config.keys import Settings, nest
+from nmt.config.loading import read_config_tree, validate
+from nmt.config.schema import Config
+from nmt.config.yaml_text import dump_yaml
+from nmt.data.tokenizer import Tokenizer, Tokenizers
+from nmt.errors import UserError
+from nmt.folder.tensors import read_tensors, write_tensors
+from nmt.model.seq2seq import Seq2Seq
+
+FORMAT_VERSION = 1
+MANIFEST, CONFIG, WEIGHTS = "nmt.json", "config.yaml", "model.safetensors"
+SHARED_TOKENIZER, SIDE_TOKENIZERS = "tokenizer.model", ("tokenizer.source.model", "tokenizer.target.model")
+_FETCH_AGAIN = "Copy the folder again from where it came."
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    longest_source: int = Field(default=100, ge=1)
+    """In pieces, of the training set. Longer input is translated in parts."""
+    length_ratio: float = Field(default=1.0, gt=0, le=100)
+    """Target pieces per source piece in the training set."""
+    given_keys: list[str] = []
+    """The config keys that the user wrote. The others were defaults."""
+    fingerprints: dict[str, str] = {}
+    """Of each split's files."""
+    prepared_key: str = ""
+    """Stands for all that the prepared data was made from."""
+
+
+class ModelFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+
+    def manifest(self) -> Manifest:
+        file = self.path / MANIFEST
+        if not self.path.exists():
+            raise UserError(f"the model folder {self.path} does not exist. Name a run's output_dir.")
+        if not file.is_file():
+            raise UserError(f"{self.path} is not a model folder: it has no {MANIFEST}. Name a run's output_dir.")
+        try:
+            fields = json.loads(file.read_bytes())
+            if fields["format_version"] > FORMAT_VERSION:
+                raise UserError(
+                    f"{self.path} has format version {fields['format_version']}, and this nmt reads up to "
+                    f"version {FORMAT_VERSION}. Upgrade nmt."
+                )
+            return Manifest.model_validate(fields)
+        except (OSError, ValueError, KeyError, TypeError, RecursionError, ValidationError):
+            raise UserError(f"{file} is damaged. {_FETCH_AGAIN}") from None
+
+    def config(self) -> Config:
+        self.manifest()
+        file = self.path / CONFIG
+        if not file.exists():
+            raise UserError(f"{file} is missing. If training has only just started, wait for its first step.")
+        tree, lines = read_config_tree(file)
+        tree.setdefault("output_dir", str(self.path))
+        if isinstance(tree.get("data"), dict):
+            tree["data"].setdefault("train", "not exported")
+        return Config.model_validate(nest(validate(tree, str(file), lines)))
+
+    def tokenizers(self, config: Config) -> Tokenizers:
+        if config.tokenizer.shared:
+            shared = self._tokenizer(SHARED_TOKENIZER)
+            return Tokenizers(shared, shared)
+        return Tokenizers(*map(self._tokenizer, SIDE_TOKENIZERS))
+
+    def model(self, config: Config, tokenizers: Tokenizers) -> Seq2Seq:
+        """The best weights so far, on the CPU."""
+        file = self.path / WEIGHTS
+        weights, _ = read_tensors(file, _FETCH_AGAIN)
+        with torch.device("meta"):  # takes no memory, whatever sizes a stranger's config names
+            model = Seq2Seq(config.model, len(tokenizers.source), len(tokenizers.target))
+        try:
+            model.load_state_dict({name: tensor.float() for name, tensor in weights.items()}, assign=True)
+        except RuntimeError:
+            raise UserError(f"{file} does not fit the {CONFIG} and tokenizer beside it. {_FETCH_AGAIN}") from None
+        if not all(tensor.isfinite().all() for tensor in weights.values()):
+            raise UserError(f"{file} holds weights that are not finite. {_FETCH_AGAIN}")
+        return model.eval()
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        write_whole(self.path / MANIFEST, manifest.model_dump_json(indent=1) + "\n")
+
+    def write_config(self, settings: Settings) -> None:
+        write_whole(self.path / CONFIG, dump_yaml(nest(settings)))
+
+    def write_tokenizers(self, tokenizers: Tokenizers, shared: bool) -> None:
+        for name, tokenizer in zip([SHARED_TOKENIZER] if shared else SIDE_TOKENIZERS, tokenizers, strict=False):
+            write_whole(self.path / name, tokenizer.model)
+
+    def write_weights(self, model: Seq2Seq) -> None:
+        write_tensors(self.path / WEIGHTS, model.state_dict())
+
+    def export(self, destination: "ModelFolder") -> None:
+        """Copies the model alone: no optimizer state, corpus text or local paths."""
+        place = destination.path
+        if place.exists() and (not place.is_dir() or any(place.iterdir())):
+            raise UserError(f"{place} already exists. Give --output a new or empty folder.")
+        config, manifest = self.config(), self.manifest()
+        tokenizers = self.tokenizers(config)
+        weights, _ = read_tensors(self.path / WEIGHTS, _FETCH_AGAIN)
+        local = ("output_dir", "data.train", "data.valid", "data.test", "data.encoding", "training.init_from")
+        destination.write_config({key: value for key, value in applicable_settings(config).items() if key not in local})
+        destination.write_tokenizers(tokenizers, config.tokenizer.shared)
+        write_tensors(place / WEIGHTS, weights)
+        destination.write_manifest(Manifest(longest_source=manifest.longest_source, length_ratio=manifest.length_ratio))
+
+    def _tokenizer(self, name: str) -> Tokenizer:
+        file = self.path / name
+        try:
+            if file.is_file() and len(tokenizer := Tokenizer(file.read_bytes())):
+                return tokenizer
+        except (OSError, RuntimeError, ValueError):
+            pass
+        raise UserError(f"{file} is missing, cut off or damaged. {_FETCH_AGAIN}")

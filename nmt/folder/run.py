@@ -1,0 +1,98 @@
+"""A model folder that training owns: its lock, its checkpoint, its log and its prepared data."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from nmt.atomic import explaining_write_errors, partial_path
+from nmt.data.prepared import Prepared
+from nmt.errors import UserError
+from nmt.folder.model import (
+    CONFIG,
+    MANIFEST,
+    SHARED_TOKENIZER,
+    SIDE_TOKENIZERS,
+    WEIGHTS,
+    Manifest,
+    ModelFolder,
+)
+
+CHECKPOINT, METRICS, TENSORBOARD, PREPARED = (
+    "checkpoint.safetensors",
+    "metrics.jsonl",
+    "tensorboard",
+    "prepared",
+)
+_LOCK = ".train.lock"
+_RESULTS = (WEIGHTS, CHECKPOINT, METRICS, CONFIG, SHARED_TOKENIZER, *SIDE_TOKENIZERS)
+
+
+class RunFolder(ModelFolder):
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / CHECKPOINT
+
+    @property
+    def prepared(self) -> Prepared:
+        return Prepared(self.path / PREPARED)
+
+    def metrics(self, event: str) -> list[dict[str, Any]]:
+        """The `train` or `valid` lines of the log."""
+        file = self.path / METRICS
+        # What follows the last line end is a line that is still being written.
+        lines = file.read_bytes().split(b"\n")[:-1] if file.exists() else []
+        try:
+            return [line for line in map(json.loads, filter(bytes.strip, lines)) if line["event"] == event]
+        except (ValueError, KeyError, TypeError):
+            raise UserError(f"{file} is damaged: a line is not one of nmt's. Remove that line.") from None
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Holds the folder for one `nmt train`. The system frees the lock however the process ends."""
+        if self.path.exists() and not self.path.is_dir():
+            raise UserError(f"`output_dir: {self.path}` is a file. Name a folder.")
+        lock, existed = FileLock(self.path / _LOCK), self.path.exists()
+        with explaining_write_errors(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                raise UserError(
+                    f"another `nmt train` is using {self.path}. Wait for it, or choose another output_dir."
+                ) from None
+        is_new = not (self.path / MANIFEST).exists()
+        try:
+            if is_new:
+                self._refuse_foreign_files()
+                self.write_manifest(Manifest())  # from here on, files of these names are nmt's
+            yield
+        finally:
+            never_started = is_new and not (self.path / PREPARED / "summary.json").exists()
+            if never_started:
+                (self.path / MANIFEST).unlink(missing_ok=True)
+                (self.path / _LOCK).unlink(missing_ok=True)
+            lock.release()
+            if never_started and not existed:
+                with suppress(OSError):
+                    self.path.rmdir()
+
+    def discard_results(self) -> None:
+        """Removes what training wrote, and nothing else. The prepared data may serve the next run."""
+        for name in _RESULTS:
+            (self.path / name).unlink(missing_ok=True)
+            partial_path(self.path / name).unlink(missing_ok=True)
+        for events in (self.path / TENSORBOARD).glob("events.out.tfevents.*"):
+            events.unlink()
+
+    def _refuse_foreign_files(self) -> None:
+        for name in (*_RESULTS, PREPARED, TENSORBOARD):
+            if os.path.lexists(self.path / name):
+                raise UserError(
+                    f"{self.path} is not a run folder, and training would overwrite its {name}. "
+                    "Choose another output_dir."
+                )

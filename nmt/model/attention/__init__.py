@@ -1,0 +1,1 @@
+"""Attention: a score, a window and a selection, put together in `layer.py`."""

@@ -1,0 +1,38 @@
+"""Calls the kernels of `kernels.cpp`, where installing found a compiler. Without them all still works, slower."""
+
+import ctypes
+import os
+import struct
+from importlib.util import find_spec
+
+import torch
+from torch import Tensor
+
+
+def _load() -> ctypes.CDLL | None:
+    built = find_spec(f"{__name__}._kernels")
+    if built is None or os.environ.get("NMT_NO_KERNELS"):
+        return None
+    try:
+        return ctypes.CDLL(built.origin)
+    except OSError:  # built for another system
+        return None
+
+
+library = _load()
+
+
+def handles(tensor: Tensor) -> bool:
+    return library is not None and tensor.is_cpu and tensor.dtype in (torch.float32, torch.bfloat16)
+
+
+def run(kernel: str, rows: int, first: Tensor, *others: Tensor | int | float) -> None:
+    """Runs a kernel on each row. The first tensor's type picks its float or bf16 form.
+
+    Nothing is checked: the caller makes each tensor contiguous, and of the type and size that the kernel names.
+    """
+    layout = "q" + "".join("d" if isinstance(each, float) else "q" for each in others)
+    words = struct.pack(
+        layout, first.data_ptr(), *(each.data_ptr() if isinstance(each, Tensor) else each for each in others)
+    )
+    getattr(library, f"nmt_{kernel}")(first.dtype == torch.bfloat16, rows, words)

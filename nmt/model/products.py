@@ -1,0 +1,62 @@
+"""The matrix product behind every layer, and a way to swap in a faster one.
+
+Layers call `product`. By default that is PyTorch's own. Inside `using(...)` it is another method with
+the same result: `deferred.py` for training a step loop, `int8.py` for decoding on a CPU.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import torch
+from torch import Tensor, nn
+
+Product = Callable[[Tensor, Tensor, Tensor | None], Tensor]
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+
+
+def plain_product(inputs: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
+    if matrix.dim() == 3:
+        return torch.bmm(inputs, matrix.mT)
+    is_cpu_fp32 = inputs.is_cpu and compute_dtype(inputs) == torch.float32
+    if _HAS_ONEDNN and is_cpu_fp32 and not torch.is_grad_enabled() and inputs.numel():
+        # On AMD CPUs this kernel is twice as fast as the default one, but it has no gradient.
+        rows = inputs.reshape(-1, inputs.size(-1))
+        outputs = torch.ops.mkldnn._linear_pointwise(fill_rows(rows), matrix, bias, "none", [], "")
+        return outputs[: len(rows)].view(*inputs.shape[:-1], -1)
+    return nn.functional.linear(inputs, matrix, bias)
+
+
+def fill_rows(rows: Tensor) -> Tensor:
+    """Adds rows of zeros up to a round number, since oneDNN compiles and stores a kernel for each shape."""
+    step = 64 if len(rows) > 128 else 8 if len(rows) > 8 else 1
+    return nn.functional.pad(rows, (0, 0, 0, -len(rows) % step)) if len(rows) % step else rows
+
+
+_method: ContextVar[Product] = ContextVar("product", default=plain_product)
+
+
+def product(inputs: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
+    """inputs [..., I] times the transpose of matrix [O, I]; or [B, Q, I] times that of [B, O, I]."""
+    return _method.get()(inputs, matrix, bias)
+
+
+@contextmanager
+def using(method: Product) -> Iterator[None]:
+    token = _method.set(method)
+    try:
+        yield
+    finally:
+        _method.reset(token)
+
+
+def compute_dtype(tensor: Tensor) -> torch.dtype:
+    """The type in which products of this tensor are computed: autocast's, if that is on."""
+    device = tensor.device.type
+    autocast = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+    return torch.get_autocast_dtype(device) if autocast else tensor.dtype
+
+
+class Linear(nn.Linear):
+    def forward(self, inputs: Tensor) -> Tensor:
+        return product(inputs, self.weight, self.bias)

@@ -1,0 +1,190 @@
+"""The Transformer (Vaswani et al. 2017)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from nmt.config.schema import ModelConfig
+from nmt.model.attention.masking import masked_softmax
+from nmt.model.dropout import Dropout
+from nmt.model.products import Linear
+from nmt.model.state import Decoded, pick_beams
+
+
+def sinusoids(start: int, count: int, size: int, device: torch.device) -> Tensor:
+    """[count, size]: column 2i is sin(position / 10000^(2i/size)), and column 2i+1 its cosine."""
+    positions = torch.arange(start, start + count, device=device)[:, None]
+    angles = positions / 10000 ** (torch.arange(0, size, 2, device=device) / size)
+    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)[:, :size]
+
+
+class KeysValues(NamedTuple):
+    keys: Tensor  # [B, H, S, D/H]
+    values: Tensor
+
+
+class MultiHead(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        size = config.hidden_size
+        self.heads, self.dropout = config.attention.heads, config.attention.dropout
+        self.query, self.key, self.value, self.output = (Linear(size, size) for _ in range(4))
+
+    def prepare(self, states: Tensor) -> KeysValues:
+        return KeysValues(self._split(self.key(states)), self._split(self.value(states)))
+
+    def forward(self, states: Tensor, memory: KeysValues, mask: Tensor | None = None, causal: bool = False) -> Tensor:
+        context = nn.functional.scaled_dot_product_attention(
+            self._split(self.query(states)),
+            *memory,
+            attn_mask=mask,
+            dropout_p=self.dropout if self.training else 0.0,
+            is_causal=causal,
+        )
+        return self.output(context.transpose(1, 2).flatten(2))
+
+    def weights(self, states: Tensor, memory: KeysValues, mask: Tensor) -> Tensor:
+        """[B, H, T, S], which the fused kernel never builds."""
+        scores = self._split(self.query(states)) @ memory.keys.mT / memory.keys.size(-1) ** 0.5
+        return masked_softmax(scores, mask)
+
+    def _split(self, states: Tensor) -> Tensor:
+        return states.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+
+
+class Residual(nn.Module):
+    """x + block(norm(x)) with pre-norm, and norm(x + block(x)) with post-norm."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.norm_first = config.norm == "pre"
+        self.norm = nn.LayerNorm(config.hidden_size)
+        self.dropout = Dropout(config.dropout)
+
+    def before(self, states: Tensor) -> Tensor:
+        return self.norm(states) if self.norm_first else states
+
+    def after(self, states: Tensor, change: Tensor) -> Tensor:
+        states = states + self.dropout(change)
+        return states if self.norm_first else self.norm(states)
+
+    def forward(self, states: Tensor, block: Callable[[Tensor], Tensor]) -> Tensor:
+        return self.after(states, block(self.before(states)))
+
+
+def _feed_forward(config: ModelConfig) -> nn.Module:
+    size, inner = config.hidden_size, config.feedforward_size
+    return nn.Sequential(Linear(size, inner), nn.ReLU(), Linear(inner, size))
+
+
+def _final_norm(config: ModelConfig) -> nn.Module:
+    return nn.LayerNorm(config.hidden_size) if config.norm == "pre" else nn.Identity()
+
+
+def _with_positions(embedded: Tensor) -> Tensor:
+    return embedded + sinusoids(0, embedded.size(1), embedded.size(2), embedded.device).to(embedded.dtype)
+
+
+class EncoderLayer(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.attention, self.around_attention = MultiHead(config), Residual(config)
+        self.feed_forward, self.around_feed_forward = _feed_forward(config), Residual(config)
+
+    def forward(self, states: Tensor, mask: Tensor) -> Tensor:
+        states = self.around_attention(states, lambda x: self.attention(x, self.attention.prepare(x), mask))
+        return self.around_feed_forward(states, self.feed_forward)
+
+
+class Source(NamedTuple):
+    states: Tensor  # [B, S, D]
+    mask: Tensor  # [B, 1, 1, S]
+
+
+class TransformerEncoder(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(EncoderLayer(config) for _ in range(config.encoder_layers))
+        self.norm = _final_norm(config)
+
+    def forward(self, embedded: Tensor, mask: Tensor) -> Source:
+        states, mask = _with_positions(embedded), mask[:, None, None]
+        for layer in self.layers:
+            states = layer(states, mask)
+        return Source(self.norm(states), mask)
+
+
+class DecoderLayer(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.self_attention, self.around_self_attention = MultiHead(config), Residual(config)
+        self.source_attention, self.around_source_attention = MultiHead(config), Residual(config)
+        self.feed_forward, self.around_feed_forward = _feed_forward(config), Residual(config)
+
+    def forward(self, states: Tensor, source: KeysValues, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """The new states [B, T, D], and the queries that were put to the source."""
+        attention = self.self_attention
+        states = self.around_self_attention(states, lambda x: attention(x, attention.prepare(x), causal=True))
+        return self._read_source(states, source, mask)
+
+    def step(self, states: Tensor, cache: Tensor | None, source: KeysValues, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """states [B, K, D]. The cache [B, K, 2, H, T, D/H] holds the earlier steps' keys and values."""
+        rows = self.around_self_attention.before(states).flatten(0, 1)[:, None]  # each beam has its own past
+        newest = torch.stack(self.self_attention.prepare(rows), dim=1).unflatten(0, states.shape[:2])
+        cache = newest if cache is None else torch.cat([cache, newest], dim=-2)
+        change = self.self_attention(rows, KeysValues(*cache.flatten(0, 1).unbind(1)))
+        states = self.around_self_attention.after(states, change.view_as(states))
+        return self._read_source(states, source, mask)[0], cache
+
+    def _read_source(self, states: Tensor, source: KeysValues, mask: Tensor) -> tuple[Tensor, Tensor]:
+        queries = self.around_source_attention.before(states)
+        states = self.around_source_attention.after(states, self.source_attention(queries, source, mask))
+        return self.around_feed_forward(states, self.feed_forward), queries
+
+
+@dataclass(frozen=True)
+class TransformerState:
+    sources: list[KeysValues]
+    mask: Tensor
+    caches: list[Tensor]
+    position: int = 0
+
+    def reorder(self, parents: Tensor) -> "TransformerState":
+        return replace(self, caches=[pick_beams(cache, parents) for cache in self.caches])
+
+    def keep(self, sentences: Tensor) -> "TransformerState":
+        sources = [KeysValues(keys[sentences], values[sentences]) for keys, values in self.sources]
+        caches = [cache[sentences] for cache in self.caches]
+        return TransformerState(sources, self.mask[sentences], caches, self.position)
+
+
+class TransformerDecoder(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self._layers = [DecoderLayer(config) for _ in range(config.decoder_layers)]
+        self.layers = nn.ModuleList(self._layers)
+        self.norm = _final_norm(config)
+
+    def start(self, source: Source) -> TransformerState:
+        sources = [layer.source_attention.prepare(source.states) for layer in self._layers]
+        return TransformerState(sources, source.mask, caches=[])
+
+    def forward(self, embedded: Tensor, source: Source) -> Decoded:
+        """Outside training, the weights are those of the top layer's attention over the source."""
+        states = _with_positions(embedded)
+        for layer, memory in zip(self._layers, self.start(source).sources, strict=True):
+            states, queries = layer(states, memory, source.mask)
+        weights = None if self.training else layer.source_attention.weights(queries, memory, source.mask)
+        return Decoded(self.norm(states), weights)
+
+    def step(self, embedded: Tensor, state: TransformerState) -> tuple[Decoded, TransformerState]:
+        states = embedded + sinusoids(state.position, 1, embedded.size(2), embedded.device).to(embedded.dtype)
+        caches = []
+        for index, layer in enumerate(self._layers):
+            cache = state.caches[index] if state.caches else None
+            states, cache = layer.step(states, cache, state.sources[index], state.mask)
+            caches.append(cache)
+        return Decoded(self.norm(states), None), replace(state, caches=caches, position=state.position + 1)

@@ -1,0 +1,1 @@
+"""Beam search. It knows a model only through the `Decoding` protocol."""

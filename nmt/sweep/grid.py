@@ -1,0 +1,98 @@
+"""Turns `--vary` into the runs of a sweep. Every one is checked before the first is trained."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nmt.config import rules
+from nmt.config.defaults import resolve, with_defaults
+from nmt.config.keys import Settings, show
+from nmt.config.loading import load_settings
+from nmt.config.yaml_text import parse_yaml
+from nmt.errors import UserError
+from nmt.log import log
+
+
+@dataclass(frozen=True)
+class Combination:
+    values: dict[str, str]
+    """The varied keys that apply, with their values as text."""
+    runs: list[Settings]
+    """One for each seed."""
+
+
+@dataclass(frozen=True)
+class Sweep:
+    folder: Path
+    keys: list[str]
+    combinations: list[Combination]
+
+
+def plan_sweep(config: Path, overrides: Settings, vary: Sequence[str], seeds: int) -> Sweep:
+    axes = _parse_axes(vary)
+    base = load_settings(config, overrides)
+    folder = Path(base["output_dir"]).expanduser()
+    combinations: dict[str, Combination] = {}
+    for choice in itertools.product(*axes.values()):
+        chosen = dict(zip(axes, choice, strict=True))
+        given = load_settings(config, overrides | chosen)
+        label = _name({key: _text(value) for key, value in chosen.items()})
+        for key, reason in _inapplicable(given, chosen).items():
+            log.info(f"{label}: `{key}` is left out, because it does not apply with {reason}.")
+            del given[key]
+            chosen.pop(key, None)
+        first_seed = resolve(given).seed
+        values = {key: _text(value) for key, value in chosen.items()}
+        name = _name(values)
+        runs = [
+            given | {"seed": seed, "output_dir": str(folder / name / f"seed-{seed}")}
+            for seed in range(first_seed, first_seed + seeds)
+        ]
+        combinations.setdefault(name, Combination(values, runs))  # leaving keys out can make two the same
+    return Sweep(folder, list(axes), list(combinations.values()))
+
+
+def _parse_axes(vary: Sequence[str]) -> dict[str, list[Any]]:
+    axes: dict[str, list[Any]] = {}
+    for option in vary:
+        key, _, listed = option.partition("=")
+        values = parse_yaml(f"[{listed}]", f"--vary {key}")[0]
+        if not key or not values or key in axes:
+            raise UserError(f"--vary {option}: write each key once, as KEY=A,B, such as model.cell=lstm,gru.")
+        if key in ("seed", "output_dir"):
+            raise UserError(f"--vary {key}: the sweep sets this itself. Use --seeds, or --set {key}=...")
+        axes[key] = values
+    return axes
+
+
+def _inapplicable(given: Settings, chosen: Settings) -> dict[str, str]:
+    """The keys to leave out. One that is ruled out by the base config alone is the user's mistake, and stays."""
+
+    def is_varied(key: str) -> bool:
+        return any(f"{key}.".startswith(f"{axis}.") for axis in chosen)
+
+    settings = with_defaults(given)
+    return {
+        key: show(rule.other, settings[rule.other])
+        for key, rule in rules.exclusions(settings).items()
+        if key in given and (is_varied(rule.other) or (rule.other not in given and is_varied(key) and len(chosen) > 1))
+    }
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_text(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_text, value)) + "]"
+    return "default" if value is None else value
+
+
+def _name(values: dict[str, str]) -> str:
+    parts = (
+        f"{key.removeprefix('model.')}={re.sub(r'[^0-9A-Za-z_.+-]+', '-', text).strip('-')}"
+        for key, text in values.items()
+    )
+    return ",".join(parts)

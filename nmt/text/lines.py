@@ -1,0 +1,109 @@
+"""Turns bytes into clean lines. Only LF ends a line, or CR in a file that has no LF."""
+
+import codecs
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from nmt.errors import UserError
+from nmt.text.files import CHUNK_BYTES, TextFile, read_chunks
+
+MAX_LINE_BYTES = 1_000_000
+
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16's mark, which is its prefix
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_ENCODING_REMEDY = "Name its encoding with --encoding or the config's data.encoding, such as cp1252."
+_SPACING = re.compile("[\x00-\x20\x7f-\x9f\u2028\u2029\u2581]+")
+_NOT_IN_TEXT = re.compile("[\x00-\x08\x0e-\x1a]")
+
+
+def clean(text: str) -> str:
+    """Composes accents and makes one space of each run of spaces and control characters."""
+    if "  " in text or not text.isprintable() or "\u2581" in text:  # U+2581 is SentencePiece's space
+        text = _SPACING.sub(" ", text.replace("\ufeff", ""))
+        text = text.encode(errors="replace").decode()  # a lone surrogate cannot be written out
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def read_lines(file: TextFile) -> Iterator[str]:
+    return map(clean, read_raw_lines(file))
+
+
+def read_raw_lines(file: TextFile) -> Iterator[str]:
+    """Lines as they stand, for formats in which tabs and quotes mean something."""
+    return split_lines(decode(read_chunks(file), str(file), file.encoding), str(file))
+
+
+def read_standard_input(encoding: str | None) -> Iterator[str]:
+    # Unbuffered, so that a line is handed on as soon as it is typed.
+    chunks = iter(lambda: os.read(0, CHUNK_BYTES), b"")
+    return map(clean, split_lines(decode(chunks, "standard input", encoding), "standard input"))
+
+
+def check_encoding(encoding: str) -> str:
+    try:
+        "a".encode(encoding)
+    except (LookupError, ValueError):
+        raise UserError(f"unknown encoding {encoding!r}. Try utf-8, cp1252, gb18030 or shift_jis.") from None
+    return encoding
+
+
+def decode(chunks: Iterable[bytes], name: str, encoding: str | None) -> Iterator[str]:
+    """A byte-order mark decides the encoding, then `encoding`, then UTF-8. Nothing is guessed."""
+    chunks = iter(chunks)
+    first = next(chunks, b"")
+    marked = (codec for mark, codec in _BYTE_ORDER_MARKS.items() if first.startswith(mark))
+    encoding = next(marked, check_encoding(encoding or "utf-8"))
+    decoder = codecs.getincrementaldecoder(encoding)()
+    line_feeds = returns = 0
+    for chunk in chain([first], chunks, [b""]):
+        try:
+            text = decoder.decode(chunk, final=not chunk)
+        except UnicodeError as error:
+            if b"\x00" in chunk and not encoding.lower().startswith(("utf-16", "utf-32")):
+                raise _binary_error(name) from None
+            good = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+            line = 1 + (line_feeds + good.count(b"\n") or returns + good.count(b"\r"))
+            raise UserError(f"{name}, line {line}: not valid {encoding}. {_ENCODING_REMEDY}") from None
+        if chunk is first and len(_NOT_IN_TEXT.findall(text)) > max(3, len(text) // 4):
+            raise _binary_error(name)
+        line_feeds += text.count("\n")
+        returns += text.count("\r")
+        yield text
+
+
+def split_lines(texts: Iterable[str], name: str) -> Iterator[str]:
+    ending = ""  # unknown until an LF comes, or too much text without one
+    pending, number = "", 0
+    for text in chain(texts, [None]):
+        pending += text or ""
+        if not ending and "\n" in pending:
+            ending = "\n"
+        elif not ending and (text is None or len(pending) > MAX_LINE_BYTES):
+            ending = "\r"
+        if not ending:
+            continue
+        *lines, pending = pending.split(ending)
+        for line in lines:
+            number += 1
+            check_length(line, name, number)
+            yield line.removesuffix("\r")
+        check_length(pending, name, number + 1)
+    if pending:
+        yield pending.removesuffix("\r")
+
+
+def check_length(line: str, name: str, number: int) -> None:
+    if len(line) > MAX_LINE_BYTES // 4 and len(line.encode(errors="replace")) > MAX_LINE_BYTES:
+        raise UserError(f"{name}, line {number}: longer than the limit of 1 MB. Put one sentence on each line.")
+
+
+def _binary_error(name: str) -> UserError:
+    return UserError(f"{name} is a binary file, not text. If it is UTF-16, give --encoding utf-16-le.")

@@ -1,0 +1,1 @@
+"""Training. `run.py` builds the parts, and `loop.py` says when each one acts."""

@@ -1,0 +1,54 @@
+"""Saves and restores the state of training, in one file so that its parts always agree."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from torch import Tensor
+
+from nmt.errors import RunError, UserError
+from nmt.folder.tensors import read_tensors, write_tensors
+from nmt.training.progress import Progress
+from nmt.training.update import Updater
+
+_REMEDY = "Restore it from a copy, start a new run from the best weights with training.init_from, or use --restart."
+
+
+def save_checkpoint(path: Path, updater: Updater, progress: Progress) -> None:
+    check_finite(updater)
+    tensors = {f"model/{name}": tensor for name, tensor in updater.model.state_dict().items()}
+    names: dict[Tensor, str] = {parameter: name for name, parameter in updater.model.named_parameters()}
+    for optimizer in updater.optimizers:
+        for parameter, state in optimizer.state.items():
+            tensors |= {f"optimizer/{names[parameter]}/{key}": value for key, value in state.items()}
+    write_tensors(path, tensors, {"progress": asdict(progress), "scaler": updater.scaler.state_dict()})
+
+
+def load_checkpoint(path: Path, updater: Updater) -> Progress:
+    tensors, note = read_tensors(path, _REMEDY)
+    parameters = dict(updater.model.named_parameters())
+    owners = {
+        p: optimizer for optimizer in updater.optimizers for group in optimizer.param_groups for p in group["params"]
+    }
+    try:
+        weights = {}
+        for key, tensor in tensors.items():
+            kind, name, *field = key.split("/")
+            if kind == "model":
+                weights[name] = tensor
+            else:
+                parameter = parameters[name]
+                owners[parameter].state[parameter][field[0]] = tensor.to(parameter.device)
+        updater.model.load_state_dict(weights)
+        if note["scaler"]:  # empty if the run had no loss scaling until now
+            updater.scaler.load_state_dict(note["scaler"])
+        return Progress(**note["progress"])
+    except (RuntimeError, KeyError, IndexError, TypeError, ValueError):
+        raise UserError(f"{path} does not fit the config beside it. {_REMEDY}") from None
+
+
+def check_finite(updater: Updater) -> None:
+    if not all(parameter.isfinite().all() for parameter in updater.model.parameters()):
+        raise RunError(
+            "training diverged: the weights are no longer finite, and were not saved. "
+            "Lower training.learning_rate, and use --restart."
+        )

@@ -1,0 +1,117 @@
+"""When to update, validate, save and stop."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import torch
+
+from nmt.config.schema import Config
+from nmt.distributed import Team
+from nmt.errors import Interrupted, RunError
+from nmt.folder.run import RunFolder
+from nmt.log import log
+from nmt.training.checkpoint import check_finite, save_checkpoint
+from nmt.training.feed import Share
+from nmt.training.progress import Progress
+from nmt.training.report import Report
+from nmt.training.update import Updater
+from nmt.training.validation import Validator
+
+MAX_SKIPS_IN_A_ROW = 25  # more than loss scaling needs to halve its way down from its first scale
+
+
+@dataclass
+class Loop:
+    config: Config
+    folder: RunFolder
+    team: Team
+    updater: Updater
+    validator: Validator
+    report: Report
+    progress: Progress
+    clock_start: float
+    """The `time.monotonic` at which the run's clock read zero."""
+    learning_rate: float = 0.0
+
+    def run(self, shares: Iterator[Share], stop_requested: Callable[[], bool]) -> None:
+        progress, config = self.progress, self.config.training
+        while not self.is_finished():
+            self.update(shares)
+            must_stop = self.agree_on_time_and_stopping(stop_requested())
+            self.report.stepped()
+            if progress.step % config.log_every == 0:
+                self.report.trained(self.learning_rate)
+            if progress.step % config.validate_every == 0:
+                self.validate()
+            elif progress.step % config.save_every == 0 or must_stop:
+                self.save()
+            if must_stop:
+                raise Interrupted(
+                    f"Stopped and saved at step {progress.step}. Run the same command, without --restart, to resume."
+                )
+        if progress.validated_step != progress.step:
+            self.report.trained(self.learning_rate)
+            self.validate()
+        if progress.fraction_done() < 1:
+            log.info(f"Stopped early: no gain in {config.patience} validations (training.patience).")
+
+    def is_finished(self) -> bool:
+        out_of_patience = 0 < self.config.training.patience <= self.progress.stale_validations
+        return self.progress.step > 0 and (self.progress.fraction_done() >= 1 or out_of_patience)
+
+    def update(self, shares: Iterator[Share]) -> None:
+        progress, started = self.progress, time.monotonic()
+        share = next(shares)
+        self.learning_rate = progress.learning_rate(self.config.training)
+        try:
+            outcome = self.updater.update(share.work, self.learning_rate)
+        except (MemoryError, RuntimeError) as error:
+            if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(error):
+                raise
+            raise RunError(
+                f"out of memory at step {progress.step + 1}. Halve training.batch_tokens (now "
+                f"{self.config.training.batch_tokens}) and double training.accumulate; the run then resumes."
+            ) from error
+        progress.step += 1
+        progress.epoch, progress.batch, progress.epoch_batches = share.next_position
+        progress.skipped += not outcome.applied
+        progress.skipped_in_a_row = 0 if outcome.applied else progress.skipped_in_a_row + 1
+        if outcome.applied:
+            progress.recent_loss += outcome.loss
+            progress.recent_tokens += outcome.tokens
+            progress.recent_seconds += time.monotonic() - started
+        elif progress.skipped_in_a_row >= MAX_SKIPS_IN_A_ROW:
+            raise self.divergence(f"the loss or gradient was not finite in {MAX_SKIPS_IN_A_ROW} steps in a row")
+
+    def agree_on_time_and_stopping(self, stop_requested: bool) -> bool:
+        """All processes go by the leader's clock, and stop if any one is asked to."""
+        seconds = time.monotonic() - self.clock_start if self.team.is_leader else 0.0
+        self.progress.seconds, requests = self.team.sum([seconds, stop_requested])
+        return requests > 0
+
+    def validate(self) -> None:
+        check_finite(self.updater)
+        bleu, loss = self.validator()
+        if not math.isfinite(loss):
+            raise self.divergence("the validation loss is not finite")
+        is_best = self.progress.record_validation(bleu, loss)
+        is_learned = self.config.model.attention.query == "learned"
+        layer_weights = self.updater.model.decoder.query.layer_weights().tolist() if is_learned else None
+        self.report.validated(bleu, loss, is_best, layer_weights)
+        if is_best and self.team.is_leader:
+            self.folder.write_weights(self.updater.model)
+        self.save()
+
+    def save(self) -> None:
+        if self.team.is_leader:
+            save_checkpoint(self.folder.checkpoint, self.updater, self.progress)
+            if not self.progress.best:  # until the first validation, the latest weights count as the best
+                self.folder.write_weights(self.updater.model)
+
+    def divergence(self, symptom: str) -> RunError:
+        return RunError(
+            f"training diverged at step {self.progress.step}: {symptom}. The last checkpoint is whole. "
+            "Try --precision fp32, or a lower training.learning_rate with --restart."
+        )

@@ -1,0 +1,99 @@
+"""The output layer and the loss: cross-entropy with label smoothing, and the consistency term.
+
+`features` [P, N, D] holds the N real target tokens of P dropout passes. With two passes, each is also
+pulled toward the other's fixed distribution (R-Drop). That term shapes the gradient only; the value
+returned is the cross-entropy alone, summed over tokens and averaged over passes.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from nmt.data.batches import Batch
+from nmt.model.products import compute_dtype, fill_rows, plain_product
+from nmt.model.seq2seq import Seq2Seq
+
+_CPU_CHUNK, _GPU_CHUNK = 1 << 21, 1 << 27  # logits at a time: a CPU's cache holds them
+
+
+def plain_loss(
+    features: Tensor, weight: Tensor, bias: Tensor, labels: Tensor, smoothing: float, consistency: float
+) -> Tensor:
+    """The definition."""
+    logits = nn.functional.linear(features, weight, bias)
+    log_probs = logits.log_softmax(-1, dtype=torch.promote_types(logits.dtype, torch.float32))
+    right = log_probs.gather(2, labels.expand(len(features), -1)[:, :, None])
+    loss = -(1 - smoothing) * right.sum() - smoothing * log_probs.mean(-1).sum()
+    if consistency:
+        disagreement = -(log_probs.flip(0).detach().exp() * log_probs).sum()
+        loss = loss + consistency * (disagreement - disagreement.detach())
+    return loss / len(features)
+
+
+class FusedLoss(torch.autograd.Function):
+    """The same, a chunk of tokens at a time, so that [N, V] logits never exist at once.
+
+    The logits' gradient is known as soon as the softmax is: p − target + consistency·(p − other p).
+    So the forward pass turns each chunk straight into gradients, and the backward pass only scales them.
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        features: Tensor,
+        weight: Tensor,
+        bias: Tensor,
+        labels: Tensor,
+        smoothing: float,
+        consistency: float,
+    ) -> Tensor:
+        passes, count, vocabulary, dtype = len(features), len(labels), len(weight), compute_dtype(weight)
+        cast_weight, cast_bias = weight.detach().to(dtype), bias.detach().to(dtype)
+        # Token by token, a token's passes side by side, and filled up so that chunks come in few shapes.
+        rows = fill_rows(features.transpose(0, 1).flatten(0, 1).to(dtype))
+        row_labels = labels.repeat_interleave(passes)[:, None]
+        d_rows, d_weight, d_bias = torch.empty_like(rows), torch.zeros_like(weight), torch.zeros_like(bias)
+        size = max(1, (_CPU_CHUNK if features.is_cpu else _GPU_CHUNK) // vocabulary // 128) * 128
+        with torch.autocast(features.device.type, enabled=False):
+            # A token's loss is −log p + smoothing·(its logit − the mean logit). The means need no logits.
+            loss = -smoothing * (rows.sum(0, dtype=weight.dtype) @ weight.mean(0) + len(row_labels) * bias.mean())
+            for chunk, d_chunk, right in zip(rows.split(size), d_rows.split(size), row_labels.split(size), strict=True):
+                logits = plain_product(chunk, cast_weight, cast_bias)
+                probs = logits.softmax(-1)
+                loss -= probs.gather(1, right).to(loss.dtype).clamp_min(1e-37).log().sum()
+                loss += smoothing * logits.gather(1, right).sum(dtype=loss.dtype)
+                if consistency:
+                    torch.lerp(probs[0::2], probs[1::2], -consistency, out=logits[0::2])
+                    torch.lerp(probs[1::2], probs[0::2], -consistency, out=logits[1::2])
+                d_logits = (logits if consistency else probs).sub_(smoothing / vocabulary)
+                d_logits.scatter_(1, right, d_logits.gather(1, right) - (1 - smoothing))
+                d_logits[len(right) :] = 0
+                d_chunk.copy_(plain_product(d_logits, cast_weight.T))
+                d_weight += d_logits.T @ chunk
+                d_bias += d_logits.sum(0)
+        ctx.save_for_backward(d_rows[: count * passes].unflatten(0, (count, passes)).transpose(0, 1), d_weight, d_bias)
+        return loss / passes
+
+    @staticmethod
+    def backward(ctx: Any, d_loss: Tensor) -> tuple[Tensor | None, ...]:
+        gradients = ctx.saved_tensors
+        scale = d_loss / len(gradients[0])
+        return *(gradient * scale for gradient in gradients), None, None, None
+
+
+class Objective(nn.Module):
+    """The model with its loss, as the one module that DistributedDataParallel wraps."""
+
+    def __init__(self, model: Seq2Seq, smoothing: float, consistency: float) -> None:
+        super().__init__()
+        self.model, self.smoothing, self.consistency = model, smoothing, consistency
+
+    def forward(self, batch: Batch) -> Tensor:
+        passes = 2 if self.consistency else 1
+        decoded = self.model(batch.source.repeat(passes, 1), batch.previous.repeat(passes, 1))
+        features = decoded.features.unflatten(0, (passes, -1)).flatten(1, 2).index_select(1, batch.real)
+        weight, bias = self.model.output_weight, self.model.output_bias
+        # The fused gradients are made before loss scaling could keep them from underflowing in fp16.
+        loss = plain_loss if compute_dtype(weight) == torch.float16 else FusedLoss.apply
+        return loss(features, weight, bias, batch.labels, self.smoothing, self.consistency)

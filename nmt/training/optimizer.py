@@ -1,0 +1,68 @@
+"""AdamW, and Muon for the hidden matrices."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from nmt.config.schema import TrainingConfig
+from nmt.model.seq2seq import Seq2Seq
+
+
+def build_optimizers(model: Seq2Seq, config: TrainingConfig, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
+    hidden, matrices, vectors = [], [], []
+    for name, parameter in model.named_parameters():
+        if parameter.dim() != 2 or min(parameter.shape) == 1:
+            vectors.append(parameter)
+        elif config.optimizer == "muon" and name.startswith(("encoder.", "decoder.")):
+            hidden.append(parameter)
+        else:
+            matrices.append(parameter)
+    groups: list[dict[str, Any]] = [{"params": matrices}, {"params": vectors, "weight_decay": 0.0}]
+    adamw = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=config.weight_decay, fused=True)
+    return [adamw, Muon(hidden, config.weight_decay, dtype)] if hidden else [adamw]
+
+
+class Muon(torch.optim.Optimizer):
+    """Steps along the orthogonalised momentum (Jordan et al. 2024), scaled to AdamW's step size.
+
+    Unlike `torch.optim.Muon` it batches matrices of one shape, and computes in bf16 only where that is fast.
+    """
+
+    MOMENTUM = 0.95
+
+    def __init__(self, matrices: Iterable[nn.Parameter], weight_decay: float, dtype: torch.dtype) -> None:
+        super().__init__(matrices, {"lr": 0.0, "weight_decay": weight_decay})
+        self.dtype = torch.bfloat16 if dtype == torch.bfloat16 else torch.float32
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        (group,) = self.param_groups
+        by_shape = defaultdict(list)
+        for matrix in group["params"]:
+            if matrix.grad is not None:
+                by_shape[matrix.shape].append(matrix)
+        for shape, matrices in by_shape.items():
+            directions = orthogonalize(torch.stack([self._nesterov(matrix).to(self.dtype) for matrix in matrices]))
+            for matrix, direction in zip(matrices, directions, strict=True):
+                matrix.mul_(1 - group["lr"] * group["weight_decay"])
+                matrix.add_(direction, alpha=-group["lr"] * 0.2 * max(shape) ** 0.5)
+
+    def _nesterov(self, matrix: Any) -> Tensor:
+        state = self.state[matrix]
+        if not state:
+            state["momentum"] = torch.zeros_like(matrix)
+        return matrix.grad.lerp(state["momentum"].lerp_(matrix.grad, 1 - self.MOMENTUM), self.MOMENTUM)
+
+
+def orthogonalize(matrices: Tensor) -> Tensor:
+    """Moves the singular values of each of [N, rows, columns] near 1, by Newton-Schulz iterations."""
+    if matrices.size(1) < matrices.size(2):
+        return orthogonalize(matrices.mT.contiguous()).mT
+    x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp_min(1e-12)
+    for _ in range(5):
+        gram = x.mT @ x
+        x = torch.baddbmm(x, x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), beta=3.4445)
+    return x

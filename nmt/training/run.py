@@ -1,0 +1,137 @@
+"""Builds the parts of a run, trains, and scores the test set."""
+
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack
+from importlib.util import find_spec
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from nmt.config.defaults import resolve
+from nmt.config.keys import Settings
+from nmt.config.loading import load_settings
+from nmt.config.schema import Config
+from nmt.data.batches import TrainingSet
+from nmt.data.subword_dropout import SubwordDropout
+from nmt.data.tokenizer import Tokenizers
+from nmt.distributed import Team, join_team
+from nmt.errors import UserError
+from nmt.folder.run import RunFolder
+from nmt.log import log, show_log
+from nmt.metrics import Scorer, Scores
+from nmt.model.seq2seq import Seq2Seq
+from nmt.runtime import Runtime
+from nmt.training.checkpoint import load_checkpoint
+from nmt.training.feed import shares
+from nmt.training.loop import Loop
+from nmt.training.progress import Progress
+from nmt.training.report import Report
+from nmt.training.setup import parent_model, set_up
+from nmt.training.signals import stop_requests
+from nmt.training.update import Updater
+from nmt.training.validation import Validator
+from nmt.translator import Translator
+
+
+def train(
+    config: str | PathLike[str],
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    restart: bool = False,
+    device: str = "auto",
+) -> Scores | None:
+    """Trains or resumes the run that a YAML file describes. `overrides` maps dotted keys to values.
+
+    Returns the test scores. Under torchrun, processes other than the first return None.
+    """
+    show_log()
+    given = load_settings(Path(config), overrides)
+    if not fit(given, restart, device):
+        return None
+    folder = RunFolder(given["output_dir"])
+    translator = Translator.load(folder.path, device)
+    sources, references = folder.prepared.held_out("test")
+    return Scorer([references], translator.target_lang).scores(translator.translate(sources))
+
+
+def fit(given: Settings, restart: bool, device: str) -> bool:
+    """Trains to the limit. Returns whether this process is the leader."""
+    started = time.monotonic()
+    if "training.init_from" not in given:  # else the rules apply once the model's own settings are in
+        resolve(given)
+    if given.get("training.tensorboard") and not find_spec("tensorboard"):
+        raise UserError("`training.tensorboard: true` needs a package: pip install tensorboard")
+    runtime = Runtime.for_training(device, given.get("training.precision", "auto"))
+    folder = RunFolder(given["output_dir"])
+    with join_team(runtime.device) as team, ExitStack() as claim:
+
+        def lead() -> tuple[Config, bool]:
+            claim.enter_context(folder.claimed())
+            return set_up(folder, given, restart, runtime.relative_speed * team.size), folder.checkpoint.exists()
+
+        config, resuming = team.from_leader(lead)
+        if not folder.prepared.path.exists():
+            raise UserError(f"process {team.rank} cannot see {folder.path}. Put output_dir on a shared file system.")
+        _train(config, folder, runtime, team, resuming, started)
+    return team.is_leader
+
+
+def _train(config: Config, folder: RunFolder, runtime: Runtime, team: Team, resuming: bool, started: float) -> None:
+    tokenizers = folder.tokenizers(config)
+    model = _first_model(config, tokenizers, resuming).to(runtime.device)
+    updater = Updater(model, config, runtime, team)
+    progress = load_checkpoint(folder.checkpoint, updater) if resuming else Progress()
+    clock_start = started - progress.seconds
+    validator = Validator(model, tokenizers, config, folder, runtime, team)
+    data = _training_set(config, folder, tokenizers)
+    if not resuming:
+        progress.seconds = team.from_leader(lambda: time.monotonic() - clock_start)
+    progress.aim_at(config.training)
+
+    processes = f", {team.size} processes" if team.size > 1 else ""
+    log.info(f"Model: {_describe(config)}, {model.parameter_count():,} parameters")
+    log.info(f"Device: {runtime}{processes}")
+    with (
+        stop_requests(in_team=team.size > 1) as stop_requested,
+        Report(folder if team.is_leader else None, progress, config.training.tensorboard) as report,
+    ):
+        loop = Loop(config, folder, team, updater, validator, report, progress, clock_start)
+        if loop.is_finished():
+            log.info(
+                f"The run finished at step {progress.step}. To train on, raise its limit; to start over, use --restart."
+            )
+        elif progress.step:
+            log.info(f"Resuming at step {progress.step}")
+        else:
+            loop.save()
+        fraction = progress.batch / progress.epoch_batches
+        loop.run(shares(data, config.training, team, runtime.device, progress.epoch, fraction), stop_requested)
+    log.info(
+        f"The model in {folder.path} has the weights of step {progress.best_step} (valid BLEU {progress.best[0]:.2f})."
+    )
+
+
+def _first_model(config: Config, tokenizers: Tokenizers, resuming: bool) -> Seq2Seq:
+    torch.manual_seed(config.seed)
+    model = Seq2Seq(config.model, len(tokenizers.source), len(tokenizers.target), config.training.word_dropout)
+    if config.training.init_from and not resuming:
+        model.load_state_dict(parent_model(config).state_dict())
+    return model
+
+
+def _training_set(config: Config, folder: RunFolder, tokenizers: Tokenizers) -> TrainingSet:
+    rate = config.training.subword_dropout
+    dropouts = [SubwordDropout(tokenizer.pieces, rate) for tokenizer in tokenizers] if rate else []
+    return TrainingSet(folder.prepared.training_sides(tokenizers), dropouts, config.seed)
+
+
+def _describe(config: Config) -> str:
+    model = config.model
+    size = f"{model.encoder_layers}+{model.decoder_layers} layers of width {model.hidden_size}"
+    if model.type == "transformer":
+        return f"Transformer, {size}"
+    attention = "no" if model.attention.type == "none" else f"{model.attention.type} {model.attention.score}"
+    return f"{model.cell.upper()}, {size}, {attention} attention"

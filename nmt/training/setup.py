@@ -1,0 +1,101 @@
+"""Readies a run folder: starts a new run in it, or checks that the config still fits the one it holds."""
+
+import hashlib
+import json
+from dataclasses import replace
+
+from nmt.config.continuing import fine_tuning_settings, resumed_config
+from nmt.config.defaults import applicable_settings, resolve
+from nmt.config.keys import Settings
+from nmt.config.schema import Config
+from nmt.config.sizing import Workload
+from nmt.data.prepared import corpus_fingerprints, tokenizer_sample
+from nmt.data.survey import Survey
+from nmt.data.tokenizer import Tokenizers, train_tokenizers
+from nmt.errors import UserError
+from nmt.folder.model import WEIGHTS, Manifest, ModelFolder
+from nmt.folder.run import CHECKPOINT, RunFolder
+from nmt.log import log
+from nmt.model.attention.registry import find_score
+from nmt.model.seq2seq import Seq2Seq
+
+
+def set_up(folder: RunFolder, given: Settings, restart: bool, speed: float) -> Config:
+    """The fully resolved config. Nothing of an earlier run is removed before the new data has been read."""
+    if not restart:
+        folder.manifest()
+        if folder.checkpoint.exists():
+            return _resume(folder, given)
+        if (folder.path / WEIGHTS).exists():
+            raise UserError(
+                f"{folder.path} holds a model but no {CHECKPOINT} to resume from. Choose another output_dir "
+                "(training.init_from can start from this model), or discard it with --restart."
+            )
+    return _start(folder, given, speed)
+
+
+def parent_model(config: Config) -> Seq2Seq:
+    parent = ModelFolder(str(config.training.init_from))
+    return parent.model(config, parent.tokenizers(config))
+
+
+def _start(folder: RunFolder, given: Settings, speed: float) -> Config:
+    settings, inherited, longest_source = given, None, 1
+    if "training.init_from" in given:
+        parent = ModelFolder(given["training.init_from"])
+        if parent.path.resolve() == folder.path.resolve():
+            raise UserError("`training.init_from` and `output_dir` are the same folder. Choose another output_dir.")
+        settings = fine_tuning_settings(given, parent.config())
+        inherited, longest_source = parent.tokenizers(parent.config()), parent.manifest().longest_source
+        parent_model(resolve(settings))  # damaged weights are refused now, before any work
+    draft = resolve(settings)
+    find_score(draft.model.attention.score)
+    fingerprints = corpus_fingerprints(draft.data)
+
+    def config_for(workload: Workload) -> Config:
+        return resolve(settings, replace(workload, speed=speed))
+
+    def key_for(workload: Workload) -> str:
+        tokenizer = [each.pieces for each in inherited] if inherited else config_for(workload).tokenizer.model_dump()
+        recipe = [fingerprints, draft.data.model_dump(exclude={"train", "valid", "test"}), tokenizer]
+        return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()
+
+    def make_tokenizers(survey: Survey) -> Tokenizers:
+        return inherited or train_tokenizers(tokenizer_sample(survey), config_for(survey.workload).tokenizer)
+
+    if folder.prepared.is_current(key_for):
+        log.info("The files and the tokenizer are unchanged, so the prepared data is reused.")
+    else:
+        folder.prepared.build(draft.data, key_for, make_tokenizers)
+    workload = folder.prepared.workload()
+    config = config_for(workload)
+    tokenizers = folder.prepared.tokenizers()
+    source, target = folder.prepared.training_sides(tokenizers)
+
+    folder.discard_results()
+    folder.write_tokenizers(tokenizers, config.tokenizer.shared)
+    folder.write_config(applicable_settings(config))
+    manifest = Manifest(
+        longest_source=max(longest_source, int(source.lengths.max())),
+        length_ratio=min(100.0, len(target.ids) / len(source.ids)),
+        given_keys=sorted(given),
+        fingerprints=fingerprints,
+        prepared_key=key_for(workload),
+    )
+    folder.write_manifest(manifest)
+    return config
+
+
+def _resume(folder: RunFolder, given: Settings) -> Config:
+    manifest, saved = folder.manifest(), folder.config()
+    config = resumed_config(given, saved, manifest.given_keys)
+    for split, fingerprint in corpus_fingerprints(config.data).items():
+        if fingerprint != manifest.fingerprints.get(split):
+            raise UserError(
+                f"the data in `data.{split}` has changed since the checkpoint in {folder.path}. Put it back to "
+                "resume, fine-tune in another output_dir with training.init_from, or discard the run with --restart."
+            )
+    if not folder.prepared.is_current(lambda _: manifest.prepared_key):
+        folder.prepared.build(config.data, lambda _: manifest.prepared_key, lambda _: folder.tokenizers(saved))
+    folder.write_config(applicable_settings(config))
+    return config

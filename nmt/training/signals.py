@@ -1,0 +1,30 @@
+"""Turns Ctrl-C and SIGTERM into a request, so that the step can finish and be saved."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+
+@contextmanager
+def stop_requests(in_team: bool) -> Iterator[Callable[[], bool]]:
+    """Yields a function that says whether to stop."""
+    received: list[int] = []
+    launcher = os.getppid()
+
+    def note(number: int, frame: FrameType | None) -> None:
+        # A second Ctrl-C does not wait. In a team, torchrun itself repeats the first one.
+        if number == signal.SIGINT and number in received and not in_team:
+            raise KeyboardInterrupt
+        received.append(number)
+
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, note) for number in numbers}
+    try:
+        # A killed torchrun leaves its workers running, with nobody to stop them.
+        yield lambda: bool(received) or (in_team and os.getppid() != launcher)
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

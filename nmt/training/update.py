@@ -1,0 +1,75 @@
+"""One update of the weights."""
+
+import math
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import NamedTuple
+
+import torch
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel
+
+from nmt.config.schema import Config
+from nmt.distributed import Team
+from nmt.model.seq2seq import Seq2Seq
+from nmt.runtime import Runtime
+from nmt.training.feed import Work
+from nmt.training.loss import Objective
+from nmt.training.optimizer import build_optimizers
+
+
+class Outcome(NamedTuple):
+    loss: float
+    """Summed over the target tokens of all processes."""
+    tokens: float
+    applied: bool
+    """False when the loss or the gradient was not finite, and the weights were left alone."""
+
+
+class Updater:
+    def __init__(self, model: Seq2Seq, config: Config, runtime: Runtime, team: Team) -> None:
+        self.model, self.runtime, self.team = model, runtime, team
+        self.clip_norm = config.training.clip_norm
+        self.objective: nn.Module = Objective(
+            model, config.training.label_smoothing, config.training.consistency_weight
+        )
+        if team.size > 1:
+            self.objective = DistributedDataParallel(self.objective)
+        self.optimizers = build_optimizers(model, config.training, runtime.dtype)
+        # CUDA's autocast may run a cuDNN RNN in fp16 even when bf16 was asked for.
+        cudnn_may_use_fp16 = (
+            runtime.device.type == "cuda" and runtime.precision == "bf16" and config.model.type == "rnn"
+        )
+        self.scaler = torch.amp.GradScaler(
+            runtime.device.type, enabled=runtime.precision == "fp16" or cudnn_may_use_fp16
+        )
+
+    def update(self, work: Sequence[Work], learning_rate: float) -> Outcome:
+        loss, tokens = self.accumulate_gradients(work)
+        for optimizer in self.optimizers:
+            self.scaler.unscale_(optimizer)
+        norm = nn.utils.clip_grad_norm_(self.model.parameters(), self.clip_norm or math.inf, foreach=True)
+        applied = math.isfinite(loss) and bool(norm.isfinite())
+        if applied:
+            for optimizer in self.optimizers:
+                for group in optimizer.param_groups:
+                    group["lr"] = learning_rate
+                optimizer.step()
+        self.scaler.update()
+        return Outcome(loss, tokens, applied)
+
+    def accumulate_gradients(self, work: Sequence[Work]) -> tuple[float, float]:
+        """Leaves the gradient of the loss per target token, over all batches of all processes."""
+        self.model.zero_grad()
+        (tokens,) = self.team.sum([sum(len(each.batch.labels) for each in work if each.counts)])
+        total = torch.zeros((), device=self.runtime.device)
+        for each in work:
+            torch.manual_seed(each.seed)
+            waits = isinstance(self.objective, DistributedDataParallel) and each is not work[-1]
+            with self.objective.no_sync() if waits else nullcontext():  # type: ignore[operator]
+                with self.runtime.autocast():
+                    loss = self.objective(each.batch.to(self.runtime.device)) * each.counts
+                # DistributedDataParallel averages over processes, where a sum is wanted.
+                self.scaler.scale(loss * self.team.size / tokens).backward()
+            total += loss.detach()
+        return self.team.sum([total.item()])[0], tokens

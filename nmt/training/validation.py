@@ -1,0 +1,48 @@
+"""Scores the model in training on the validation set, shared out over the processes."""
+
+from nmt.config.schema import Config
+from nmt.data.tokenizer import Tokenizers
+from nmt.distributed import Team
+from nmt.folder.run import RunFolder
+from nmt.metrics import Scorer
+from nmt.model.seq2seq import Seq2Seq
+from nmt.runtime import Runtime
+from nmt.translator import Translator
+from nmt.translator.translator import MAX_SCORED_PIECES
+
+
+class Validator:
+    def __init__(
+        self,
+        model: Seq2Seq,
+        tokenizers: Tokenizers,
+        config: Config,
+        folder: RunFolder,
+        runtime: Runtime,
+        team: Team,
+    ) -> None:
+        self.model, self.team = model, team
+        self.translator = Translator(
+            [model], tokenizers, config, folder.manifest(), Runtime.for_decoding(str(runtime.device), "auto")
+        )
+        sources, references = folder.prepared.held_out("valid")
+        self.scorer = Scorer([references], config.data.target_lang)
+        self.count = len(sources)
+        self.sources, references = sources[team.rank :: team.size], references[team.rank :: team.size]
+        # The rare line that is too long to score whole still counts in BLEU.
+        self.scored = (
+            [text[: MAX_SCORED_PIECES - 2] for text in self.sources],
+            [text[: MAX_SCORED_PIECES - 2] for text in references],
+        )
+        self.tokens = sum(map(len, tokenizers.target.encode(self.scored[1])))
+
+    def __call__(self) -> tuple[float, float]:
+        """Greedy BLEU, and the cross-entropy per target piece without label smoothing."""
+        self.model.eval()
+        log_prob, tokens = self.team.sum([sum(self.translator.score(*self.scored)), self.tokens])
+        own = self.translator.translate(self.sources, beam_size=1, batch_size=256)
+        self.model.train()
+        hypotheses = [""] * self.count
+        for rank, share in enumerate(self.team.gather(own)):
+            hypotheses[rank :: self.team.size] = share
+        return self.scorer.bleu(hypotheses), -log_prob / tokens

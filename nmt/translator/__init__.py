@@ -1,0 +1,6 @@
+"""Text to text: split, sort, batch, search, and restore the order."""
+
+from nmt.translator.translation import Translation
+from nmt.translator.translator import Translator
+
+__all__ = ["Translation", "Translator"]

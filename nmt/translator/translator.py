@@ -1,0 +1,203 @@
+"""The public face of a trained model."""
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from nmt.config.schema import Config
+from nmt.data.tokenizer import Tokenizers
+from nmt.errors import UserError
+from nmt.folder.model import Manifest, ModelFolder
+from nmt.languages import base_code
+from nmt.log import log
+from nmt.model.seq2seq import Seq2Seq
+from nmt.runtime import Runtime
+from nmt.search.beam import Hypothesis, Search
+from nmt.symbols import END
+from nmt.text.lines import clean
+from nmt.text.sentences import split_paragraph
+from nmt.translator.engine import Engine
+from nmt.translator.translation import AttentionMap, Translation
+
+DEFAULT_BATCH_SIZE = 128
+MAX_BEAM = 1000
+MAX_SCORED_PIECES = 4096
+_UNSPACED_LANGUAGES = ("zh", "yue", "ja")
+_SHORTEST_LIMIT = 16  # a tiny corpus's longest sentence is no reason to cut up an ordinary one
+
+
+class Translator:
+    def __init__(
+        self,
+        models: Sequence[Seq2Seq],
+        tokenizers: Tokenizers,
+        config: Config,
+        manifest: Manifest,
+        runtime: Runtime,
+    ) -> None:
+        self._engine = Engine(models, runtime)
+        self._tokenizers, self._config, self._manifest = tokenizers, config, manifest
+        self._has_warned = False
+
+    @classmethod
+    def load(
+        cls,
+        path: str | PathLike[str] | Sequence[str | PathLike[str]],
+        device: str = "auto",
+        precision: str = "auto",
+    ) -> "Translator":
+        """Loads a model folder, or several that share a tokenizer as an ensemble."""
+        runtime = Runtime.for_decoding(device, precision)
+        folders = [ModelFolder(Path(each)) for each in ([path] if isinstance(path, str | PathLike) else path)]
+        if not folders:
+            raise UserError("name at least one model folder.")
+        configs = [folder.config() for folder in folders]
+        tokenizers = folders[0].tokenizers(configs[0])
+        for folder, config in zip(folders[1:], configs[1:], strict=True):
+            if _direction(config) != _direction(configs[0]):
+                raise UserError(
+                    f"{folders[0].path} translates {_direction(configs[0])} and {folder.path} {_direction(config)}. "
+                    "An ensemble needs one direction."
+                )
+            if not folder.tokenizers(config).same_pieces(tokenizers):
+                raise UserError(
+                    f"{folders[0].path} and {folder.path} have different tokenizers. An ensemble needs models "
+                    "trained with the same `data` and `tokenizer` settings."
+                )
+        models = [
+            folder.model(config, tokenizers).to(runtime.device) for folder, config in zip(folders, configs, strict=True)
+        ]
+        return cls(models, tokenizers, configs[0], folders[0].manifest(), runtime)
+
+    @property
+    def source_lang(self) -> str:
+        return self._config.data.source_lang
+
+    @property
+    def target_lang(self) -> str:
+        return self._config.data.target_lang
+
+    def translate(
+        self,
+        texts: Iterable[str],
+        *,
+        beam_size: int | None = None,
+        length_penalty: float | None = None,
+        batch_size: int = DEFAULT_BATCH_SIZE,
+    ) -> list[str]:
+        """One translation per text, in order. Options left out come from the model's config."""
+        found = self.translate_nbest(
+            texts, 1, beam_size=beam_size, length_penalty=length_penalty, batch_size=batch_size
+        )
+        return [translations[0].text for translations in found]
+
+    def translate_nbest(
+        self,
+        texts: Iterable[str],
+        nbest: int,
+        *,
+        beam_size: int | None = None,
+        length_penalty: float | None = None,
+        batch_size: int = DEFAULT_BATCH_SIZE,
+    ) -> list[list[Translation]]:
+        """The `nbest` translations of each text, best first. A blank text has one, which is blank."""
+        beam_size = self._config.decoding.beam_size if beam_size is None else beam_size
+        penalty = self._config.decoding.length_penalty if length_penalty is None else length_penalty
+        if not (1 <= beam_size <= MAX_BEAM and 1 <= nbest <= MAX_BEAM and batch_size >= 1 and 0 <= penalty <= 10):
+            raise UserError(
+                f"the beam and n-best sizes must be 1 to {MAX_BEAM}, the batch size 1 or more, "
+                "and the length penalty 0 to 10."
+            )
+        search = Search(max(beam_size, nbest), nbest, penalty, self._tokenizers.target.blank_pieces)
+        lines = self._encode_in_parts(_cleaned(texts))
+        parts = [ids for line in lines for ids in line]
+        found = iter(self._engine.search(parts, search, batch_size, self._manifest.length_ratio))
+        return [self._join(list(islice(found, len(line))), penalty) for line in lines]
+
+    def score(self, sources: Iterable[str], targets: Iterable[str]) -> list[float]:
+        """The log-probability of each target, its end symbol included, given its source."""
+        source_ids = self._tokenizers.source.encode(_cleaned(sources))
+        target_ids = self._tokenizers.target.encode(_cleaned(targets))
+        if len(source_ids) != len(target_ids):
+            raise UserError(f"there are {len(source_ids)} sources but {len(target_ids)} targets.")
+        if any(len(ids) > MAX_SCORED_PIECES for ids in source_ids + target_ids):
+            raise UserError(f"a line of over {MAX_SCORED_PIECES:,} pieces cannot be scored. Split it into sentences.")
+        return self._engine.log_probs(source_ids, target_ids)
+
+    def attention_maps(self, texts: Sequence[str], translations: Sequence[Translation]) -> list[AttentionMap]:
+        """The attention behind each text's translation. In an ensemble it is the first model's."""
+        if self._config.model.attention.type == "none":
+            raise UserError("this model has `model.attention.type: none`, so it has no attention weights to show.")
+        source, target = self._tokenizers
+        ids = {piece: index for index, piece in enumerate(target.pieces)}
+        lines = [self._split(text) for text in _cleaned(texts)]
+        written = (ids[piece] for translation in translations for piece in translation.pieces)
+        parts = [part for line in lines for part in line]
+        targets = [[*iter(written.__next__, END), END] for _ in parts]
+        weights = iter(self._engine.attention(source.encode(parts), targets))
+        return [
+            AttentionMap(
+                [piece for part in line for piece in source.spell(part)],
+                translation.pieces,
+                _block_diagonal(list(islice(weights, len(line)))),
+            )
+            for line, translation in zip(lines, translations, strict=True)
+        ]
+
+    def _fits(self, ids: Sequence[int]) -> bool:
+        return len(ids) <= max(self._manifest.longest_source, _SHORTEST_LIMIT)
+
+    def _split(self, text: str) -> list[str]:
+        def fits(part: str) -> bool:
+            return self._fits(self._tokenizers.source.encode([part])[0])
+
+        if fits(text):
+            return [text] if text else []
+        if not self._has_warned:
+            self._has_warned = True
+            log.warning("a line is longer than any seen in training. Such lines are translated one sentence at a time.")
+        return split_paragraph(text, fits)
+
+    def _encode_in_parts(self, texts: list[str]) -> list[list[list[int]]]:
+        encode = self._tokenizers.source.encode
+        return [
+            [ids] if text and self._fits(ids) else encode(self._split(text))
+            for text, ids in zip(texts, encode(texts), strict=True)
+        ]
+
+    def _join(self, parts: list[list[Hypothesis]], length_penalty: float) -> list[Translation]:
+        """A line's n-th translation is made of the n-th of each of its parts."""
+        target = self._tokenizers.target
+        space = "" if base_code(self.target_lang) in _UNSPACED_LANGUAGES else " "
+        translations = []
+        for chosen in zip(*parts, strict=False):
+            pieces = [target.pieces[piece] for part in chosen for piece in (*part.pieces, END)]
+            log_prob = math.fsum(part.log_prob for part in chosen)
+            text = space.join(target.decode(part.pieces) for part in chosen)
+            translations.append(Translation(text, log_prob, log_prob / len(pieces) ** length_penalty, pieces))
+        return sorted(translations, key=lambda each: -each.score) or [Translation("", 0.0, 0.0, [])]
+
+
+def _cleaned(texts: Iterable[str]) -> list[str]:
+    if isinstance(texts, str):
+        raise TypeError("expected a list of texts, not one string")
+    return [clean(text) for text in texts]
+
+
+def _direction(config: Config) -> str:
+    return f"{base_code(config.data.source_lang)} to {base_code(config.data.target_lang)}"
+
+
+def _block_diagonal(blocks: list[np.ndarray]) -> np.ndarray:
+    """The parts of a line attend to their own source only."""
+    heads = len(blocks[0]) if blocks else 1
+    whole = np.zeros((heads, sum(b.shape[1] for b in blocks), sum(b.shape[2] for b in blocks)), dtype=np.float32)
+    row = column = 0
+    for block in blocks:
+        whole[:, row : row + block.shape[1], column : column + block.shape[2]] = block
+        row, column = row + block.shape[1], column + block.shape[2]
+    return whole
