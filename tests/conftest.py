@@ -1,0 +1,63 @@
+import logging
+import os
+import socket
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+import nmt
+from tests.support import Cli, write_config
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+# Tiny models gain nothing from threads, and child processes must add up numbers in the same order.
+os.environ["OMP_NUM_THREADS"] = "1"
+torch.set_num_threads(1)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "gpu" in item.keywords and not torch.cuda.is_available():
+            item.add_marker(pytest.mark.skip(reason="no CUDA GPU"))
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch, caplog):
+    """Each test has its own working directory, a fixed seed, the whole log, and no name lookups."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("NMT_DATA_DIR", str(tmp_path / "corpora"))
+    monkeypatch.setattr(socket, "getaddrinfo", _loopback_only(socket.getaddrinfo))
+    caplog.set_level(logging.INFO, logger="nmt")
+    torch.manual_seed(0)
+
+
+def _loopback_only(lookup):
+    def guarded(host, *args, **kwargs):
+        assert host in ("127.0.0.1", "localhost"), f"a test tried to reach {host}"
+        return lookup(host, *args, **kwargs)
+
+    return guarded
+
+
+@pytest.fixture
+def cli(capfd, caplog):
+    return Cli(capfd, caplog)
+
+
+@pytest.fixture
+def config(tmp_path):
+    """A config for a run of a few steps on a toy corpus, into the folder `run`."""
+    return write_config(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A run folder whose model has learnt the toy corpus. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("trained")
+    settings = {"training.max_steps": 250, "training.validate_every": 125, "training.save_every": 500}
+    nmt.train(write_config(folder), settings | {"model.hidden_size": 32, "training.learning_rate": 0.02}, device="cpu")
+    return folder / "run"

@@ -1,0 +1,200 @@
+"""A toy corpus, tiny models, and ways to run the command line."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+import pytest
+import torch
+import yaml
+
+from nmt.cli.app import app
+from nmt.config.defaults import resolve
+from nmt.data.batches import joined, make_batch
+from nmt.folder.tensors import read_tensors
+from nmt.model.seq2seq import Seq2Seq
+from nmt.symbols import END
+
+ROOT = Path(__file__).parents[1]
+NMT = [sys.executable, "-m", "nmt"]
+NUMBERS = {"one": "eins", "two": "zwei", "three": "drei", "four": "vier", "five": "fünf", "six": "sechs"}
+REQUIRED = {"output_dir": "run", "data.source_lang": "en", "data.target_lang": "de", "data.train": "pairs.tsv"}
+
+
+def toy_pairs(count=400, seed=0):
+    random = Random(seed)
+    sentences = [random.choices(list(NUMBERS), k=random.randint(1, 5)) for _ in range(count)]
+    return [(" ".join(words) + ".", " ".join(map(NUMBERS.get, words)) + ".") for words in sentences]
+
+
+def write(name, content):
+    path = Path(name)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def write_pairs(name, pairs):
+    return write(name, "".join(f"{source}\t{target}\n" for source, target in pairs))
+
+
+def write_config(folder):
+    tree = {
+        "output_dir": str(folder / "run"),
+        "data": {
+            "source_lang": "en",
+            "target_lang": "de",
+            "train": str(write_pairs(folder / "pairs.tsv", toy_pairs())),
+        },
+        "model": {"hidden_size": 16, "encoder_layers": 1, "decoder_layers": 2, "dropout": 0.05},
+        "training": {
+            "max_steps": 12,
+            "batch_tokens": 256,
+            "word_dropout": 0.02,
+            "precision": "fp32",
+            "validate_every": 6,
+            "save_every": 4,
+            "log_every": 3,
+        },
+    }
+    return write(folder / "config.yaml", yaml.safe_dump(tree))
+
+
+def sets(settings):
+    return [part for key, value in settings.items() for part in ("--set", f"{key}={json.dumps(value)}")]
+
+
+def metrics(run, event=None):
+    lines = [json.loads(line) for line in (Path(run) / "metrics.jsonl").read_text().splitlines()]
+    return [line for line in lines if event in (None, line["event"])]
+
+
+def checkpoint(run):
+    return read_tensors(Path(run) / "checkpoint.safetensors", "")
+
+
+def assert_same_run(run, other):
+    """The same last weights, optimizer state, best weights and log, bit for bit."""
+    for name in ("checkpoint.safetensors", "model.safetensors"):
+        mine, theirs = (read_tensors(Path(each) / name, "")[0] for each in (run, other))
+        torch.testing.assert_close(mine, theirs, rtol=0, atol=0)
+    mine, theirs = ([(line["event"], line["step"], line["loss"]) for line in metrics(each)] for each in (run, other))
+    assert mine == theirs
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file() and "lock" not in path.name}
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+
+
+def has_logged(run, lines=1):
+    file = Path(run) / "metrics.jsonl"
+    return file.exists() and file.read_text().count("\n") >= lines
+
+
+def start(*arguments, **options):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen([*NMT, *map(str, arguments)], **pipes | options)
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+class Cli:
+    """Runs `nmt` in this process. A traceback would fail the test."""
+
+    def __init__(self, capfd, caplog):
+        self.capfd, self.caplog = capfd, caplog
+
+    def run(self, *arguments):
+        self.capfd.readouterr()
+        self.caplog.clear()
+        with pytest.raises(SystemExit) as stop:
+            app(list(map(str, arguments)), prog_name="nmt")
+        out, err = self.capfd.readouterr()
+        return Result(stop.value.code, out, self.caplog.text + err)
+
+    def __call__(self, *arguments):
+        result = self.run(*arguments)
+        assert result.status == 0, result.err
+        return result
+
+    def refuses(self, *arguments, saying, status=2):
+        result = self.run(*arguments)
+        assert result.status == status, result.err
+        message = result.err[result.err.lower().rindex("error: ") :]
+        assert all(str(part) in message for part in saying), message
+        return result
+
+
+def _model(**settings):
+    return {f"model.{key.replace('__', '.')}": value for key, value in settings.items()}
+
+
+ARCHITECTURES = {
+    f"{cell}-{kind}-{query}": _model(cell=cell, attention__type=kind, attention__query=query)
+    for cell in ("lstm", "gru")
+    for kind in ("luong", "bahdanau")
+    for query in ("last", "sum")
+} | {
+    "input-feeding": _model(attention__input_feeding=True, attention__score="general", residual=False),
+    "gru-feeding-concat": _model(
+        cell="gru", attention__input_feeding=True, attention__score="concat", attention__size=5
+    ),
+    "luong-additive": _model(attention__score="additive", bridge="mean", tie_embeddings="none"),
+    "bahdanau-dot": _model(attention__type="bahdanau", attention__score="dot", bridge="zero"),
+    "uneven": _model(
+        embedding_size=6, encoder_layers=3, decoder_layers=1, bidirectional=False, tie_embeddings="target"
+    ),
+    "none": _model(attention__type="none"),
+    "none-gru-pooling": _model(attention__type="none", cell="gru", bridge="attention"),
+    "local-m": _model(attention__window="local_m", attention__window_size=1),
+    "local-p": _model(attention__window="local_p", attention__window_size=2),
+    "bahdanau-local-m": _model(attention__type="bahdanau", attention__window="local_m", attention__window_size=1),
+    "bahdanau-local-p-heads": _model(attention__type="bahdanau", attention__window="local_p", attention__heads=2),
+    "hard": _model(attention__selection="hard"),
+    "heads": _model(attention__heads=4, attention__dropout=0.1),
+    "learned": _model(attention__query="learned", bridge="attention"),
+    "transformer-pre": _model(type="transformer", attention__heads=2),
+    "transformer-post": _model(type="transformer", norm="post", attention__dropout=0.1),
+}
+every_architecture = pytest.mark.parametrize("architecture", ARCHITECTURES)
+
+
+def tiny_config(settings):
+    return resolve(REQUIRED | {"model.hidden_size": 8, "model.decoder_layers": 2} | settings)
+
+
+def tiny_model(settings, vocabulary=12, dtype=torch.float64):
+    """Random weights, large enough for every part to show in the output."""
+    settings = ARCHITECTURES[settings] if isinstance(settings, str) else settings
+    torch.manual_seed(0)
+    model = Seq2Seq(tiny_config(settings).model, vocabulary, vocabulary)
+    for parameter in model.parameters():
+        parameter.data += 0.3 * torch.randn_like(parameter)
+    return model.to(dtype).eval()
+
+
+def random_sentences(lengths, vocabulary=12):
+    return [[*torch.randint(END + 1, vocabulary, (length - 1,)).tolist(), END] for length in lengths]
+
+
+def batch_of(sources, targets):
+    return make_batch(joined(sources), joined(targets))
+
+
+def gradients(module, loss):
+    names, parameters = zip(*module.named_parameters(), strict=True)
+    return dict(zip(names, torch.autograd.grad(loss, parameters), strict=True))

@@ -1,0 +1,65 @@
+import importlib.util
+import json
+
+import pytest
+import sacrebleu
+
+from tests.support import toy_pairs, write
+
+REFERENCES = ["Der Hund rennt über die Wiese.", "", "Zwei Männer stehen vor einem Haus."]
+OTHERS = ["Ein Hund läuft über eine Wiese.", "", "Zwei Männer sind vor dem Haus."]
+HYPOTHESES = ["Ein Hund rennt über die Wiese.", "", "Zwei Männer stehen vor dem Haus."]
+
+
+def file(name, lines):
+    return write(name, "".join(f"{line}\n" for line in lines))
+
+
+@pytest.mark.parametrize("second", [["--reference", "b"], ["b"]])
+def test_scores_are_sacrebleus_with_several_references(cli, second):
+    file("h", HYPOTHESES), file("a", REFERENCES), file("b", OTHERS)
+    scores = json.loads(cli("eval", "--hypothesis", "h", "--reference", "a", *second, "--json").out)
+    assert scores["bleu"] == sacrebleu.corpus_bleu(HYPOTHESES, [REFERENCES, OTHERS]).score
+    assert scores["chrf"] == sacrebleu.corpus_chrf(HYPOTHESES, [REFERENCES, OTHERS]).score
+    assert scores["signature"].startswith("nrefs:2|case:mixed|eff:no|tok:13a")
+
+
+def test_a_model_is_scored_on_given_files(cli, trained):
+    files = ("--source", file("s", ["two five one.", "six."]), "--reference", file("r", ["zwei fünf eins.", "sechs."]))
+    assert cli("eval", "--model", trained, *files).out.startswith("BLEU 100.00  chrF 100.00")
+
+
+def test_several_hypotheses_are_tested_against_the_first(cli):
+    good = [target for _, target in toy_pairs(100)]
+    systems = [good, good, [line.replace("zwei", "drei") for line in good], ["falsch.", *good[1:]]]
+    options = [part for index, lines in enumerate(systems) for part in ("--hypothesis", file(f"h{index}", lines))]
+    first, same, worse, close = json.loads(cli("eval", *options, "--reference", "h0", "--json").out)
+    assert "p_value" not in first
+    assert worse["p_value"] < 0.01 < 0.05 < close["p_value"] < same["p_value"] == 1
+    assert "p = 0.0010  h2" in cli("eval", *options, "--reference", "h0").out
+
+
+@pytest.mark.parametrize(
+    ("language", "module", "name"),
+    [("zh-CN", "sacrebleu", "zh"), ("ja", "MeCab", "ja-mecab"), ("ko", "mecab_ko", "ko-mecab")],
+)
+def test_the_target_language_picks_the_tokeniser(cli, language, module, name):
+    result = cli("eval", "--hypothesis", file("h", ["我们今天去学校。"]), "--reference", "h", "--target-lang", language)
+    is_installed = importlib.util.find_spec(module) is not None
+    assert f"tok:{name if is_installed else 'char'}" in result.out
+    assert (f"sacrebleu[{language}]" in result.err) != is_installed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "saying"),
+    [
+        (["--hypothesis", "short", "--reference", "r"], ["short has 1 lines", "r has 3 lines"]),
+        (["--hypothesis", "r"], ["--reference"]),
+        (["--hypothesis", "r", "--reference", "r", "--beam", 2], ["--beam", "--model"]),
+        (["--model", "m", "--source", "r"], ["--reference"]),
+        ([], ["--model", "--hypothesis"]),
+    ],
+)
+def test_mistakes(cli, arguments, saying):
+    file("short", ["a"]), file("r", REFERENCES)
+    cli.refuses("eval", *arguments, saying=saying)

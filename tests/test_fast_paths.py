@@ -1,0 +1,199 @@
+"""Each fast path equals its plain version, in values and in gradients."""
+
+import pytest
+import torch
+from torch import nn
+from torch.testing import assert_close
+
+import nmt
+from nmt.model import cells, native
+from nmt.model.attention import additive
+from nmt.model.dropout import Dropout
+from nmt.model.encoder import reverse
+from nmt.model.int8 import Int8Products
+from nmt.model.products import plain_product
+from nmt.model.recurrence import Recurrence
+from nmt.search.top import top_k
+from nmt.training import loss
+from nmt.training.optimizer import Muon
+from tests.support import ARCHITECTURES, metrics, tiny_model
+
+
+def leaves(*shapes):
+    return [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
+
+
+def assert_same_function(fast, plain, inputs):
+    assert_close(fast, plain)
+    direction = torch.randn_like(plain)
+    assert_close(torch.autograd.grad(fast, inputs, direction), torch.autograd.grad(plain, inputs, direction))
+
+
+@pytest.mark.parametrize("cell", ["lstm", "gru"])
+@pytest.mark.parametrize("way", ["whole", "steps"])
+def test_a_recurrence_equals_pytorchs_own(cell, way):
+    recurrence = Recurrence(cell, 5, 4).double()
+    inputs, first = leaves((3, 6, 5), (3, 1, 4))
+    if way == "whole":
+        fast = recurrence(inputs, first)
+    else:
+        states = [recurrence.start(first)]
+        for step in inputs.split(1, dim=1):
+            states.append(recurrence.step(step, states[-1]))
+        fast = torch.cat([state.hidden for state in states[1:]], dim=1)
+    hidden = first.transpose(0, 1)
+    plain, _ = recurrence.rnn(inputs, (hidden, torch.zeros_like(hidden)) if cell == "lstm" else hidden)
+    assert_same_function(fast, plain, [inputs, first, *recurrence.parameters()])
+
+
+KERNELS = {
+    "lstm": (lambda *tensors: torch.cat(cells.lstm_gates(*tensors), -1), [(11, 2, 148), (11, 2, 148), (11, 2, 37)]),
+    "gru": (cells.gru_gates, [(11, 2, 111), (11, 2, 111), (11, 2, 37)]),
+    "additive": (additive.additive_scores, [(11, 3, 37), (11, 5, 37), (37,)]),
+}
+needs_kernels = pytest.mark.skipif(native.library is None, reason="the kernels were not built")
+
+
+@needs_kernels
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 1e-2)])
+@pytest.mark.parametrize("scale", [1, 100])
+def test_a_native_kernel_equals_its_twin_in_float64(kernel, dtype, tolerance, scale):
+    function, shapes = KERNELS[kernel]
+    # Transposed and back, so that they are not contiguous.
+    inputs = [
+        (scale * torch.randn(shape[::-1])).to(dtype).permute(*range(len(shape))[::-1]).requires_grad_()
+        for shape in shapes
+    ]
+    fast, plain = function(*inputs), function(*(each.double() for each in inputs))
+    direction = torch.randn(fast.shape).to(dtype)
+    found, expected = ([each, *torch.autograd.grad(each, inputs, direction.to(each.dtype))] for each in (fast, plain))
+    for mine, theirs in zip(found, expected, strict=True):
+        assert (mine.double() - theirs).norm() <= tolerance * theirs.norm()
+
+
+@needs_kernels
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_a_native_kernel_hands_nan_on(kernel):
+    function, shapes = KERNELS[kernel]
+    inputs = [torch.randn(shape).bfloat16() for shape in shapes]
+    inputs[0][0, 0, 0] = torch.nan
+    assert function(*inputs)[0, 0, 0].isnan()
+
+
+@needs_kernels
+def test_native_log_softmax_equals_its_twin():
+    model, features = tiny_model({}, vocabulary=101, dtype=torch.float32), 20 * torch.randn(7, 3, 8)
+    with torch.no_grad():
+        fast = model.log_probs(features)
+    assert_close(fast, model.log_probs(features))
+
+
+@needs_kernels
+def test_native_int8_equals_its_twin(monkeypatch):
+    inputs, layer = torch.randn(13, 2, 70), nn.Linear(70, 37)
+    with torch.no_grad():
+        fast = Int8Products()(inputs, layer.weight, layer.bias)
+        monkeypatch.setattr(native, "library", None)
+        assert_close(fast, Int8Products()(inputs, layer.weight, layer.bias))
+
+
+@pytest.mark.parametrize("architecture", ["gru-bahdanau-sum", "input-feeding"])
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_training_needs_no_kernels(config, monkeypatch, architecture, precision):
+    monkeypatch.setattr(native, "library", None)
+    nmt.train(config, ARCHITECTURES[architecture] | {"training.precision": precision}, device="cpu")
+    first, last = metrics("run", "valid")
+    assert last["loss"] < first["loss"]
+
+
+def test_reversal_stays_within_each_sentence():
+    (states,), lengths = leaves((2, 4, 3)), torch.tensor([4, 2])
+    plain = torch.stack([states[0, [3, 2, 1, 0]], states[1, [1, 0, 2, 3]]])
+    assert_same_function(reverse(states, lengths), plain, [states])
+
+
+@pytest.mark.parametrize("chunk", [1, 150, 10**6])
+@pytest.mark.parametrize("queries", [1, 5])
+def test_chunked_additive_scores(chunk, queries, monkeypatch):
+    monkeypatch.setattr(additive, "_CHUNK", chunk)
+    inputs = leaves((3, queries, 4), (3, 6, 4), (4,))
+    assert_same_function(additive.additive_scores(*inputs), additive.plain_additive_scores(*inputs), inputs)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_additive_scores_keep_no_tensor_of_queries_by_keys_by_width(dtype):
+    inputs, saved = [each.to(dtype) for each in leaves((2, 30, 16), (2, 40, 16), (16,))], []
+    with torch.autograd.graph.saved_tensors_hooks(lambda tensor: saved.append(tensor.numel()), lambda _: None):
+        additive.additive_scores(*inputs)
+    assert max(saved) == 2 * 40 * 16
+
+
+@pytest.mark.parametrize(("passes", "consistency"), [(1, 0.0), (2, 0.7)])
+@pytest.mark.parametrize("tokens", [3, 301])
+@pytest.mark.parametrize("smoothing", [0.0, 0.1])
+def test_the_fused_loss(passes, consistency, tokens, smoothing, monkeypatch):
+    monkeypatch.setattr(loss, "_CPU_CHUNK", 1)
+    inputs, labels = leaves((passes, tokens, 5), (11, 5), (11,)), torch.randint(11, (tokens,))
+    arguments = (*inputs, labels, smoothing, consistency)
+    assert_same_function(loss.FusedLoss.apply(*arguments), loss.plain_loss(*arguments), inputs)
+
+
+def test_the_plain_loss_is_cross_entropy_and_its_extra_gradient_is_the_passes_difference():
+    (features,), labels = leaves((2, 4, 6)), torch.tensor([0, 5, 2, 2])
+    identity = (torch.eye(6).double(), torch.zeros(6).double())
+    without, with_term = (loss.plain_loss(features, *identity, labels, 0.1, weight) for weight in (0, 3))
+    expected = nn.functional.cross_entropy(
+        features.flatten(0, 1), labels.repeat(2), label_smoothing=0.1, reduction="sum"
+    )
+    assert_close(with_term, expected / 2)
+    probs = features.softmax(-1)
+    assert_close(torch.autograd.grad(with_term - without, features)[0], 3 * (probs - probs.flip(0)) / 2)
+
+
+@pytest.mark.parametrize("width", [50, 4000, 4007])
+def test_grouped_top_k(width):
+    scores = torch.randn(5, width)
+    scores[0, -1], scores[1, :12] = 9, 5 + torch.arange(12)
+    assert_close(top_k(scores, 10), tuple(scores.topk(10)))
+
+
+@pytest.mark.parametrize("rows", [1, 13, 200])
+def test_products_without_gradients(rows):
+    inputs, layer = torch.randn(rows, 2, 64), nn.Linear(64, 30)
+    with torch.no_grad():
+        assert_close(plain_product(inputs, layer.weight, layer.bias), layer(inputs))
+        quantized = Int8Products()(inputs, layer.weight, layer.bias)
+        assert_close(quantized, layer(inputs), atol=0.03, rtol=0)
+        assert_close(Int8Products()(inputs[:1], layer.weight, layer.bias), quantized[:1])
+
+
+def test_dropout_drops_its_share_keeps_the_mean_and_follows_the_seed():
+    ones, dropout = torch.ones(301, 333), Dropout(0.3)
+    torch.manual_seed(1)
+    dropped = dropout(ones)
+    assert (dropped == 0).float().mean() == pytest.approx(0.3, abs=0.01)
+    assert dropped.mean() == pytest.approx(1, abs=0.01)
+    assert not dropout(ones).equal(dropped)
+    torch.manual_seed(1)
+    assert dropout(ones).equal(dropped)
+    inputs = torch.ones(9, 40).T.requires_grad_()
+    outputs = dropout(inputs)
+    assert torch.autograd.grad(outputs.sum(), inputs)[0].equal(outputs)
+    assert dropout.eval()(ones).equal(ones)
+
+
+@pytest.mark.parametrize("shape", [(24, 8), (8, 24)])
+def test_muon_follows_pytorchs_own(shape):
+    mine, theirs = nn.Parameter(torch.zeros(shape)), nn.Parameter(torch.zeros(shape))
+    optimizers = [
+        Muon([mine], 0.1, torch.float32),
+        torch.optim.Muon([theirs], lr=0.1, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
+    ]
+    optimizers[0].param_groups[0]["lr"] = 0.1
+    for _ in range(3):
+        mine.grad = torch.randn(shape)
+        theirs.grad = mine.grad.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    assert (mine - theirs).norm() < 0.03 * theirs.norm()  # PyTorch's rounds to bf16

@@ -1,0 +1,32 @@
+"""A run folder of every released format still loads, translates and resumes. These folders never change."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import nmt
+from nmt.folder.model import FORMAT_VERSION
+from tests.support import metrics
+
+FORMATS = Path(__file__).parent / "formats"
+RUNS = sorted(FORMATS.glob("*/*/run"))
+
+
+def test_the_current_format_has_a_folder():
+    assert {json.loads((run / "nmt.json").read_text())["format_version"] for run in RUNS} == set(
+        range(1, FORMAT_VERSION + 1)
+    )
+
+
+@pytest.mark.parametrize("run", RUNS, ids=lambda run: str(run.parent.relative_to(FORMATS)))
+def test_an_old_run_translates_as_it_did_and_resumes(cli, run):
+    shutil.copytree(run.parent, ".", dirs_exist_ok=True)
+    shutil.copy(run.parents[1] / "pairs.tsv", ".")
+    expected = json.loads(Path("expected.json").read_text(encoding="utf-8"))
+    ((found,),) = nmt.Translator.load("run", "cpu", "fp32").translate_nbest([expected["source"]], 1)
+    assert (found.text, found.log_prob) == (expected["text"], pytest.approx(expected["log_prob"], abs=1e-3))
+    assert cli("eval", "--model", "run").out.startswith("BLEU")
+    assert f"Resuming at step {expected['step']}" in cli("train", "--config", "config.yaml", "--device", "cpu").err
+    assert metrics("run", "valid")[-1]["loss"] == pytest.approx(expected["final_loss"], rel=0.05)
