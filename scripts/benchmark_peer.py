@@ -1,0 +1,169 @@
+"""Runs OpenNMT-py and nmt in turns, on the same pieces and the same network, and prints the ratios.
+
+OpenNMT-py is installed into an environment of its own. Multi30k is downloaded, or read from NMT_DATA_DIR.
+"""
+
+import argparse
+import os
+import re
+import statistics
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import yaml
+from measuring import CONFIGS, NMT, Finished, hardware, measure, train_command, train_lines
+
+from nmt.data import multi30k
+from nmt.data.tokenizer import Tokenizer
+from nmt.text.files import TextFile
+from nmt.text.lines import read_lines
+
+REFERENCE = CONFIGS / "multi30k-reference.yaml"
+# OpenNMT-py pins an old torch, so it goes in without its own requirements, beside these.
+PEER_NEEDS = """torch==2.13.0 numpy sentencepiece==0.2.0 sacrebleu pyyaml tqdm tensorboard configargparse pyonmttok
+    flask waitress rapidfuzz pyahocorasick six packaging setuptools spacy fasttext-wheel ctranslate2"""
+PEER_REFERENCE = {
+    "src_vocab": "vocab.txt",
+    "data": {"corpus": {"path_src": "train.en", "path_tgt": "train.de"}},
+    "share_vocab": True,
+    "share_embeddings": True,
+    "share_decoder_embeddings": True,
+    "encoder_type": "brnn",
+    "rnn_type": "LSTM",
+    "layers": 2,
+    "hidden_size": 256,
+    "word_vec_size": 256,
+    "global_attention": "general",
+    "input_feed": 1,
+    "dropout": [0.2],
+    "label_smoothing": 0.1,
+    "batch_type": "tokens",
+    "batch_size": 1024,
+    "normalization": "tokens",
+    "bucket_size": 29000,
+    "num_workers": 0,
+    "optim": "adam",
+    "learning_rate": 0.002,
+    "max_grad_norm": 1,
+    "seed": 1,
+}
+# For each network: its changes to the reference, as the peer and as nmt spell them.
+NETWORKS = {
+    "the reference model": ({}, {}),
+    "without input feeding": ({"input_feed": 0}, {"model.attention.input_feeding": False}),
+    "Bahdanau and GRUs": (
+        {"rnn_type": "GRU", "global_attention": "mlp"},
+        {"model.cell": "gru", "model.attention": {"type": "bahdanau"}},
+    ),
+}
+REPORT_STEPS = 25
+SENTENCES = 5000
+Result = tuple[float, float]  # the figure, and the peak memory in MB
+
+
+class Bench:
+    def __init__(self, folder: Path, environment: Path, precision: str) -> None:
+        self.folder, self.bin, self.precision = folder, environment / "bin", precision
+        folder.mkdir(parents=True, exist_ok=True)
+        if not (self.bin / "onmt_train").exists():
+            subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+            subprocess.run([self.bin / "pip", "install", "--quiet", *PEER_NEEDS.split()], check=True)
+            subprocess.run([self.bin / "pip", "install", "--quiet", "--no-deps", "OpenNMT-py==3.5.1"], check=True)
+
+    def prepare(self, steps: int) -> None:
+        """Trains a model of each to translate with, unless it is there, and gives the peer nmt's pieces."""
+        self.ours = self.folder / f"nmt-{steps}"
+        measure(train_command(REFERENCE, {"output_dir": self.ours, "training.max_steps": steps}))
+        tokenizer = Tokenizer((self.ours / "tokenizer.model").read_bytes())
+        counts: Counter[str] = Counter()
+        for language in ("de", "en"):
+            lines = list(read_lines(TextFile(multi30k.fetch("train", language))))
+            pieces = [" ".join(tokenizer.spell(line)[:-1]) for line in lines]
+            counts.update(piece for line in pieces for piece in line.split(" "))
+            self.write(f"train.{language}", pieces)
+        self.write("input.txt", lines[:SENTENCES])
+        self.write("input.pieces", pieces[:SENTENCES])
+        self.write("vocab.txt", [f"{piece}\t{counts[piece] + 1}" for piece in tokenizer.pieces[4:]])
+        self.theirs = self.folder / f"peer_step_{steps}.pt"
+        if not self.theirs.exists():
+            self.train_peer({"save_model": "peer"}, steps)
+
+    def write(self, name: str, lines: list[str]) -> None:
+        (self.folder / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+
+    def run_peer(self, program: str, *arguments: object) -> Finished:
+        environment = os.environ | {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}
+        return measure([self.bin / program, *arguments], cwd=self.folder, env=environment)
+
+    def train_peer(self, changes: dict, steps: int) -> Result:
+        options = {"save_model": "timed", "train_steps": steps, "report_every": REPORT_STEPS}
+        (self.folder / "peer.yaml").write_text(yaml.safe_dump(PEER_REFERENCE | options | changes))
+        finished = self.run_peer("onmt_train", "-config", "peer.yaml")
+        speeds = [float(speed) for speed in re.findall(r"/\s*(\d+) tok/s", finished.log)]
+        return statistics.harmonic_mean(speeds[1:]), finished.peak_mb  # the first report includes warming up
+
+    def train_nmt(self, changes: dict, steps: int) -> Result:
+        run = self.folder / "timed"
+        settings = {"output_dir": run, "training.max_steps": steps, "training.log_every": REPORT_STEPS}
+        options = ["--restart", "--device", "cpu", "--precision", self.precision]
+        finished = measure([*train_command(REFERENCE, settings | changes | {"decoding.beam_size": 1}), *options])
+        return statistics.harmonic_mean(line["tokens_per_second"] for line in train_lines(run)[1:]), finished.peak_mb
+
+    def translate_peer(self) -> Result:
+        files = ("-model", self.theirs, "-src", "input.pieces", "-output", "peer.out")
+        return self.run_peer("onmt_translate", *files, "-beam_size", 5, "-batch_size", 64, "-length_penalty", "avg")[:2]
+
+    def translate_nmt(self, precision: str) -> Result:
+        files = ("--model", self.ours, "--input", self.folder / "input.txt", "--output", self.folder / "nmt.out")
+        return measure([*NMT, "translate", *files, "--beam", 5, "--device", "cpu", "--precision", precision])[:2]
+
+
+def compare(peer: Callable[[], Result], ours: dict[str, Callable[[], Result]], rounds: int, is_time: bool) -> None:
+    """Prints a row for each of `ours`. The ratio is the median of each round's own ratio."""
+    turns = [[run() for run in (peer, *ours.values())] for _ in range(rounds)]
+    theirs, *mine = ([list(column) for column in zip(*results, strict=True)] for results in zip(*turns, strict=True))
+
+    def spread(figures: list[float], form: str) -> str:
+        return f"{statistics.median(figures):{form}} ({min(figures):{form}} to {max(figures):{form}})"
+
+    for name, (figures, peaks) in zip(ours, mine, strict=True):
+        ratios = [other / own if is_time else own / other for own, other in zip(figures, theirs[0], strict=True)]
+        form = ".1f" if is_time else ",.0f"
+        cells = [name, spread(theirs[0], form), spread(figures, form), spread(ratios, ".1f")]
+        print(f"| {' | '.join(cells)} | {max(theirs[1]):,.0f} / {max(peaks):,.0f} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--folder", type=Path, default=Path("runs/bench"))
+    parser.add_argument("--environment", type=Path, default=Path(".venv-bench"))
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--steps", type=int, default=100, help="of each timed training")
+    parser.add_argument("--model-steps", type=int, default=600, help="of the models that translate")
+    parser.add_argument("--precision", default="auto", help="of nmt's training; OpenNMT-py has only fp32 on a CPU")
+    options = parser.parse_args()
+    bench = Bench(options.folder.resolve(), options.environment.resolve(), options.precision)
+    bench.prepare(options.model_steps)
+    print(f"{hardware()}. Medians of {options.rounds} rounds, with the range.")
+    print("| Measure | OpenNMT-py | nmt | Ratio | Peak MB, OpenNMT-py / nmt |\n| --- | --- | --- | --- | --- |")
+    for name, (theirs, mine) in NETWORKS.items():
+        compare(
+            partial(bench.train_peer, theirs, options.steps),
+            {f"Training {name}, tokens/s": partial(bench.train_nmt, mine, options.steps)},
+            options.rounds,
+            is_time=False,
+        )
+    ways = {
+        f"Translating, `--precision {each}`, seconds": partial(bench.translate_nmt, each) for each in ("auto", "int8")
+    }
+    compare(bench.translate_peer, ways, options.rounds, is_time=True)
+    theirs, mine = ((bench.folder / name).read_text(encoding="utf-8") for name in ("peer.out", "nmt.out"))
+    print(f"Words written: OpenNMT-py {theirs.count('▁'):,}, nmt {len(mine.split()):,}")
+
+
+if __name__ == "__main__":
+    main()

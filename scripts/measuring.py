@@ -1,0 +1,49 @@
+"""What the benchmarks share: running a command under a clock, and describing the machine."""
+
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+NMT = [sys.executable, "-m", "nmt"]
+CONFIGS = Path(__file__).resolve().parents[1] / "configs"
+
+
+class Finished(NamedTuple):
+    seconds: float
+    peak_mb: float
+    log: str
+
+
+def measure(command: list, **options) -> Finished:
+    started = time.perf_counter()
+    with subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options
+    ) as process:
+        log = process.stdout.read().decode()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{log}")
+    return Finished(time.perf_counter() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), log)
+
+
+def train_command(config: Path, settings: dict) -> list[str]:
+    sets = [part for key, value in settings.items() for part in ("--set", f"{key}={json.dumps(value, default=str)}")]
+    return [*NMT, "train", "--config", str(config), *sets]
+
+
+def train_lines(run: Path) -> list[dict]:
+    lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
+    return [line for line in lines if line["event"] == "train"]
+
+
+def hardware() -> str:
+    cpuinfo = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
+    name = re.search(r"model name\s*: (.*)", cpuinfo)
+    features = [flag for flag in ("avx2", "avx512_vnni", "avx512_bf16", "amx_bf16") if f" {flag}" in cpuinfo]
+    return f"{os.cpu_count()} cores of {name[1] if name else platform.machine()} ({', '.join(features)})"
