@@ -7,7 +7,7 @@ for type in luong bahdanau; do
   sweep --seeds 3 --vary model.attention.type=$type --vary model.attention.query=last,sum
 done
 
-variants='{type: none}, {score: dot}, {score: scaled_dot}, {score: general}, {score: additive},
+variants='{type: none}, {score: dot}, {score: general}, {score: additive},
   {input_feeding: true}, {query: learned}, {heads: 4}, {window: local_m}, {window: local_p}, {selection: hard}'
 sweep --seeds 1 --vary "model.attention=$variants"
 sweep --seeds 1 --vary model.bridge=attention

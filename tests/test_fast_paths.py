@@ -13,10 +13,11 @@ from nmt.model.encoder import reverse
 from nmt.model.int8 import Int8Products
 from nmt.model.products import plain_product
 from nmt.model.recurrence import Recurrence
+from nmt.model.reused import reused_product
 from nmt.search.top import top_k
 from nmt.training import loss
 from nmt.training.optimizer import Muon
-from tests.support import ARCHITECTURES, metrics, tiny_model
+from tests.support import ARCHITECTURES, batch_of, gradients, metrics, random_sentences, tiny_model
 
 
 def leaves(*shapes):
@@ -166,6 +167,27 @@ def test_products_without_gradients(rows):
         quantized = Int8Products()(inputs, layer.weight, layer.bias)
         assert_close(quantized, layer(inputs), atol=0.03, rtol=0)
         assert_close(Int8Products()(inputs[:1], layer.weight, layer.bias), quantized[:1])
+
+
+@pytest.mark.parametrize("rows", [1, 12, 47])
+@pytest.mark.parametrize("shape", [(64, 32), (70, 6), (5, 3)])
+def test_a_reused_matrix_in_bf16(rows, shape):
+    matrix, bias = torch.randn(shape).bfloat16().float(), torch.randn(shape[0]).bfloat16().float()
+    for operands in ((matrix, bias), (matrix.T, None)):
+        inputs = torch.randn(rows, 1, operands[0].size(1)).bfloat16()
+        expected = nn.functional.linear(inputs.float(), *operands).bfloat16()
+        assert_close(reused_product(*operands, torch.bfloat16)(inputs), expected)
+
+
+@pytest.mark.parametrize("architecture", ["gru-bahdanau-sum", "input-feeding", "lstm-luong-last"])
+def test_a_models_gradient_in_bf16_is_near_that_in_float64(architecture):
+    batch, found = batch_of(random_sentences([7, 2, 4] * 5), random_sentences([3, 6, 5] * 5)), []
+    for dtype in (torch.float32, torch.float64):
+        model = tiny_model(architecture, dtype=dtype)
+        with torch.autocast("cpu", torch.bfloat16, enabled=dtype == torch.float32):
+            value = loss.Objective(model, 0.1, 0.0)(batch)
+        found.append(torch.cat([each.flatten() for each in gradients(model, value).values()]))
+    assert (found[0] - found[1]).norm() < 0.05 * found[1].norm()
 
 
 def test_dropout_drops_its_share_keeps_the_mean_and_follows_the_seed():

@@ -11,7 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from nmt.model.products import compute_dtype, plain_product, using
+from nmt.model.products import compute_dtype, using
+from nmt.model.reused import reused_product
 
 Notes = list[tuple[Tensor, Tensor]]
 
@@ -21,32 +22,39 @@ def deferring_gradients() -> AbstractContextManager[None]:
     return using(_DeferredProducts()) if torch.is_grad_enabled() else nullcontext()
 
 
+class _Shared:
+    """What all steps have in common for one matrix."""
+
+    def __init__(self, matrix: Tensor, bias: Tensor | None) -> None:
+        self.matrix, self.dtype = matrix, compute_dtype(matrix)
+        self.forward = reused_product(matrix, bias, self.dtype)
+        self.backward = reused_product(matrix.mT, None, self.dtype)
+        self.notes: Notes = []
+        self.link = _Collect.apply(matrix, bias, self.notes)
+
+
 class _DeferredProducts:
     def __init__(self) -> None:
-        self.matrices: dict[int, tuple[Any, ...]] = {}
+        self.by_matrix: dict[int, _Shared] = {}  # each holds its matrix, so no other can take over the id
 
     def __call__(self, inputs: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
-        if id(matrix) not in self.matrices:
-            notes: Notes = []
-            dtype = compute_dtype(matrix)
-            cast = [None if tensor is None else tensor.detach().to(dtype) for tensor in (matrix, bias)]
-            # The matrix itself is held so that no other tensor can take over its id.
-            self.matrices[id(matrix)] = (matrix, _Collect.apply(matrix, bias, notes), (*cast, notes))
-        _, link, shared = self.matrices[id(matrix)]
-        return _Step.apply(inputs.to(shared[0].dtype), link, shared)
+        if id(matrix) not in self.by_matrix:
+            self.by_matrix[id(matrix)] = _Shared(matrix, bias)
+        shared = self.by_matrix[id(matrix)]
+        return _Step.apply(inputs.to(shared.dtype), shared.link, shared)
 
 
 class _Step(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, inputs: Tensor, link: Tensor, shared: tuple[Any, ...]) -> Tensor:
-        ctx.matrix, bias, ctx.notes = shared
+    def forward(ctx: Any, inputs: Tensor, link: Tensor, shared: _Shared) -> Tensor:
+        ctx.shared = shared
         ctx.save_for_backward(inputs)
-        return plain_product(inputs, ctx.matrix, bias)
+        return shared.forward(inputs)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, None, None]:
-        ctx.notes.append((ctx.saved_tensors[0], gradient))
-        return plain_product(gradient, ctx.matrix.mT) if ctx.needs_input_grad[0] else None, None, None
+        ctx.shared.notes.append((ctx.saved_tensors[0], gradient))
+        return ctx.shared.backward(gradient) if ctx.needs_input_grad[0] else None, None, None
 
 
 class _Collect(torch.autograd.Function):

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from nmt.data.batches import Batch
-from nmt.model.products import compute_dtype, fill_rows, plain_product
+from nmt.model.products import compute_dtype, fill_rows
+from nmt.model.reused import reused_product
 from nmt.model.seq2seq import Seq2Seq
 
 _CPU_CHUNK, _GPU_CHUNK = 1 << 21, 1 << 27  # logits at a time: a CPU's cache holds them
@@ -49,7 +50,7 @@ class FusedLoss(torch.autograd.Function):
         consistency: float,
     ) -> Tensor:
         passes, count, vocabulary, dtype = len(features), len(labels), len(weight), compute_dtype(weight)
-        cast_weight, cast_bias = weight.detach().to(dtype), bias.detach().to(dtype)
+        to_logits, to_features = reused_product(weight, bias, dtype), reused_product(weight.T, None, dtype)
         # Token by token, a token's passes side by side, and filled up so that chunks come in few shapes.
         rows = fill_rows(features.transpose(0, 1).flatten(0, 1).to(dtype))
         row_labels = labels.repeat_interleave(passes)[:, None]
@@ -59,7 +60,7 @@ class FusedLoss(torch.autograd.Function):
             # A token's loss is −log p + smoothing·(its logit − the mean logit). The means need no logits.
             loss = -smoothing * (rows.sum(0, dtype=weight.dtype) @ weight.mean(0) + len(row_labels) * bias.mean())
             for chunk, d_chunk, right in zip(rows.split(size), d_rows.split(size), row_labels.split(size), strict=True):
-                logits = plain_product(chunk, cast_weight, cast_bias)
+                logits = to_logits(chunk)
                 probs = logits.softmax(-1)
                 loss -= probs.gather(1, right).to(loss.dtype).clamp_min(1e-37).log().sum()
                 loss += smoothing * logits.gather(1, right).sum(dtype=loss.dtype)
@@ -69,7 +70,7 @@ class FusedLoss(torch.autograd.Function):
                 d_logits = (logits if consistency else probs).sub_(smoothing / vocabulary)
                 d_logits.scatter_(1, right, d_logits.gather(1, right) - (1 - smoothing))
                 d_logits[len(right) :] = 0
-                d_chunk.copy_(plain_product(d_logits, cast_weight.T))
+                d_chunk.copy_(to_features(d_logits))
                 d_weight += d_logits.T @ chunk
                 d_bias += d_logits.sum(0)
         ctx.save_for_backward(d_rows[: count * passes].unflatten(0, (count, passes)).transpose(0, 1), d_weight, d_bias)

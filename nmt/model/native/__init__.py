@@ -1,4 +1,4 @@
-"""Calls the kernels of `kernels.cpp`, where installing found a compiler. Without them all still works, slower."""
+"""Calls the C++ kernels of this folder, where installing found a compiler. Without them all still works, slower."""
 
 import ctypes
 import os

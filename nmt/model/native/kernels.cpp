@@ -2,34 +2,9 @@
 // a plain twin in Python that the tests hold it equal to. They need no PyTorch headers, so one build
 // serves every version. All arrays are contiguous; arithmetic is in float, whatever the storage type.
 
-#include <cstdint>
-#include <cstring>
-#include <tuple>
-
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
-#define PER_CPU __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
-#else
-#define PER_CPU
-#endif
-#define INLINE inline __attribute__((always_inline))
-#define EACH(i, count) _Pragma("omp simd") for (int64_t i = 0; i < (count); i++)
+#include "common.h"
 
 namespace {
-
-template <class To, class From> INLINE To bits_as(From from) {
-  To to;
-  std::memcpy(&to, &from, sizeof to);
-  return to;
-}
-
-using bf16 = uint16_t;  // the upper half of a float
-INLINE float get(float x) { return x; }
-INLINE float get(bf16 x) { return bits_as<float>(uint32_t(x) << 16); }
-INLINE void put(float& place, float x) { place = x; }
-INLINE void put(bf16& place, float x) {
-  uint32_t bits = bits_as<uint32_t>(x);
-  place = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;  // to the nearest, ties to even
-}
 
 // Adding this rounds a float to an integer, which then sits in the low bits.
 constexpr float ROUNDER = 12582912.f;
@@ -199,21 +174,7 @@ PER_CPU void dequantize(int64_t row, const T* row_scales, const float* scales, c
   EACH(i, d) sums[row * d + i] = bits_as<int32_t>(sums[row * d + i]) * row_scale * scales[i] + bias[i];
 }
 
-// ---- The one entry point of a kernel takes its arguments as 64-bit words, and shares rows out over threads.
-
-template <class... Arguments> void run(void (*kernel)(int64_t, Arguments...), int64_t rows, const int64_t* words) {
-  std::tuple<Arguments...> arguments;
-  std::apply([&](auto&... each) { ((each = bits_as<Arguments>(*words++)), ...); }, arguments);
-#pragma omp parallel for schedule(static) if (rows > 8)
-  for (int64_t row = 0; row < rows; row++) std::apply([&](auto... each) { kernel(row, each...); }, arguments);
-}
-
 }  // namespace
-
-#define EXPORT(name)                                                        \
-  extern "C" void nmt_##name(int is_bf16, int rows, const int64_t* words) { \
-    is_bf16 ? run(name<bf16>, rows, words) : run(name<float>, rows, words); \
-  }
 
 EXPORT(lstm_forward)
 EXPORT(lstm_backward)
