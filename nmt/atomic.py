@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,8 +35,9 @@ def explaining_write_errors(path: Path) -> Iterator[None]:
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Yields a file that takes the place of `path` only when the block ends without an error."""
     with explaining_write_errors(path):
-        if path.exists() and not path.is_file():  # a device or a pipe must not be replaced
-            with path.open("wb") as file:
+        # A device or a pipe must not be replaced, nor the file that /dev/stdout happens to lead to.
+        if re.match(r"/dev/(std|fd/)|/proc/", str(path)) or (path.exists() and not path.is_file()):
+            with path.open("ab") as file:
                 yield file
             return
         final = path.resolve()

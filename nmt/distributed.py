@@ -66,11 +66,11 @@ class Team:
 
 @contextmanager
 def join_team(device: torch.device) -> Iterator[Team]:
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield Team()
-        return
     if device.type == "cuda":
         torch.cuda.set_device(device)
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+        yield Team()
+        return
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_STEP_TIMEOUT)
     if dist.get_rank() > 0:
         log.setLevel(logging.ERROR)

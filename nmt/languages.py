@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from pathlib import Path
 
 from babel import Locale, UnknownLocaleError
 from babel.core import get_global
@@ -17,6 +18,12 @@ def base_code(language: str) -> str:
 
 def same_language(tag: str, language: str) -> bool:
     return base_code(tag) == base_code(language)
+
+
+def language_of_file(file: Path | None) -> str | None:
+    """`de` for train.de or train.de.gz."""
+    codes = [suffix[1:] for suffix in file.suffixes] if file else []
+    return next((code for code in reversed(codes) if len(code) == 2 and names(code, ())), None)
 
 
 def is_language_name(text: str) -> bool:

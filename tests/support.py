@@ -134,7 +134,7 @@ class Cli:
     def refuses(self, *arguments, saying, status=2):
         result = self.run(*arguments)
         assert result.status == status, result.err
-        message = result.err[result.err.lower().rindex("error: ") :]
+        message = result.err[result.err.index("error: ") :]
         assert all(str(part) in message for part in saying), message
         return result
 

@@ -180,7 +180,10 @@ def test_init_explains_what_is_missing(cli):
     cli.refuses("init", "--train", write_pairs("a.tsv", toy_pairs()), saying=["--source-lang"])
     cli.refuses("init", "--source", "a.en", saying=["--target"])
     cli.refuses("init", "--source", "a.en", "--target", "a.de", saying=["a.en does not exist"])
-    assert not Path("config.yaml").exists()
+    cli.refuses(
+        "init", "--train", "a.tsv", "typo.tsv", "--source-lang", "en", "--target-lang", "de", saying=["typo.tsv"]
+    )
+    assert [path.name for path in Path().iterdir()] == ["a.tsv"]
 
 
 def test_help_and_version_do_not_load_torch():

@@ -63,3 +63,9 @@ def test_the_target_language_picks_the_tokeniser(cli, language, module, name):
 def test_mistakes(cli, arguments, saying):
     file("short", ["a"]), file("r", REFERENCES)
     cli.refuses("eval", *arguments, saying=saying)
+
+
+def test_a_file_belongs_to_the_option_before_it(cli):
+    file("h", HYPOTHESES), file("r", REFERENCES)
+    first, second = json.loads(cli("eval", "--hypothesis", "h", "h", "--reference", "r", "--json").out)
+    assert first["bleu"] == second["bleu"] == sacrebleu.corpus_bleu(HYPOTHESES, [REFERENCES]).score

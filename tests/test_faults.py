@@ -14,6 +14,7 @@ import nmt
 from nmt.folder.run import RunFolder
 from nmt.training.loss import Objective
 from nmt.training.update import Updater
+from nmt.training.validation import Validator
 from tests.support import (
     ARCHITECTURES,
     assert_same_run,
@@ -154,7 +155,7 @@ def test_weights_that_are_not_finite_are_never_saved(cli, config):
 
 
 @pytest.mark.parametrize(
-    "exhaust", [throw(torch.OutOfMemoryError("CUDA")), lambda _: torch.empty(2**60, dtype=torch.uint8)]
+    "exhaust", [throw(torch.OutOfMemoryError("CUDA out of memory")), lambda _: torch.empty(2**60, dtype=torch.uint8)]
 )
 def test_running_out_of_memory_names_the_key_and_smaller_batches_resume(cli, config, monkeypatch, exhaust):
     on_call(monkeypatch, Objective, "forward", [6], exhaust)
@@ -194,14 +195,14 @@ def test_changed_data_is_refused_but_moved_data_and_a_moved_run_resume(cli, conf
 
 def test_restart_removes_only_nmts_files_and_only_once_the_new_data_is_read(cli, config):
     cli("train", "--config", config)
-    write("run/notes.txt", "mine")
+    write("run/notes.txt", "mine"), write("run/prepared/my.hyp", "mine too")
     write("bad.tsv", b"a\xff")
     before = contents("run")
     cli.refuses("train", "--config", config, "--restart", "--set", "data.train=bad.tsv", saying=["bad.tsv"])
     assert contents("run") == before
-    cli("train", "--config", config, "--restart", "--set", "training.max_steps=3")
+    cli("train", "--config", config, "--restart", *sets({"training.max_steps": 3, "data.seed": 2}))
     assert [line["step"] for line in metrics("run")] == [3, 3]
-    assert Path("run/notes.txt").read_text() == "mine"
+    assert (Path("run/notes.txt").read_text(), Path("run/prepared/my.hyp").read_text()) == ("mine", "mine too")
 
 
 def test_training_overwrites_neither_a_users_files_nor_an_exported_model(cli, config, trained):
@@ -248,3 +249,27 @@ def test_a_newer_format_is_refused_by_version(cli, config):
     write("run/nmt.json", json.dumps({"format_version": 99}))
     cli.refuses("translate", "--model", "run", "one.", saying=["version 99", "Upgrade"])
     cli.refuses("train", "--config", config, saying=["version 99"])
+
+
+def test_dying_in_a_validation_loses_no_step(config, monkeypatch):
+    settings = {"training.save_every": 6}
+    nmt.train(config, settings | {"output_dir": "unbroken"})
+    with monkeypatch.context() as patch:
+        on_call(patch, Validator, "__call__", [1], throw(Killed()))
+        with pytest.raises(Killed):
+            nmt.train(config, settings)
+    assert checkpoint("run")[1]["progress"]["step"] == 6
+    nmt.train(config, settings)
+    assert_same_run("run", "unbroken")
+
+
+def test_the_runs_own_config_resumes_it_unless_it_was_edited(cli, config):
+    cli("train", "--config", config)
+    assert "Resuming" in cli("train", "--config", "run/config.yaml", "--set", "training.max_steps=13").err
+    write("run/config.yaml", Path("run/config.yaml").read_text().replace("max_length: 100", "max_length: 3"))
+    cli.refuses("train", "--config", "run/config.yaml", saying=["data.max_length: 100"])
+
+
+def test_running_out_of_memory_in_any_command_is_one_message(cli, trained, monkeypatch):
+    on_call(monkeypatch, nmt.Translator, "translate_nbest", [1], throw(MemoryError()))
+    cli.refuses("translate", "--model", trained, "one.", saying=["out of memory"], status=1)

@@ -80,6 +80,7 @@ SAME_PAIRS = {
     "codes.csv": table([("en", "de"), *PAIRS]),
     "names.csv": table([("German", "ENGLISH"), *SWAPPED], delimiter=";"),
     "native-names.csv": table([("Deutsch", "Englisch"), *SWAPPED]),
+    "camel-case.csv": table([("deText", "enText"), *SWAPPED]),
     "roles.csv": table([("Target", "Source"), *SWAPPED]),
     "labels.tsv": table(
         [("text_deu", "notes", "Source (EN-US)"), *((t, "a note", s) for s, t in PAIRS)], delimiter="\t"
@@ -125,6 +126,30 @@ def test_a_spreadsheets_first_quote_may_come_late():
     [
         ("a.tsv", "a\tb\tc\n", "columns", {"columns": [3, 1]}, ("c", "a")),
         ("a.csv", "en,fr\na,b\n", "columns", {"columns": ["EN", "fr"]}, ("a", "b")),
+        (
+            "a.csv",
+            "source,text,translation\n" + "http://x/a,A b.,C d.\n" * 3,
+            "columns",
+            {"columns": [2, 3]},
+            ("A b.", "C d."),
+        ),
+        (
+            "a.jsonl",
+            '{"source": "doc7", "text": "A b.", "translation": "C"}\n' * 3,
+            "columns",
+            {"columns": ["text", "translation"]},
+            ("A b.", "C"),
+        ),
+        (
+            "a.tsv",
+            "eng\tdeu\tA b.\tC d.\n" * 2 + "eng\tdeu\tE f.\tG h.\n" * 3,
+            "columns",
+            {"columns": [3, 4], "header": False},
+            ("A b.", "C d."),
+        ),
+        ("a.tsv", "1\tone\n2\ttwo\n3\tthree\n", "columns", {"columns": [1, 2]}, ("1", "one")),
+        ("a.csv", "Deutscher Satz;Englischer Satz\na;b\n", "columns", {"columns": [2, 1]}, ("b", "a")),
+        ("a.csv", "sentence1,sentence2\na,b\n", "columns", {"columns": [1, 2]}, ("a", "b")),
         ("a.csv", "en,de,de\na,b,c\n", "columns", {"columns": [1, 3]}, ("a", "c")),
         ("a.tsv", "English\tEnglisch\n", "header", {"header": False}, ("English", "Englisch")),
         ("a.csv", "a,b;c\nd,e;f\n", "delimiter", {"delimiter": ";"}, ("a,b", "c")),
@@ -147,8 +172,8 @@ def test_columns_reverse_a_file_and_header_skips_an_unknown_one():
 
 
 def test_a_row_with_a_stray_delimiter_is_marked_and_lines_are_the_files_own():
-    pairs = read("a.csv", 'en,de\n"a\nb",c\nWell, yes,Nun ja\n')
-    assert [(pair.line, pair.is_ragged) for pair in pairs] == [(2, False), (4, True)]
+    pairs = read("a.csv", 'en,de\n"a\nb",c\nWell, yes,Nun ja\nIt is 3.50,Es sind 3,50\n')
+    assert [(pair.line, pair.is_ragged) for pair in pairs] == [(2, False), (4, True), (5, True)]
 
 
 def test_tmx_inline_codes_are_left_out():
@@ -224,3 +249,7 @@ def test_arbitrary_bytes_give_pairs_or_a_clear_error(name, content):
     assert (
         name in outcome if isinstance(outcome, str) else all(text == clean(text) for pair in outcome for text in pair)
     )
+
+
+def test_a_tmx_files_own_declaration_beats_the_encoding_option():
+    assert texts("a.tmx", tmx(UNITS).replace('"1.0"', '"1.0" encoding="UTF-8"'), encoding="cp1252") == PAIRS

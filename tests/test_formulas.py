@@ -289,3 +289,9 @@ def test_transformer(norm):
     )
     batch = batch_of([source], [target])
     assert_allclose(model(batch.source, batch.previous).features[0].detach(), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(4, 20), (3, 1, 20)])
+def test_a_query_of_the_wrong_shape_is_refused(shape):
+    with pytest.raises(ValueError, match=r"\[B, Q, D\]"):
+        Attention(20, 2, "additive", size=8)(torch.randn(shape), torch.randn(4, 10, 2))

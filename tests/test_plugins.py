@@ -44,3 +44,8 @@ def test_mistakes(cli, config):
     assert not Path("run").exists()
     with pytest.raises(UserError, match="built in"):
         register_score("dot")(Score)
+
+
+def test_a_score_may_hold_tensors_that_are_not_weights(cli, config):
+    write("cosine.py", EXAMPLE.replace("torch.nn.Parameter(torch.tensor(10.0))", "torch.full((1, 1), 10.0)"))
+    assert "BLEU" in cli("train", "--config", config, "--plugin", "cosine", "--set", "model.attention.score=cosine").out

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from nmt.metrics import Scorer, bleu_of
+from nmt.sweep.grid import plan_sweep
 from nmt.sweep.statistics import margin
 from nmt.sweep.table import Row, as_csv
 from nmt.training.update import Updater
@@ -50,6 +51,7 @@ def test_a_sweep_resumes_leaves_out_keys_that_do_not_apply_and_reports(cli, conf
     [
         ("model.cell=lstm,rnn", "model.cell"),
         ("model.cell", "KEY=A,B"),
+        ("model.attention.score=dot,genral", "genral"),
         ("seed=1,2", "--seeds"),
         ("model.norm=pre,post", "model.type"),
     ],
@@ -78,3 +80,8 @@ def test_the_interval_counts_both_sentence_and_seed_noise():
 def test_text_in_the_csv_is_never_a_formula():
     text = as_csv(["key"], [Row({"key": "=1+1"}, [1.0], -2.0, 1.0, 5, 6)])
     assert text.splitlines()[1] == "'=1+1,1,1.0,,-2.0,-3.0,-1.0,5,6"
+
+
+def test_values_that_look_alike_in_a_file_name_get_folders_of_their_own(config):
+    sweep = plan_sweep(config, {}, ["data.train=甲.tsv,乙.tsv,a/b,a-b"], seeds=1)
+    assert len({each.runs[0]["output_dir"] for each in sweep.combinations}) == 4

@@ -90,6 +90,7 @@ UNREADABLE = {
     "cut-off or damaged": bz2.compress(LONG)[:-200],
     "cut-off or damaged archive": zipped({"a.txt": LONG})[:-200],
     "holds a.txt, b.txt.*member": zipped({"a.txt": "a", "b.txt": "b"}),
+    "archive inside an archive": zipped({"license_texts.gz": gzip.compress(b"a")}),
     "xlsx.*Save it as CSV": zipped({"[Content_Types].xml": "", "xl/workbook.xml": ""}),
     "Excel.*Save it as CSV": b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
     "line 2: longer than the limit": b"short\n" + b"x" * 1_000_001 + b"\n",
@@ -119,17 +120,26 @@ def test_a_decompression_bomb_is_refused_before_its_first_line(pack):
         next(read_lines(TextFile(write("bomb", pack(b"a\n" * 20_000_000)))))
 
 
-def aligned(*contents):
-    return list(read_aligned([TextFile(write(f"{index}.txt", content)) for index, content in enumerate(contents)]))
+def aligned(*contents, **options):
+    return list(
+        read_aligned([TextFile(write(f"{index}.txt", content)) for index, content in enumerate(contents)], **options)
+    )
 
 
-def test_unequal_files_are_refused_with_both_counts():
+@pytest.mark.parametrize("ending", ["", "\n", "\n\n"])
+def test_unequal_files_are_refused_with_both_counts(ending):
     with pytest.raises(UserError, match=r"0.txt has 3 lines, 1.txt has 2 lines"):
-        aligned("a\nb\nc\n\n", "x\ny\n")
+        aligned("a\nb\nc\n\n", "x\ny\n" + ending)
 
 
 def test_blank_lines_keep_their_place_except_at_the_very_end():
-    assert aligned("a\n\n\nd\n\n\n", "w\n\ny\n\n") == [("a", "w"), ("", ""), ("", "y"), ("d", "")]
+    assert aligned("a\n\n\nd\n\n\n", "w\n\ny\nz") == [("a", "w"), ("", ""), ("", "y"), ("d", "z")]
+    assert aligned("a\nb\n", "w\n\n", may_end_blank=True) == [("a", "w"), ("b", "")]
+
+
+def test_utf8_read_as_another_encoding_gets_a_warning(caplog):
+    assert lines_of("Tür", encoding="cp1252") == ["TÃ¼r"]
+    assert "looks like UTF-8" in caplog.text
 
 
 @given(st.lists(st.text().map(clean), min_size=1), st.sampled_from(["\n", "\r\n", "\r"]), st.integers(4, 9))

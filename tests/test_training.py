@@ -74,11 +74,12 @@ def test_each_training_option_has_an_effect(config, change):
     assert not checkpoint("run")[0]["model/target_embedding"].equal(checkpoint("changed")[0]["model/target_embedding"])
 
 
-def test_the_first_limit_reached_ends_the_run(config):
+def test_the_first_limit_reached_ends_the_run(config, caplog):
     nmt.train(config, {"training.max_steps": 1000, "training.max_epochs": 2})
     assert metrics("run")[-1]["epoch"] == 2
     nmt.train(config, {"training.max_steps": 1000, "training.max_minutes": 1e-6}, restart=True)
     assert metrics("run")[-1]["step"] == 1
+    assert "`training.max_minutes` leaves little time" in caplog.text
 
 
 def rates(config, progress, advance):

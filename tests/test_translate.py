@@ -153,3 +153,14 @@ def test_an_export_holds_the_model_and_nothing_private(cli, trained, translator)
     assert nmt.Translator.load("moved", "cpu").translate(SOURCES) == translator.translate(SOURCES)
     cli.refuses("export", "--model", trained, "--output", "moved", saying=["already exists"])
     cli.refuses("eval", "--model", "moved", saying=["no test set", "--source"])
+
+
+def test_output_to_a_descriptor_appends(cli, trained):
+    with write("log.txt", "earlier\n").open("a") as log:
+        cli("translate", "--model", trained, "six.", "--output", f"/dev/fd/{log.fileno()}")
+    assert Path("log.txt").read_text() == "earlier\nsechs.\n"
+
+
+def test_a_line_too_long_to_score_is_named(cli, trained):
+    files = ("--source", write("s", "one.\none.\n"), "--target", write("t", "eins.\n" + "eins " * 5000))
+    cli.refuses("score", "--model", trained, *files, saying=["t, line 2", "4,096"])

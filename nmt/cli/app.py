@@ -11,7 +11,8 @@ import typer
 
 import nmt
 from nmt.cli import evaluate, export, init, inspect, plot, score, sweep, train, translate
-from nmt.errors import RunError, UserError
+from nmt.cli.variadic import VariadicCommand
+from nmt.errors import RunError, UserError, is_out_of_memory
 
 
 def _reporting_failures(command: Callable[..., None]) -> Callable[..., None]:
@@ -31,6 +32,11 @@ def _reporting_failures(command: Callable[..., None]) -> Callable[..., None]:
         except KeyboardInterrupt as interruption:
             print(str(interruption) or "Interrupted.", file=sys.stderr)
             raise typer.Exit(130) from None
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+            print("error: out of memory. Use a smaller model, beam or batch.", file=sys.stderr)
+            raise typer.Exit(1) from None
 
     return run
 
@@ -45,7 +51,7 @@ def _group(description: str, commands: dict[str, Callable[..., None]]) -> typer.
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     for name, command in commands.items():
-        group.command(name)(_reporting_failures(command))
+        group.command(name, cls=VariadicCommand)(_reporting_failures(command))
     return group
 
 

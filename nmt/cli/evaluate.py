@@ -3,7 +3,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from nmt.cli import options
 from nmt.errors import UserError
@@ -18,7 +18,6 @@ def evaluate(
     references: Annotated[
         list[Path] | None, Option("--reference", metavar="FILE", help="Repeat it for several.")
     ] = None,
-    more_references: Annotated[list[Path] | None, Argument(metavar="", hidden=True)] = None,
     hypotheses: Annotated[
         list[Path] | None,
         Option("--hypothesis", metavar="FILE", help="Translations. Later ones are tested against the first."),
@@ -37,9 +36,7 @@ def evaluate(
     """Score a model or files of translations with BLEU and chrF."""
     from nmt.metrics import Scorer
 
-    if more_references and not references:
-        raise UserError(f"unexpected argument {more_references[0]}. Put --reference or --hypothesis before it.")
-    references = [*(references or []), *(more_references or [])]
+    references = references or []
     if bool(models) == bool(hypotheses):
         raise UserError("give either --model DIR, or --hypothesis FILE with --reference FILE.")
     if models:
@@ -79,7 +76,7 @@ def _read(paths: list[Path], encoding: str | None) -> list[list[str]]:
     from nmt.text.aligned import read_aligned
     from nmt.text.files import TextFile
 
-    rows = list(read_aligned([TextFile(path, encoding) for path in paths]))
+    rows = list(read_aligned([TextFile(path, encoding) for path in paths], may_end_blank=True))
     if not rows:
         raise UserError(f"{paths[0]} is empty.")
     return [list(column) for column in zip(*rows, strict=True)]

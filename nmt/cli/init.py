@@ -9,9 +9,7 @@ from nmt.errors import UserError
 
 
 def init(
-    paths: Annotated[
-        list[Path] | None, Argument(metavar="[PATH]", help="The config to write. Default: config.yaml.")
-    ] = None,
+    path: Annotated[Path, Argument(metavar="[PATH]", help="The config to write.")] = Path("config.yaml"),
     train: Annotated[
         list[Path] | None, Option(metavar="FILE...", help="Files with both sides: TSV, CSV, JSON Lines, TMX.")
     ] = None,
@@ -30,9 +28,10 @@ def init(
     from nmt.config.loading import validate
     from nmt.config.template import starter_config
     from nmt.data.survey import surveyed
+    from nmt.languages import language_of_file
     from nmt.log import log
 
-    path, train = _sort_arguments(paths or [], train or [])
+    path, train = path / "config.yaml" if path.is_dir() else path, train or []
     if path.exists():
         raise UserError(f"{path} already exists. Name another file: nmt init PATH ...")
     if bool(source) != bool(target) or (train and source):
@@ -42,8 +41,8 @@ def init(
     data: dict[str, Any]
     if source or train:
         data = {
-            "source_lang": source_lang or _language_in(source),
-            "target_lang": target_lang or _language_in(target),
+            "source_lang": source_lang or language_of_file(source),
+            "target_lang": target_lang or language_of_file(target),
         }
         if not all(data.values()):
             raise UserError("name the languages with --source-lang and --target-lang, such as en and de.")
@@ -62,23 +61,3 @@ def init(
     with surveyed(resolve(given).data) as survey:
         write_whole(path, starter_config(given, survey.workload))
     log.info(f"Wrote {path}. Next: nmt train --config {shlex.quote(str(path))}")
-
-
-def _sort_arguments(paths: list[Path], train: list[Path]) -> tuple[Path, list[Path]]:
-    """In `--train a.tsv b.tsv`, the parser takes the second file for an argument."""
-    corpora = [path for path in paths if train and path.suffix.lower() not in (".yaml", ".yml") and path.exists()]
-    configs = [path for path in paths if path not in corpora]
-    if len(configs) > 1:
-        raise UserError(
-            f"expected one config to write, and files that exist after --train; got {', '.join(map(str, configs))}."
-        )
-    path = configs[0] if configs else Path()
-    return path / "config.yaml" if path.is_dir() else path, train + corpora
-
-
-def _language_in(file: Path | None) -> str | None:
-    """`de` for train.de or train.de.gz."""
-    from nmt.languages import names
-
-    codes = [suffix[1:] for suffix in file.suffixes] if file else []
-    return next((code for code in reversed(codes) if len(code) == 2 and names(code, ())), None)

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from nmt.cli import options
+from nmt.errors import UserError
 
 _PAIRS_AT_A_TIME = 4096
 
@@ -21,9 +22,15 @@ def score(
     """Print the log-probability of each given pair, to filter a corpus or rerank."""
     from nmt.text.aligned import read_aligned
     from nmt.text.files import TextFile
+    from nmt.translator.translator import TooLong
 
     translator = options.load_translator(models, device, precision, plugins)
-    pairs = read_aligned([TextFile(source, encoding), TextFile(target, encoding)])
+    files = [TextFile(source, encoding), TextFile(target, encoding)]
+    pairs, first_line = read_aligned(files, may_end_blank=True), 1
     while chunk := list(islice(pairs, _PAIRS_AT_A_TIME)):
-        for log_prob in translator.score(*zip(*chunk, strict=True)):
-            print(f"{log_prob:.6f}")
+        try:
+            log_probs = translator.score(*zip(*chunk, strict=True))
+        except TooLong as error:
+            raise UserError(f"{files[error.side]}, line {first_line + error.index}: {error}") from None
+        print("\n".join(f"{log_prob:.6f}" for log_prob in log_probs))
+        first_line += len(chunk)

@@ -74,12 +74,15 @@ def translate(
 
 
 def _input_lines(texts: list[str] | None, input_file: Path | None, encoding: str | None) -> Iterable[str]:
+    from nmt.log import log
     from nmt.text.files import TextFile
     from nmt.text.lines import clean, decode, read_lines, read_standard_input
 
     if texts and input_file:
         raise UserError("give TEXT or --input, not both.")
     if texts:
+        if os.path.isfile(texts[0]):  # noqa: PTH113 (Path raises on a name that is too long)
+            log.warning(f"{texts[0]} is translated as text. To translate the file, use --input {texts[0]}.")
         return [clean("".join(decode([os.fsencode(text)] if text else [], "TEXT", encoding))) for text in texts]
     if input_file and str(input_file) != "-":
         return read_lines(TextFile(input_file, encoding))

@@ -32,6 +32,10 @@ _FREE_IN_FINE_TUNING = ("model.dropout", "model.attention.dropout")
 _FINE_TUNING_RATE = 0.001
 
 
+def fixed_settings(config: Config) -> Settings:
+    return {key: value for key, value in applicable_settings(config).items() if key not in _FREE_ON_RESUME}
+
+
 def resumed_config(given: Settings, saved: Config, first_given: Collection[str]) -> Config:
     """A key that was never given keeps its saved value, even if its default has moved since."""
     old, applicable = all_settings(saved), applicable_settings(saved)
@@ -40,10 +44,10 @@ def resumed_config(given: Settings, saved: Config, first_given: Collection[str])
     stated = {*given, *first_given}
     for key in sorted(stated - set(_FREE_ON_RESUME), key=lambda key: (key not in applicable, key not in given, key)):
         if old.get(key) != new.get(key) and (key in applicable or key not in old):
+            now = f"has {show(key, given[key])}" if key in given else "leaves it out"
             raise UserError(
-                f"the run in {given['output_dir']} has {show(key, old.get(key))}, but the config now has "
-                f"{show(key, new.get(key))}. Put it back to resume, choose another output_dir, "
-                "or discard the run with --restart."
+                f"the run in {given['output_dir']} has {show(key, old.get(key))}, but the config now {now}. "
+                "Put it back to resume, choose another output_dir, or discard the run with --restart."
             )
     if stated & set(_LIMITS):  # a limit that is given replaces the default one
         stated |= set(_LIMITS)

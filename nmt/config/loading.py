@@ -96,6 +96,8 @@ def _explain(problem: ErrorDetails, key: str) -> str:
         return f"`{key}` must hold indented `key: value` lines, not {problem['input']!r:.60}."
     if problem["type"] == "value_error":
         return f"`{key}`: {problem['msg'].removeprefix('Value error, ').rstrip('.')}."
+    if problem["type"] == "int_parsing":
+        return f"`{key}` is {problem['input']!r:.60}, but it should be a whole number, written in digits."
     if problem["type"] == "string_pattern_mismatch":
         return f"`{key}` cannot be {problem['input']!r:.60}."
     return f"`{key}` is {problem['input']!r:.60}, but {problem['msg'].replace('Input', 'it', 1)}."

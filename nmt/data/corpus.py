@@ -13,7 +13,8 @@ from nmt.data.pairs import Pair, Reading
 from nmt.data.table import read_table
 from nmt.data.tmx import read_tmx
 from nmt.errors import UserError
-from nmt.languages import same_language
+from nmt.languages import base_code, language_of_file, same_language
+from nmt.log import log
 from nmt.text.aligned import read_aligned
 from nmt.text.files import TextFile, open_raw, read_chunks, zip_members
 
@@ -29,6 +30,8 @@ def read_entry(entry: CorpusEntry, data: DataConfig) -> Reading:
         return Reading(f"synthetic ({entry.split})", "the built-in synthetic corpus", pairs)
     files = _files(entry, data)
     if len(files) == 2:
+        if [language_of_file(file.path) for file in reversed(files)] == list(map(base_code, languages)):
+            log.warning(f"by their names, `source: {files[0]}` and `target: {files[1]}` are the wrong way round.")
         pairs = (Pair(source, target, line) for line, (source, target) in enumerate(read_aligned(files), start=1))
         return Reading(f"{files[0]} and {files[1]}", "two aligned files", pairs)
     file = files[0]

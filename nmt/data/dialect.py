@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from nmt.config.schema import CorpusEntry
 from nmt.data.header import find_sides
+from nmt.data.quoting import tab_cells_are_quoted
 from nmt.errors import UserError
 from nmt.text.files import TextFile
 from nmt.text.lines import MAX_LINE_BYTES, read_raw_lines
@@ -16,8 +17,6 @@ from nmt.text.lines import MAX_LINE_BYTES, read_raw_lines
 SAMPLE_ROWS = 1000
 TITLE_ROWS = 10  # a header is looked for this far down
 _EXCEL_HINT = re.compile(r"sep=(.)\s*$")
-_TAB_CELL = r'(?: *"(?:[^"]|"")*" *|[^"\t\n]*)'
-_WELL_QUOTED_ROW = re.compile(rf"{_TAB_CELL}(?:\t{_TAB_CELL})*+")
 
 
 class Row(NamedTuple):
@@ -65,7 +64,7 @@ def detect_dialect(file: TextFile, entry: CorpusEntry, languages: tuple[str, str
     delimiter = entry.delimiter or ("\t" if entry.format == "tsv" else _detect_delimiter(file, entry, languages))
     if entry.quoting:
         return Dialect(delimiter, entry.quoting == "csv")
-    return Dialect(delimiter, delimiter != "\t" or _tab_cells_are_quoted(file))
+    return Dialect(delimiter, delimiter != "\t" or tab_cells_are_quoted(file))
 
 
 def _detect_delimiter(file: TextFile, entry: CorpusEntry, languages: tuple[str, str]) -> str:
@@ -110,40 +109,3 @@ def _even_share(rows: list[Row]) -> float:
     """The share of rows that have the commonest number of cells, which must be two or more."""
     widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     return max(widths.values(), default=0) / max(1, len(rows))
-
-
-def _tab_cells_are_quoted(file: TextFile) -> bool:
-    """Spreadsheets quote TSV cells, and Tatoeba does not. The lines that have quotes tell which this is."""
-    as_text: list[int] = []  # lines that no spreadsheet would write
-    as_cells: list[int] = []  # lines that only a spreadsheet would write
-    wrapped = bare = wrapped_for_nothing = bare_with_comma = 0
-    lines = enumerate(read_raw_lines(file), start=1)
-    for number, row in lines:
-        if '"' in row:
-            while row.count('"') % 2 and row.count("\n") < 100 and _WELL_QUOTED_ROW.fullmatch(row + '"'):
-                row += "\n" + next(lines, (0, ""))[1]  # a line break inside a cell
-            cells = re.findall(r'"((?:[^"]|"")*)"', row)
-            # A quotation that runs over two rows would make one cell with both a break and a tab in it.
-            if not _WELL_QUOTED_ROW.fullmatch(row) or any("\n" in cell and "\t" in cell for cell in cells):
-                as_text.append(number)
-            elif any(re.search('""|[\t\n]', cell) for cell in cells):
-                as_cells.append(number)
-            if len(as_text) + len(as_cells) >= 100:
-                break
-        if '"' in row or number <= SAMPLE_ROWS:
-            for cell in filter(None, map(str.strip, row.split("\t"))):
-                if cell.startswith('"'):
-                    wrapped += 1
-                    wrapped_for_nothing += not re.search("[,;]", cell)
-                elif not cell.isdecimal():
-                    bare += 1
-                    bare_with_comma += "," in cell
-    if min(len(as_text), len(as_cells)) * 10 > max(len(as_text), len(as_cells)):
-        raise UserError(
-            f"{file}: line {as_cells[0]} quotes its cells as a spreadsheet does, but in line {as_text[0]} quotes "
-            "are text. Choose with {path: ..., quoting: csv} or `quoting: none`."
-        )
-    if as_text or as_cells:
-        return len(as_cells) > len(as_text)
-    # What is left is whole cells in quotes. Spreadsheets do that to every cell, or to those with a comma.
-    return wrapped > 0 and (not bare or not (wrapped_for_nothing or bare_with_comma))

@@ -33,13 +33,26 @@ def labelled_columns(cells: Sequence[str], languages: tuple[str, str]) -> list[l
 def looks_like_header(cells: Sequence[str], languages: tuple[str, str]) -> bool:
     """Whether a row names languages or roles, even if it does not settle which column is which."""
     short = all(len(cell.split()) <= 3 and not re.search(r"[.!?。]\s*$", cell) for cell in cells)
-    named = sum(is_language_name(clean(cell)) for cell in cells)
-    return short and (any(labelled_columns(cells, languages)) or named >= 2)
+    words = [word for cell in cells for word in _words(cell)]
+    own_names = tuple(name for language in languages for name in names(language, languages))
+    named = sum(is_language_name(word) or word.startswith(own_names) for word in words)
+    is_generic = all(re.fullmatch(r"(sentence|text|col|column)[ _]?\w?", cell.strip().lower()) for cell in cells)
+    return short and (any(labelled_columns(cells, languages)) or named >= 2 or is_generic)
+
+
+def holds_metadata(column: Sequence[str]) -> bool:
+    """Whether a column has ids, links or a few tags over and over, whatever its label says."""
+    cells = [cell.strip() for cell in column if cell.strip()]
+    tokens = [cell for cell in cells if re.fullmatch(r"[!-~]*[\w/]", cell, re.ASCII)]
+    if len(cells) < 3 or len(tokens) < 0.9 * len(cells):
+        return False
+    return all(re.search(r"\d|://", token) for token in tokens) or len(set(tokens)) <= max(1, len(tokens) // 20)
 
 
 def _words(cell: str) -> list[str]:
     if len(cell) > 60 or re.search(r"[.!?,]\s*$", cell):
         return []
+    cell = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", cell)  # deText
     return [word for word in re.split(r"[\s_\-()\[\]:.*#]+", clean(cell).casefold()) if word and word not in _FILLERS]
 
 

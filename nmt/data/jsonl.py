@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from nmt.config.schema import CorpusEntry
-from nmt.data.header import find_sides
+from nmt.data.header import find_sides, holds_metadata
 from nmt.data.pairs import Pair, Reading
 from nmt.errors import UserError
 from nmt.text.files import TextFile
@@ -13,13 +14,15 @@ from nmt.text.lines import clean, read_raw_lines
 
 
 def read_jsonl(file: TextFile, entry: CorpusEntry, languages: tuple[str, str]) -> Reading:
-    line, first = next(_records(file), (0, None))
-    if first is None:
+    sample = [record for _, record in islice(_records(file), 100)]
+    if not sample:
         raise UserError(f"{file} is empty.")
-    keys = _side_keys(first, entry, languages)
+    keys = _side_keys(sample[0], entry, languages)
+    if keys and len(sample[0]) > 2 and not entry.columns and any(_is_metadata(sample, key) for key in keys):
+        keys = None
     if keys is None:
         raise UserError(
-            f"{file}, line {line}: cannot tell which of the keys {', '.join(first)} hold {languages[0]} and "
+            f"{file}: cannot tell which of its first record's keys ({', '.join(sample[0])}) hold {languages[0]} and "
             f"{languages[1]}. Name them with {{path: ..., columns: [SOURCE_KEY, TARGET_KEY]}}."
         )
 
@@ -42,7 +45,9 @@ def _records(file: TextFile) -> Iterator[tuple[int, dict[str, Any]]]:
         except (ValueError, RecursionError):
             record = None
         if not isinstance(record, dict):
-            raise UserError(f"{file}, line {line}: not a JSON object. JSON Lines has one whole object on each line.")
+            raise UserError(
+                f"{file}, line {line}: not a JSON object. Write one object per line (from an array: jq -c '.[]')."
+            )
         yield line, record["translation"] if isinstance(record.get("translation"), dict) else record
 
 
@@ -53,6 +58,11 @@ def _side_keys(record: dict[str, Any], entry: CorpusEntry, languages: tuple[str,
         return given if set(given) <= set(keys) else None
     sides = find_sides(keys, languages)
     return [keys[index] for index in sides] if sides else None
+
+
+def _is_metadata(sample: list[dict[str, Any]], key: str) -> bool:
+    """A key that is just a language code is believed. `source` may as well be a link."""
+    return len(key) > 3 and holds_metadata([str(record.get(key, "")) for record in sample])
 
 
 def _text(value: Any, place: str) -> str:

@@ -66,8 +66,11 @@ class Prepared:
                 sizes = {file.name: file.stat().st_size for file in staging.iterdir()}
                 summary = {"key": key(survey.workload), "sizes": sizes, "workload": asdict(survey.workload)}
                 (staging / _SUMMARY).write_text(json.dumps(summary, indent=1))
-                shutil.rmtree(self.path, ignore_errors=True)
-                staging.rename(self.path)
+                # File by file, since a user may keep files of their own here. The summary vouches for the rest.
+                self.path.mkdir(exist_ok=True)
+                (self.path / _SUMMARY).unlink(missing_ok=True)
+                for name in (*sizes, _SUMMARY):
+                    (staging / name).replace(self.path / name)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 

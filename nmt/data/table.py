@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, zip_longest
 
 from nmt.config.schema import CorpusEntry
 from nmt.data.dialect import SAMPLE_ROWS, TITLE_ROWS, Row, detect_dialect
-from nmt.data.header import find_sides, looks_like_header
+from nmt.data.header import find_sides, holds_metadata, looks_like_header
 from nmt.data.pairs import Pair, Reading
 from nmt.errors import UserError
 from nmt.text.files import TextFile
@@ -29,6 +29,7 @@ def read_table(file: TextFile, entry: CorpusEntry, languages: tuple[str, str]) -
         source, target = (_column_index(column, header, sample, file) for column in entry.columns)
     else:
         source, target = labelled or _only_text_columns(body, file)
+        _refuse_metadata(body, (source, target), file)
     width = len(header.cells) if header else Counter(len(row.cells) for row in body).most_common(1)[0][0]
     width = max(width, source + 1, target + 1)
 
@@ -36,7 +37,11 @@ def read_table(file: TextFile, entry: CorpusEntry, languages: tuple[str, str]) -
         for line, cells in dialect.rows(read_raw_lines(file), str(file)):
             if header and (line <= header.line or cells == header.cells):  # joined exports repeat it
                 continue
-            is_ragged = len(cells) > width and not all(map(_NOT_A_SENTENCE.match, cells[width:]))
+            # After a tab, a score or a credit is harmless. After a comma, a number may be the end of a price.
+            is_ragged = any(
+                cell.strip() and (dialect.delimiter != "\t" or not _NOT_A_SENTENCE.match(cell))
+                for cell in cells[width:]
+            )
             cells += [""] * (width - len(cells))
             yield Pair(clean(cells[source]), clean(cells[target]), line, is_ragged)
 
@@ -90,3 +95,19 @@ def _only_text_columns(rows: list[Row], file: TextFile) -> tuple[int, int]:
     if len(columns) != 2:
         raise UserError(f"{file} has {len(columns)} columns of text and no header that names two. {_PICK_COLUMNS}.")
     return columns[0], columns[1]
+
+
+def _refuse_metadata(rows: list[Row], chosen: tuple[int, int], file: TextFile) -> None:
+    columns = list(zip_longest(*(row.cells for row in rows), fillvalue=""))
+    has_other_text = any(
+        any(map(str.strip, column)) and not holds_metadata(column) and not all(map(_NOT_A_SENTENCE.match, column))
+        for index, column in enumerate(columns)
+        if index not in chosen
+    )
+    for index in (index for index in chosen if index < len(columns)):
+        is_numbering = len(rows) > 2 and all(cell.strip().isdecimal() for cell in columns[index])
+        if is_numbering or (has_other_text and holds_metadata(columns[index])):
+            raise UserError(
+                f"{file}: column {index + 1} seems to hold ids or tags, such as {columns[index][0]!r}, "
+                f"and not one of the two sides. {_PICK_COLUMNS}."
+            )

@@ -61,8 +61,8 @@ def _units(file: TextFile) -> Iterator[tuple[int, dict[str, str]]]:
 def _decoded(file: TextFile) -> Iterable[str]:
     declared = re.match(rb"""<\?xml[^>]*encoding=["']([\w-]+)""", next(read_chunks(file)))
     # A declaration that can be read as ASCII is not in UTF-16, whatever it says.
-    if declared and not declared[1].lower().startswith(b"utf"):
-        file = replace(file, encoding=file.encoding or declared[1].decode())
+    if declared and not declared[1].lower().startswith(b"utf-16"):
+        file = replace(file, encoding=declared[1].decode())
     return decode(read_chunks(file), str(file), file.encoding)
 
 

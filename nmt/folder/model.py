@@ -15,6 +15,7 @@ from nmt.config.yaml_text import dump_yaml
 from nmt.data.tokenizer import Tokenizer, Tokenizers
 from nmt.errors import UserError
 from nmt.folder.tensors import read_tensors, write_tensors
+from nmt.model.attention.registry import BUILT_IN_SCORES
 from nmt.model.seq2seq import Seq2Seq
 
 FORMAT_VERSION = 1
@@ -31,6 +32,8 @@ class Manifest(BaseModel):
     """Target pieces per source piece in the training set."""
     given_keys: list[str] = []
     """The config keys that the user wrote. The others were defaults."""
+    fixed_settings: Settings = {}
+    """Those that may not change during the run. config.yaml has them too, but people edit that."""
     fingerprints: dict[str, str] = {}
     """Of each split's files."""
     prepared_key: str = ""
@@ -79,12 +82,21 @@ class ModelFolder:
         """The best weights so far, on the CPU."""
         file = self.path / WEIGHTS
         weights, _ = read_tensors(file, _FETCH_AGAIN)
-        with torch.device("meta"):  # takes no memory, whatever sizes a stranger's config names
-            model = Seq2Seq(config.model, len(tokenizers.source), len(tokenizers.target))
-        try:
-            model.load_state_dict({name: tensor.float() for name, tensor in weights.items()}, assign=True)
-        except RuntimeError:
-            raise UserError(f"{file} does not fit the {CONFIG} and tokenizer beside it. {_FETCH_AGAIN}") from None
+        # The meta device takes no memory, whatever sizes a stranger's config names. A plug-in may hold tensors
+        # that are not among the weights, so once the sizes are known to fit, its model is built for real.
+        for device in ("meta",) if config.model.attention.score in BUILT_IN_SCORES else ("meta", "cpu"):
+            with torch.device(device):
+                model = Seq2Seq(config.model, len(tokenizers.source), len(tokenizers.target))
+            try:
+                model.load_state_dict(
+                    {
+                        name: tensor.float() if tensor.is_floating_point() else tensor
+                        for name, tensor in weights.items()
+                    },
+                    assign=True,
+                )
+            except RuntimeError:
+                raise UserError(f"{file} does not fit the {CONFIG} and tokenizer beside it. {_FETCH_AGAIN}") from None
         if not all(tensor.isfinite().all() for tensor in weights.values()):
             raise UserError(f"{file} holds weights that are not finite. {_FETCH_AGAIN}")
         return model.eval()

@@ -65,14 +65,15 @@ class RunFolder(ModelFolder):
                 raise UserError(
                     f"another `nmt train` is using {self.path}. Wait for it, or choose another output_dir."
                 ) from None
-        is_new = not (self.path / MANIFEST).exists()
+        is_new, has_claimed = not (self.path / MANIFEST).exists(), False
         try:
             if is_new:
                 self._refuse_foreign_files()
                 self.write_manifest(Manifest())  # from here on, files of these names are nmt's
+                has_claimed = True
             yield
         finally:
-            never_started = is_new and not (self.path / PREPARED / "summary.json").exists()
+            never_started = is_new and not (has_claimed and (self.path / PREPARED).exists())
             if never_started:
                 (self.path / MANIFEST).unlink(missing_ok=True)
                 (self.path / _LOCK).unlink(missing_ok=True)

@@ -1,5 +1,7 @@
 """The decoder's layers, and the choice of which of them form the attention query."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -13,18 +15,18 @@ class Stack(nn.Module):
     def __init__(self, config: ModelConfig, feed_size: int) -> None:
         super().__init__()
         size = config.hidden_size
-        self.layers = nn.ModuleList(
+        self.layers: Any = nn.ModuleList(
             [StackLayer(config, config.embedding_size, feed_size)]
             + [StackLayer(config, size, 0) for _ in range(config.decoder_layers - 1)]
         )
 
     def start(self, first_hidden: list[Tensor]) -> list[CellState]:
-        return [layer.recurrence.start(hidden) for layer, hidden in zip(self._each(), first_hidden, strict=True)]
+        return [layer.recurrence.start(hidden) for layer, hidden in zip(self.layers, first_hidden, strict=True)]
 
     def forward(self, inputs: Tensor, feed: Tensor | None, cells: list[CellState]) -> list[Tensor]:
         """Each layer's outputs [B, T, D] for a whole sequence. `feed` joins the first layer's input."""
         outputs = []
-        for layer, cell in zip(self._each(), cells, strict=True):
+        for layer, cell in zip(self.layers, cells, strict=True):
             hidden = layer.recurrence(_join(inputs, feed), cell.hidden)
             inputs, feed = layer.connection(inputs, hidden), None
             outputs.append(inputs)
@@ -33,15 +35,12 @@ class Stack(nn.Module):
     def step(self, inputs: Tensor, feed: Tensor | None, cells: list[CellState]) -> tuple[list[Tensor], list[CellState]]:
         """Each layer's output [B, K, D] and new state after one step."""
         outputs, new_cells = [], []
-        for layer, cell in zip(self._each(), cells, strict=True):
+        for layer, cell in zip(self.layers, cells, strict=True):
             cell = layer.recurrence.step(_join(inputs, feed), cell)
             inputs, feed = layer.connection(inputs, cell.hidden), None
             outputs.append(inputs)
             new_cells.append(cell)
         return outputs, new_cells
-
-    def _each(self) -> list["StackLayer"]:
-        return [layer for layer in self.layers if isinstance(layer, StackLayer)]
 
 
 class StackLayer(nn.Module):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -164,18 +164,17 @@ class TransformerState:
 class TransformerDecoder(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self._layers = [DecoderLayer(config) for _ in range(config.decoder_layers)]
-        self.layers = nn.ModuleList(self._layers)
+        self.layers: Any = nn.ModuleList(DecoderLayer(config) for _ in range(config.decoder_layers))
         self.norm = _final_norm(config)
 
     def start(self, source: Source) -> TransformerState:
-        sources = [layer.source_attention.prepare(source.states) for layer in self._layers]
+        sources = [layer.source_attention.prepare(source.states) for layer in self.layers]
         return TransformerState(sources, source.mask, caches=[])
 
     def forward(self, embedded: Tensor, source: Source) -> Decoded:
         """Outside training, the weights are those of the top layer's attention over the source."""
         states = _with_positions(embedded)
-        for layer, memory in zip(self._layers, self.start(source).sources, strict=True):
+        for layer, memory in zip(self.layers, self.start(source).sources, strict=True):
             states, queries = layer(states, memory, source.mask)
         weights = None if self.training else layer.source_attention.weights(queries, memory, source.mask)
         return Decoded(self.norm(states), weights)
@@ -183,7 +182,7 @@ class TransformerDecoder(nn.Module):
     def step(self, embedded: Tensor, state: TransformerState) -> tuple[Decoded, TransformerState]:
         states = embedded + sinusoids(state.position, 1, embedded.size(2), embedded.device).to(embedded.dtype)
         caches = []
-        for index, layer in enumerate(self._layers):
+        for index, layer in enumerate(self.layers):
             cache = state.caches[index] if state.caches else None
             states, cache = layer.step(states, cache, state.sources[index], state.mask)
             caches.append(cache)

@@ -14,6 +14,7 @@ from nmt.config.loading import load_settings
 from nmt.config.yaml_text import parse_yaml
 from nmt.errors import UserError
 from nmt.log import log
+from nmt.model.attention.registry import find_score
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,19 @@ def plan_sweep(config: Path, overrides: Settings, vary: Sequence[str], seeds: in
             log.info(f"{label}: `{key}` is left out, because it does not apply with {reason}.")
             del given[key]
             chosen.pop(key, None)
-        first_seed = resolve(given).seed
         values = {key: _text(value) for key, value in chosen.items()}
+        if any(values == other.values for other in combinations.values()):
+            continue  # leaving keys out has made two the same
+        resolved = resolve(given)
+        find_score(resolved.model.attention.score)
         name = _name(values)
+        if name.lower() in combinations:
+            name += f"-{len(combinations) + 1}"
         runs = [
             given | {"seed": seed, "output_dir": str(folder / name / f"seed-{seed}")}
-            for seed in range(first_seed, first_seed + seeds)
+            for seed in range(resolved.seed, resolved.seed + seeds)
         ]
-        combinations.setdefault(name, Combination(values, runs))  # leaving keys out can make two the same
+        combinations[name.lower()] = Combination(values, runs)
     return Sweep(folder, list(axes), list(combinations.values()))
 
 
@@ -91,8 +97,7 @@ def _text(value: Any) -> str:
 
 
 def _name(values: dict[str, str]) -> str:
-    parts = (
-        f"{key.removeprefix('model.')}={re.sub(r'[^0-9A-Za-z_.+-]+', '-', text).strip('-')}"
-        for key, text in values.items()
-    )
-    return ",".join(parts)
+    safe = {
+        key.removeprefix("model."): re.sub(r"[^\w.+-]+", "-", text).strip("-")[-80:] for key, text in values.items()
+    }
+    return ",".join(f"{key}={text}" for key, text in safe.items())

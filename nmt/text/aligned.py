@@ -8,21 +8,23 @@ from nmt.text.files import TextFile
 from nmt.text.lines import read_lines
 
 
-def read_aligned(files: Sequence[TextFile]) -> Iterator[tuple[str, ...]]:
-    """One tuple per line number. Blank lines keep their place, except those that end every file."""
-    blank_rows = 0
+def read_aligned(files: Sequence[TextFile], may_end_blank: bool = False) -> Iterator[tuple[str, ...]]:
+    """One tuple per line number. Blank lines keep their place, but those at the very end do not count.
+
+    With `may_end_blank`, a blank last line may face a line of text, as a system's empty output does.
+    """
+    blank_rows, has_run_out = 0, False
     counts = [0] * len(files)  # up to each file's last line of text
-    rows = enumerate(zip_longest(*map(read_lines, files)), start=1)
-    for number, row in rows:
+    for number, row in enumerate(zip_longest(*map(read_lines, files)), start=1):
         if not any(row):
             blank_rows += 1
             continue
         counts = [number if line else count for line, count in zip(row, counts, strict=True)]
-        if None in row:
-            for number, row in rows:
-                counts = [number if line else count for line, count in zip(row, counts, strict=True)]
-            sizes = ", ".join(f"{file} has {count} lines" for file, count in zip(files, counts, strict=True))
-            raise UserError(f"the files are not aligned: {sizes}. Line N of each must be the same sentence.")
-        yield from [("",) * len(files)] * blank_rows
-        blank_rows = 0
-        yield row
+        has_run_out = has_run_out or None in row
+        if not has_run_out:
+            yield from [("",) * len(files)] * blank_rows
+            blank_rows = 0
+            yield row
+    if has_run_out or (len(set(counts)) > 1 and not may_end_blank):
+        sizes = ", ".join(f"{file} has {count} lines" for file, count in zip(files, counts, strict=True))
+        raise UserError(f"the files are not aligned: {sizes}. Line N of each must be the same sentence.")

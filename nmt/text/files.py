@@ -30,13 +30,14 @@ _ZIP = rb"PK(\x03\x04|\x05\x06)"
 _SAVE_AS = "Save it as CSV (UTF-8), TSV or plain text."
 _UNREAD_FORMATS = {
     rb"\xd0\xcf\x11\xe0": f"an Excel or Word file, which is not read. {_SAVE_AS}",
+    rb"\x1f\x8b|PK\x03\x04|\xfd7zXZ": "an archive inside an archive. Unpack the outer one.",
     rb"%PDF-": f"a PDF, a binary format that is not read. {_SAVE_AS}",
     rb"PAR1\x15": "a Parquet file, which is not read. Save it as JSON Lines or CSV.",
     rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|.{257}ustar[\x00 ]": (
         "a kind of archive that is not read. Unpack it, or use .gz, .bz2, .xz or .zip."
     ),
 }
-_PACKAGING = re.compile(r"(^|/)(__MACOSX/|\.|_about\.txt$|readme|licen[cs]e|thumbs\.db$)|/$", re.IGNORECASE)
+_PACKAGING = re.compile(r"(^|/)(__MACOSX/|\.|_about\.txt$|(readme|licen[cs]e)(\.\w+)?$|thumbs\.db$)|/$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from nmt.errors import UserError
+from nmt.log import log
 from nmt.text.files import CHUNK_BYTES, TextFile, read_chunks
 
 MAX_LINE_BYTES = 1_000_000
@@ -19,7 +20,7 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-_ENCODING_REMEDY = "Name its encoding with --encoding or the config's data.encoding, such as cp1252."
+_ENCODING_REMEDY = "Name its encoding with --encoding or its config entry's `encoding`, such as cp1252."
 _SPACING = re.compile("[\x00-\x20\x7f-\x9f\u2028\u2029\u2581]+")
 _NOT_IN_TEXT = re.compile("[\x00-\x08\x0e-\x1a]")
 
@@ -61,6 +62,8 @@ def decode(chunks: Iterable[bytes], name: str, encoding: str | None) -> Iterator
     first = next(chunks, b"")
     marked = (codec for mark, codec in _BYTE_ORDER_MARKS.items() if first.startswith(mark))
     encoding = next(marked, check_encoding(encoding or "utf-8"))
+    if not codecs.lookup(encoding).name.startswith("utf") and _is_utf8_beyond_ascii(first):
+        log.warning(f"{name} is read as {encoding}, but looks like UTF-8. An entry can have its own `encoding`.")
     decoder = codecs.getincrementaldecoder(encoding)()
     line_feeds = returns = 0
     for chunk in chain([first], chunks, [b""]):
@@ -103,6 +106,13 @@ def split_lines(texts: Iterable[str], name: str) -> Iterator[str]:
 def check_length(line: str, name: str, number: int) -> None:
     if len(line) > MAX_LINE_BYTES // 4 and len(line.encode(errors="replace")) > MAX_LINE_BYTES:
         raise UserError(f"{name}, line {number}: longer than the limit of 1 MB. Put one sentence on each line.")
+
+
+def _is_utf8_beyond_ascii(chunk: bytes) -> bool:
+    try:
+        return not codecs.getincrementaldecoder("utf-8")().decode(chunk).isascii()
+    except UnicodeDecodeError:
+        return False
 
 
 def _binary_error(name: str) -> UserError:

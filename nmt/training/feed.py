@@ -31,7 +31,7 @@ def shares(
 ) -> Iterator[Share]:
     """Endless, from `fraction` of the way through `epoch`."""
     on_cpu = _shares(data, config, team, epoch, fraction)
-    return _prefetched(on_cpu) if device.type == "cuda" else on_cpu
+    return _prefetched(on_cpu, device) if device.type == "cuda" else on_cpu
 
 
 def _shares(
@@ -51,14 +51,14 @@ def _shares(
             yield Share(work, (epoch, end, len(plan)) if end < len(plan) else (epoch + 1, 0, len(plan)))
 
 
-def _prefetched(shares: Iterator[Share]) -> Iterator[Share]:
+def _prefetched(shares: Iterator[Share], device: torch.device) -> Iterator[Share]:
     """Builds the next share in pinned memory while the GPU works on this one."""
 
     def fetch() -> Share:
         share = next(shares)
         return share._replace(work=[work._replace(batch=work.batch.pinned()) for work in share.work])
 
-    with ThreadPoolExecutor(1, initializer=torch.cuda.set_device, initargs=(torch.cuda.current_device(),)) as pool:
+    with ThreadPoolExecutor(1, initializer=torch.cuda.set_device, initargs=(device,)) as pool:
         coming = pool.submit(fetch)
         while True:
             share, coming = coming.result(), pool.submit(fetch)

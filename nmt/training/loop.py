@@ -5,11 +5,9 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-import torch
-
 from nmt.config.schema import Config
 from nmt.distributed import Team
-from nmt.errors import Interrupted, RunError
+from nmt.errors import Interrupted, RunError, is_out_of_memory
 from nmt.folder.run import RunFolder
 from nmt.log import log
 from nmt.training.checkpoint import check_finite, save_checkpoint
@@ -37,20 +35,20 @@ class Loop:
 
     def run(self, shares: Iterator[Share], stop_requested: Callable[[], bool]) -> None:
         progress, config = self.progress, self.config.training
+        self.validate_if_due()  # a resumed run may have stopped between its save and its validation
         while not self.is_finished():
             self.update(shares)
             must_stop = self.agree_on_time_and_stopping(stop_requested())
             self.report.stepped()
             if progress.step % config.log_every == 0:
                 self.report.trained(self.learning_rate)
-            if progress.step % config.validate_every == 0:
-                self.validate()
-            elif progress.step % config.save_every == 0 or must_stop:
+            if progress.step % config.save_every == 0 or must_stop:
                 self.save()
             if must_stop:
                 raise Interrupted(
                     f"Stopped and saved at step {progress.step}. Run the same command, without --restart, to resume."
                 )
+            self.validate_if_due()
         if progress.validated_step != progress.step:
             self.report.trained(self.learning_rate)
             self.validate()
@@ -68,7 +66,7 @@ class Loop:
         try:
             outcome = self.updater.update(share.work, self.learning_rate)
         except (MemoryError, RuntimeError) as error:
-            if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(error):
+            if not is_out_of_memory(error):
                 raise
             raise RunError(
                 f"out of memory at step {progress.step + 1}. Halve training.batch_tokens (now "
@@ -91,6 +89,11 @@ class Loop:
         self.progress.seconds, requests = self.team.sum([seconds, stop_requested])
         return requests > 0
 
+    def validate_if_due(self) -> None:
+        step = self.progress.step
+        if step % self.config.training.validate_every == 0 and step != self.progress.validated_step:
+            self.validate()
+
     def validate(self) -> None:
         check_finite(self.updater)
         bleu, loss = self.validator()
@@ -100,15 +103,17 @@ class Loop:
         is_learned = self.config.model.attention.query == "learned"
         layer_weights = self.updater.model.decoder.query.layer_weights().tolist() if is_learned else None
         self.report.validated(bleu, loss, is_best, layer_weights)
-        if is_best and self.team.is_leader:
-            self.folder.write_weights(self.updater.model)
-        self.save()
+        self.save(is_best)
 
-    def save(self) -> None:
-        if self.team.is_leader:
-            save_checkpoint(self.folder.checkpoint, self.updater, self.progress)
-            if not self.progress.best:  # until the first validation, the latest weights count as the best
+    def save(self, is_best: bool = False) -> None:
+        def write() -> None:
+            if is_best:  # first, so that no checkpoint names best weights that are not there
                 self.folder.write_weights(self.updater.model)
+            save_checkpoint(self.folder.checkpoint, self.updater, self.progress)
+            if not self.progress.best_step:  # until the first validation, the latest weights count as the best
+                self.folder.write_weights(self.updater.model)
+
+        self.team.from_leader(write)
 
     def divergence(self, symptom: str) -> RunError:
         return RunError(

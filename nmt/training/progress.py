@@ -25,8 +25,9 @@ class Progress:
 
     validated_step: int = 0
     best_step: int = 0
-    best: list[float] = field(default_factory=list)
-    """The BLEU and the loss of the weights that are kept."""
+    best_bleu: float = 0.0
+    best_loss: float = 0.0
+    """At the best step, which goes by BLEU."""
     lowest_loss: float | None = None
     stale_validations: int = 0
     skipped: int = 0
@@ -45,6 +46,10 @@ class Progress:
     @property
     def measures(self) -> list[float]:
         return [self.step, self.epochs, self.seconds]
+
+    def recent(self) -> tuple[float, float]:
+        """The loss per token, and the tokens per second."""
+        return self.recent_loss / self.recent_tokens, self.recent_tokens / self.recent_seconds
 
     def aim_at(self, config: TrainingConfig) -> None:
         """New limits start a new schedule from here, and new patience."""
@@ -68,12 +73,12 @@ class Progress:
 
     def record_validation(self, bleu: float, loss: float) -> bool:
         """Whether these are the best weights so far: by BLEU, and at equal BLEU by loss."""
-        is_best = not self.best or (bleu, -loss) > (self.best[0], -self.best[1])
+        is_best = not self.best_step or (bleu, -loss) > (self.best_bleu, -self.best_loss)
         is_lowest = self.lowest_loss is None or loss < self.lowest_loss
         self.validated_step = self.step
         self.stale_validations = 0 if is_best or is_lowest else self.stale_validations + 1
         if is_best:
-            self.best, self.best_step = [bleu, loss], self.step
+            self.best_step, self.best_bleu, self.best_loss = self.step, bleu, loss
         if is_lowest:
             self.lowest_loss = loss
         return is_best

@@ -40,10 +40,7 @@ class Report:
     def stepped(self) -> None:
         progress = self.progress
         if progress.recent_tokens:
-            loss, speed = (
-                progress.recent_loss / progress.recent_tokens,
-                progress.recent_tokens / progress.recent_seconds,
-            )
+            loss, speed = progress.recent()
             self.bar.set_postfix_str(
                 f"epoch {progress.epochs:.1f}, loss {loss:.2f}, {speed:,.0f} tokens/s", refresh=False
             )
@@ -54,10 +51,7 @@ class Report:
         progress = self.progress
         if not progress.recent_tokens:
             return
-        loss, speed = (
-            progress.recent_loss / progress.recent_tokens,
-            progress.recent_tokens / progress.recent_seconds,
-        )
+        loss, speed = progress.recent()
         progress.recent_loss = progress.recent_tokens = progress.recent_seconds = 0.0
         self._write("train", loss=loss, tokens_per_second=speed, learning_rate=learning_rate, skipped=progress.skipped)
         if self.bar.disable:

@@ -1,5 +1,6 @@
 """Builds the parts of a run, trains, and scores the test set."""
 
+import math
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -89,6 +90,11 @@ def _train(config: Config, folder: RunFolder, runtime: Runtime, team: Team, resu
     data = _training_set(config, folder, tokenizers)
     if not resuming:
         progress.seconds = team.from_leader(lambda: time.monotonic() - clock_start)
+        if progress.seconds > 60 * (config.training.max_minutes or math.inf) / 2:
+            log.warning(
+                f"preparing took {progress.seconds:.0f} s, so `training.max_minutes` leaves little time to train. "
+                "Raise it, or use --restart, which reuses the prepared data."
+            )
     progress.aim_at(config.training)
 
     processes = f", {team.size} processes" if team.size > 1 else ""
@@ -109,9 +115,7 @@ def _train(config: Config, folder: RunFolder, runtime: Runtime, team: Team, resu
             loop.save()
         fraction = progress.batch / progress.epoch_batches
         loop.run(shares(data, config.training, team, runtime.device, progress.epoch, fraction), stop_requested)
-    log.info(
-        f"The model in {folder.path} has the weights of step {progress.best_step} (valid BLEU {progress.best[0]:.2f})."
-    )
+    log.info(f"{folder.path} keeps the weights of step {progress.best_step} (valid BLEU {progress.best_bleu:.2f}).")
 
 
 def _first_model(config: Config, tokenizers: Tokenizers, resuming: bool) -> Seq2Seq:

@@ -4,9 +4,9 @@ import hashlib
 import json
 from dataclasses import replace
 
-from nmt.config.continuing import fine_tuning_settings, resumed_config
+from nmt.config.continuing import fine_tuning_settings, fixed_settings, resumed_config
 from nmt.config.defaults import applicable_settings, resolve
-from nmt.config.keys import Settings
+from nmt.config.keys import Settings, all_settings, nest
 from nmt.config.schema import Config
 from nmt.config.sizing import Workload
 from nmt.data.prepared import corpus_fingerprints, tokenizer_sample
@@ -79,6 +79,7 @@ def _start(folder: RunFolder, given: Settings, speed: float) -> Config:
         longest_source=max(longest_source, int(source.lengths.max())),
         length_ratio=min(100.0, len(target.ids) / len(source.ids)),
         given_keys=sorted(given),
+        fixed_settings=fixed_settings(config),
         fingerprints=fingerprints,
         prepared_key=key_for(workload),
     )
@@ -87,7 +88,8 @@ def _start(folder: RunFolder, given: Settings, speed: float) -> Config:
 
 
 def _resume(folder: RunFolder, given: Settings) -> Config:
-    manifest, saved = folder.manifest(), folder.config()
+    manifest = folder.manifest()
+    saved = Config.model_validate(nest(all_settings(folder.config()) | manifest.fixed_settings))
     config = resumed_config(given, saved, manifest.given_keys)
     for split, fingerprint in corpus_fingerprints(config.data).items():
         if fingerprint != manifest.fingerprints.get(split):

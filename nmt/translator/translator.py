@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from os import PathLike
 from pathlib import Path
 
@@ -28,6 +28,12 @@ MAX_BEAM = 1000
 MAX_SCORED_PIECES = 4096
 _UNSPACED_LANGUAGES = ("zh", "yue", "ja")
 _SHORTEST_LIMIT = 16  # a tiny corpus's longest sentence is no reason to cut up an ordinary one
+
+
+class TooLong(UserError):
+    def __init__(self, side: int, index: int) -> None:
+        super().__init__(f"a text of over {MAX_SCORED_PIECES:,} pieces cannot be scored. Split it into sentences.")
+        self.side, self.index = side, index
 
 
 class Translator:
@@ -124,8 +130,10 @@ class Translator:
         target_ids = self._tokenizers.target.encode(_cleaned(targets))
         if len(source_ids) != len(target_ids):
             raise UserError(f"there are {len(source_ids)} sources but {len(target_ids)} targets.")
-        if any(len(ids) > MAX_SCORED_PIECES for ids in source_ids + target_ids):
-            raise UserError(f"a line of over {MAX_SCORED_PIECES:,} pieces cannot be scored. Split it into sentences.")
+        for side, sentences in enumerate((source_ids, target_ids)):
+            for index, ids in enumerate(sentences):
+                if len(ids) > MAX_SCORED_PIECES:
+                    raise TooLong(side, index)
         return self._engine.log_probs(source_ids, target_ids)
 
     def attention_maps(self, texts: Sequence[str], translations: Sequence[Translation]) -> list[AttentionMap]:
@@ -135,9 +143,10 @@ class Translator:
         source, target = self._tokenizers
         ids = {piece: index for index, piece in enumerate(target.pieces)}
         lines = [self._split(text) for text in _cleaned(texts)]
-        written = (ids[piece] for translation in translations for piece in translation.pieces)
         parts = [part for line in lines for part in line]
-        targets = [[*iter(written.__next__, END), END] for _ in parts]
+        written = [ids[piece] for translation in translations for piece in translation.pieces]
+        ends = [place + 1 for place, piece in enumerate(written) if piece == END]  # one for each part
+        targets = [written[start:end] for start, end in pairwise([0, *ends])]
         weights = iter(self._engine.attention(source.encode(parts), targets))
         return [
             AttentionMap(

@@ -18,8 +18,8 @@ def plain_additive_scores(query: Tensor, keys: Tensor, v: Tensor) -> Tensor:
 
 def additive_scores(query: Tensor, keys: Tensor, v: Tensor) -> Tensor:
     """The same. The sums are not kept for the backward pass, but computed again."""
-    if len(query) != len(keys):
-        raise ValueError(f"a batch of {len(query)} queries does not fit one of {len(keys)} keys")
+    if query.dim() != 3 or keys.dim() != 3 or not query.shape[::2] == keys.shape[::2] == (len(keys), len(v)):
+        raise ValueError(f"expected [B, Q, D], [B, S, D] and [D], got {[list(x.shape) for x in (query, keys, v)]}")
     if native.handles(query):
         return _NativeAdditive.apply(query.contiguous(), keys.to(query.dtype).contiguous(), v.float().contiguous())
     chunks = query.split(max(1, _CHUNK // keys.numel()), dim=1)

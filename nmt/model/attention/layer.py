@@ -81,6 +81,8 @@ class Attention(nn.Module):
 
         The Q queries are target positions 0 to Q − 1, or else beams that all stand at `position`.
         """
+        if query.dim() != 3:
+            raise ValueError(f"a query is [B, Q, D], not {list(query.shape)}: for one query, pass query[:, None]")
         if self.heads > 1:
             query = self._split_heads(self.to_queries(query))
         weights = self.window(self.score(query, memory.keys), memory.mask, query, position)

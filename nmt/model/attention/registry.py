@@ -14,7 +14,7 @@ from nmt.model.attention.scores import Additive, Dot, General, ScaledDot, Scaled
 ENTRY_POINT_GROUP = "nmt.scores"
 S = TypeVar("S", bound=type[Score])
 
-_BUILT_IN: dict[str, type[Score]] = {
+BUILT_IN_SCORES: dict[str, type[Score]] = {
     "dot": Dot,
     "scaled_dot": ScaledDot,
     "general": General,
@@ -29,7 +29,7 @@ def register_score(name: str) -> Callable[[S], S]:
     """A decorator that makes a `Score` subclass available as `attention.score: name`."""
 
     def register(score: S) -> S:
-        if name.lower() in _BUILT_IN:
+        if name.lower() in BUILT_IN_SCORES:
             raise UserError(f"the score name `{name}` is built in. Register the plug-in under another.")
         if not (isinstance(score, type) and issubclass(score, Score)):
             raise UserError(f"the score `{name}` must be a subclass of nmt.attention.Score.")
@@ -41,13 +41,14 @@ def register_score(name: str) -> Callable[[S], S]:
 
 def find_score(name: str) -> type[Score]:
     name = name.lower()
-    if name in _BUILT_IN:
-        return _BUILT_IN[name]
+    if name in BUILT_IN_SCORES:
+        return BUILT_IN_SCORES[name]
     if name not in _registered:
         installed = {point.name.lower(): point for point in entry_points(group=ENTRY_POINT_GROUP)}
         if name not in installed:
+            known = ", ".join([*BUILT_IN_SCORES, *_registered, *installed])
             raise UserError(
-                f"`model.attention.score: {name}` is not one of {', '.join([*_BUILT_IN, *_registered, *installed])}. "
+                f"`model.attention.score: {name}` is not one of {known}. "
                 "For a plug-in's score, add --plugin MODULE or install its package."
             )
         register_score(name)(installed[name].load())
