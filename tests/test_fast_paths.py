@@ -133,11 +133,15 @@ def test_additive_scores_keep_no_tensor_of_queries_by_keys_by_width(dtype):
 @pytest.mark.parametrize(("passes", "consistency"), [(1, 0.0), (2, 0.7)])
 @pytest.mark.parametrize("tokens", [3, 301])
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
-def test_the_fused_loss(passes, consistency, tokens, smoothing, monkeypatch):
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-10), (torch.float32, 1e-5)])
+def test_the_fused_loss(passes, consistency, tokens, smoothing, dtype, tolerance, monkeypatch):
     monkeypatch.setattr(loss, "_CPU_CHUNK", 1)
-    inputs, labels = leaves((passes, tokens, 5), (11, 5), (11,)), torch.randint(11, (tokens,))
-    arguments = (*inputs, labels, smoothing, consistency)
-    assert_same_function(loss.FusedLoss.apply(*arguments), loss.plain_loss(*arguments), inputs)
+    inputs = [each.to(dtype) for each in leaves((passes, tokens, 5), (37, 5), (37,))]
+    arguments = (*inputs, torch.randint(37, (tokens,)), smoothing, consistency)
+    fused, plain = loss.FusedLoss.apply(*arguments), loss.plain_loss(*arguments)
+    assert_close(fused, plain, rtol=tolerance, atol=0)
+    for mine, theirs in zip(*(torch.autograd.grad(3 * each, inputs) for each in (fused, plain)), strict=True):
+        assert (mine - theirs).norm() < tolerance * theirs.norm()
 
 
 def test_the_plain_loss_is_cross_entropy_and_its_extra_gradient_is_the_passes_difference():

@@ -11,11 +11,12 @@ import torch
 from torch import Tensor, nn
 
 from nmt.data.batches import Batch
+from nmt.model import native
 from nmt.model.products import compute_dtype, fill_rows
 from nmt.model.reused import reused_product
 from nmt.model.seq2seq import Seq2Seq
 
-_CPU_CHUNK, _GPU_CHUNK = 1 << 21, 1 << 27  # logits at a time: a CPU's cache holds them
+_CPU_CHUNK, _GPU_CHUNK = 1 << 22, 1 << 26  # logits at a time: a CPU's cache holds them
 
 
 def plain_loss(
@@ -57,18 +58,11 @@ class FusedLoss(torch.autograd.Function):
         d_rows, d_weight, d_bias = torch.empty_like(rows), torch.zeros_like(weight), torch.zeros_like(bias)
         size = max(1, (_CPU_CHUNK if features.is_cpu else _GPU_CHUNK) // vocabulary // 128) * 128
         with torch.autocast(features.device.type, enabled=False):
-            # A token's loss is −log p + smoothing·(its logit − the mean logit). The means need no logits.
+            # Smoothing's share of the loss is the mean logit, which takes no logits to find.
             loss = -smoothing * (rows.sum(0, dtype=weight.dtype) @ weight.mean(0) + len(row_labels) * bias.mean())
             for chunk, d_chunk, right in zip(rows.split(size), d_rows.split(size), row_labels.split(size), strict=True):
-                logits = to_logits(chunk)
-                probs = logits.softmax(-1)
-                loss -= probs.gather(1, right).to(loss.dtype).clamp_min(1e-37).log().sum()
-                loss += smoothing * logits.gather(1, right).sum(dtype=loss.dtype)
-                if consistency:
-                    torch.lerp(probs[0::2], probs[1::2], -consistency, out=logits[0::2])
-                    torch.lerp(probs[1::2], probs[0::2], -consistency, out=logits[1::2])
-                d_logits = (logits if consistency else probs).sub_(smoothing / vocabulary)
-                d_logits.scatter_(1, right, d_logits.gather(1, right) - (1 - smoothing))
+                d_logits = to_logits(chunk)
+                loss += _logits_to_gradient(d_logits[: len(right)], right, smoothing, consistency)
                 d_logits[len(right) :] = 0
                 d_chunk.copy_(to_features(d_logits))
                 d_weight += d_logits.T @ chunk
@@ -81,6 +75,23 @@ class FusedLoss(torch.autograd.Function):
         gradients = ctx.saved_tensors
         scale = d_loss / len(gradients[0])
         return *(gradient * scale for gradient in gradients), None, None, None
+
+
+def _logits_to_gradient(logits: Tensor, labels: Tensor, smoothing: float, consistency: float) -> Tensor:
+    """Overwrites logits [N, V] with their gradient. Returns Σ log-sum-exp − (1 − smoothing)·the label's logit."""
+    passes, vocabulary = 2 if consistency else 1, logits.size(1)
+    if native.handles(logits):
+        losses = torch.empty(len(logits) // passes, dtype=torch.float32)
+        options = (passes, vocabulary, float(smoothing), float(consistency))
+        native.run("logits_to_gradient", len(losses), logits, labels, losses, *options)
+        return losses.sum()
+    probs = logits.softmax(-1, dtype=torch.promote_types(logits.dtype, torch.float32))
+    loss = (smoothing * logits.gather(1, labels).to(probs.dtype) - probs.gather(1, labels).clamp_min(1e-37).log()).sum()
+    if consistency:
+        probs = probs.lerp(probs.view(-1, 2, vocabulary).flip(1).view_as(probs), -consistency)
+    probs.scatter_(1, labels, probs.gather(1, labels) - (1 - smoothing))
+    logits.copy_(probs.sub_(smoothing / vocabulary))
+    return loss
 
 
 class Objective(nn.Module):

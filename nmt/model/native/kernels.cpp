@@ -141,17 +141,43 @@ template <class T> PER_CPU void dropout(int64_t row, const T* inputs, T* outputs
   }
 }
 
-// ---- seq2seq.py: in place, since a second [B, K, V] tensor would not fit the cache.
+// ---- seq2seq.py and training/loss.py: in place, since a second tensor of logits would not fit the cache.
 
-template <class T> PER_CPU void log_softmax(int64_t row, T* logits, int64_t d) {
-  logits += row * d;
+template <class T> INLINE float log_sum_exp(const T* logits, int64_t d) {
   float largest = -__builtin_inff(), sum = 0;
 #pragma omp simd reduction(max : largest)
-  for (int64_t i = 0; i < d; i++) largest = get(logits[i]) > largest ? get(logits[i]) : largest;
+  for (int64_t i = 0; i < d; i++) {
+    float logit = get(logits[i]);
+    largest = logit > largest ? logit : largest;
+  }
 #pragma omp simd reduction(+ : sum)
   for (int64_t i = 0; i < d; i++) sum += exponential(get(logits[i]) - largest);
-  float log_sum = __builtin_logf(sum);
-  EACH(i, d) put(logits[i], get(logits[i]) - largest - log_sum);
+  return largest + __builtin_logf(sum);
+}
+
+template <class T> PER_CPU void log_softmax(int64_t row, T* logits, int64_t d) {
+  float total = log_sum_exp(logits += row * d, d);
+  EACH(i, d) put(logits[i], get(logits[i]) - total);
+}
+
+// A row is one token, with the logits of its one or two passes side by side.
+template <class T>
+PER_CPU void logits_to_gradient(int64_t row, T* logits, const int64_t* labels, float* losses, int64_t passes, int64_t d,
+                                double smoothing, double consistency) {
+  T *first = logits + row * passes * d, *second = first + (passes - 1) * d;
+  int32_t label = labels[row * passes];
+  float spread = smoothing / d, peak = 1 - smoothing, pull = consistency;
+  float first_total = log_sum_exp(first, d), second_total = passes == 2 ? log_sum_exp(second, d) : first_total;
+  losses[row] = (first_total + second_total - peak * (get(first[label]) + get(second[label]))) * passes / 2;
+  if (passes == 1) {
+    EACH(i, d) put(first[i], exponential(get(first[i]) - first_total) - spread - (int32_t(i) == label ? peak : 0));
+    return;
+  }
+  EACH(i, d) {
+    float p = exponential(get(first[i]) - first_total), q = exponential(get(second[i]) - second_total);
+    float target = spread + (int32_t(i) == label ? peak : 0);
+    put(first[i], p - target + pull * (p - q)), put(second[i], q - target + pull * (q - p));
+  }
 }
 
 // ---- int8.py
@@ -184,5 +210,6 @@ EXPORT(additive_forward)
 EXPORT(additive_backward)
 EXPORT(dropout)
 EXPORT(log_softmax)
+EXPORT(logits_to_gradient)
 EXPORT(quantize)
 EXPORT(dequantize)
