@@ -37,13 +37,13 @@ class MultiHead(nn.Module):
         return KeysValues(self._split(self.key(states)), self._split(self.value(states)))
 
     def forward(self, states: Tensor, memory: KeysValues, mask: Tensor | None = None, causal: bool = False) -> Tensor:
-        context = nn.functional.scaled_dot_product_attention(
-            self._split(self.query(states)),
-            *memory,
-            attn_mask=mask,
-            dropout_p=self.dropout if self.training else 0.0,
-            is_causal=causal,
-        )
+        inputs = (self._split(self.query(states)), *memory)
+        # On a CPU, the fused kernel is several times faster in float32 than in 16 bits.
+        widens = states.is_cpu and inputs[0].dtype.itemsize == 2
+        with torch.autocast("cpu", enabled=False):
+            queries, keys, values = (each.float() if widens else each for each in inputs)
+            dropout = self.dropout if self.training else 0.0
+            context = nn.functional.scaled_dot_product_attention(queries, keys, values, mask, dropout, causal)
         return self.output(context.transpose(1, 2).flatten(2))
 
     def weights(self, states: Tensor, memory: KeysValues, mask: Tensor) -> Tensor:
