@@ -65,6 +65,11 @@ SENTENCES = 5000
 Result = tuple[float, float]  # the figure, and the peak memory in MB
 
 
+def unspaced(piece: str) -> str:
+    """The peer splits at any white space, such as a piece's no-break space."""
+    return re.sub(r"\s", "␣", piece)
+
+
 class Bench:
     def __init__(self, folder: Path, environment: Path, precision: str) -> None:
         self.folder, self.bin, self.precision = folder, environment / "bin", precision
@@ -82,12 +87,12 @@ class Bench:
         counts: Counter[str] = Counter()
         for language in ("de", "en"):
             lines = list(read_lines(TextFile(multi30k.fetch("train", language))))
-            pieces = [" ".join(tokenizer.spell(line)[:-1]) for line in lines]
+            pieces = [" ".join(map(unspaced, tokenizer.spell(line)[:-1])) for line in lines]
             counts.update(piece for line in pieces for piece in line.split(" "))
             self.write(f"train.{language}", pieces)
         self.write("input.txt", lines[:SENTENCES])
         self.write("input.pieces", pieces[:SENTENCES])
-        self.write("vocab.txt", [f"{piece}\t{counts[piece] + 1}" for piece in tokenizer.pieces[4:]])
+        self.write("vocab.txt", [f"{piece}\t{counts[piece] + 1}" for piece in map(unspaced, tokenizer.pieces[4:])])
         self.theirs = self.folder / f"peer_step_{steps}.pt"
         if not self.theirs.exists():
             self.train_peer({"save_model": "peer"}, steps)
@@ -158,7 +163,7 @@ def main() -> None:
             is_time=False,
         )
     ways = {
-        f"Translating, `--precision {each}`, seconds": partial(bench.translate_nmt, each) for each in ("auto", "int8")
+        f"Translating, `--precision {each}`, seconds": partial(bench.translate_nmt, each) for each in ("auto", "fp32")
     }
     compare(bench.translate_peer, ways, options.rounds, is_time=True)
     theirs, mine = ((bench.folder / name).read_text(encoding="utf-8") for name in ("peer.out", "nmt.out"))

@@ -6,12 +6,14 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from nmt.model import int8
+from nmt.model.decoding import Decoding
 from nmt.runtime import Runtime
 from nmt.search.beam import Search
 from nmt.symbols import END
 from nmt.training.loss import Objective
 from nmt.translator.engine import Engine
-from tests.support import batch_of, every_architecture, gradients, random_sentences, tiny_model
+from tests.support import ARCHITECTURES, batch_of, every_architecture, gradients, random_sentences, tiny_model
 
 CPU = Runtime(torch.device("cpu"), "fp32")
 
@@ -25,8 +27,11 @@ def pairs():
 def test_stepping_equals_teacher_forcing_in_values_and_gradients(architecture, pairs):
     model, batch = tiny_model(architecture), batch_of(*pairs)
     forced = model.log_probs(model(batch.source, batch.previous).features)
-    decoding = model.start(batch.source)
-    stepped = torch.cat([decoding.step(piece) for piece in batch.previous.split(1, dim=1)], dim=1)
+    state, steps = model.start(batch.source), []
+    for piece in batch.previous.split(1, dim=1):
+        features, state = model.step(piece, state)
+        steps.append(features)
+    stepped = model.log_probs(torch.cat(steps, dim=1))
     assert_close(stepped, forced)
     direction = torch.randn_like(forced)
     assert_close(gradients(model, (stepped * direction).sum()), gradients(model, (forced * direction).sum()))
@@ -50,6 +55,17 @@ def test_a_beam_is_the_same_alone_and_in_a_batch_and_its_score_is_the_forced_one
         assert [each.score for each in found] == pytest.approx([h.log_prob / (len(h.pieces) + 1) ** 0.7 for h in found])
 
 
+@pytest.mark.skipif(not int8.is_native(), reason="int8 is not the default here")
+@pytest.mark.parametrize("architecture", [name for name in ARCHITECTURES if "transformer" not in name])
+def test_in_int8_a_beam_is_the_same_in_any_batch_and_its_score_is_the_forced_one(architecture):
+    engine = Engine([tiny_model(architecture, dtype=torch.float32)], Runtime(torch.device("cpu"), "int8"))
+    sources = random_sentences([19, 2, 4, 9])
+    batched, alone = (engine.search(sources, Search(3), size, length_ratio=1) for size in (4, 1))
+    assert [each[0].pieces for each in batched] == [each[0].pieces for each in alone]
+    forced = engine.log_probs(sources, [[*each[0].pieces, END] for each in batched])
+    assert [each[0].log_prob for each in batched] == pytest.approx(forced, rel=1e-5)
+
+
 @every_architecture
 @pytest.mark.parametrize("penalty", [0.0, 1.0])
 def test_an_unpruned_beam_equals_brute_force(architecture, penalty):
@@ -58,7 +74,7 @@ def test_an_unpruned_beam_equals_brute_force(architecture, penalty):
     log_probs = Engine([model], CPU).log_probs([source] * len(every), [[*pieces, END] for pieces in every])
     ranked = sorted(zip(every, log_probs, strict=True), key=lambda each: -each[1] / (len(each[0]) + 1) ** penalty)
     with torch.no_grad():
-        (found,) = Search(60, 5, penalty).run(model.start(torch.tensor([source])), torch.tensor([4]))
+        (found,) = Search(60, 5, penalty).run(Decoding([model], torch.tensor([source])), torch.tensor([4]))
     assert [each.pieces for each in found] == [pieces for pieces, _ in ranked[:5]]
 
 
@@ -77,4 +93,4 @@ def test_every_parameter_gets_a_finite_gradient(architecture, precision, pairs):
 def test_no_tensor_is_made_on_another_device_than_the_inputs(architecture, pairs):
     model, batch = tiny_model(architecture, dtype=torch.float32).to("meta").train(), batch_of(*pairs).to("meta")
     assert model(batch.source, batch.previous).features.is_meta
-    assert model.start(batch.source).step(batch.previous[:, :1]).is_meta
+    assert Decoding([model], batch.source).step(batch.previous[:, :1], 3)[1].is_meta

@@ -13,8 +13,9 @@ from nmt.model.encoder import reverse
 from nmt.model.int8 import Int8Products
 from nmt.model.products import plain_product
 from nmt.model.recurrence import Recurrence
-from nmt.model.reused import reused_product
-from nmt.search.top import top_k
+from nmt.model.reused import add_gradients, reused_product
+from nmt.model.shortlist import shortlist
+from nmt.symbols import END
 from nmt.training import loss
 from nmt.training.optimizer import Muon
 from tests.support import ARCHITECTURES, batch_of, gradients, metrics, random_sentences, tiny_model
@@ -91,8 +92,9 @@ def test_native_log_softmax_equals_its_twin():
 
 
 @needs_kernels
-def test_native_int8_equals_its_twin(monkeypatch):
-    inputs, layer = torch.randn(13, 2, 70), nn.Linear(70, 37)
+@pytest.mark.parametrize("rows", [1, 13, 57])
+def test_native_int8_equals_its_twin(monkeypatch, rows):
+    inputs, layer = torch.randn(rows, 2, 72), nn.Linear(72, 37)
     with torch.no_grad():
         fast = Int8Products()(inputs, layer.weight, layer.bias)
         monkeypatch.setattr(native, "library", None)
@@ -156,11 +158,46 @@ def test_the_plain_loss_is_cross_entropy_and_its_extra_gradient_is_the_passes_di
     assert_close(torch.autograd.grad(with_term - without, features)[0], 3 * (probs - probs.flip(0)) / 2)
 
 
-@pytest.mark.parametrize("width", [50, 4000, 4007])
-def test_grouped_top_k(width):
-    scores = torch.randn(5, width)
-    scores[0, -1], scores[1, :12] = 9, 5 + torch.arange(12)
-    assert_close(top_k(scores, 10), tuple(scores.topk(10)))
+@pytest.mark.parametrize("width", [16, 4000, 4007])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_a_shortlist_is_the_end_symbol_and_the_top_k(width, dtype):
+    scores = torch.randn(5, width, dtype=dtype)
+    scores[0, -1], scores[1, :12], scores[2, :END] = 9, 5 + torch.arange(12), 9
+    expected = torch.cat([torch.full((5, 1), END), scores[:, END + 1 :].topk(10).indices + END + 1], dim=1)
+    assert_close(shortlist(scores, 10), (scores.gather(1, expected), expected))
+
+
+@pytest.mark.parametrize("is_transposed", [False, True])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_each_sentences_own_product(is_transposed, dtype):
+    inputs, matrix = torch.randn(11, 3, 37).to(dtype), torch.randn(11, 5, 37).to(dtype)
+    with torch.no_grad():
+        found = plain_product(inputs, matrix.mT.contiguous().mT if is_transposed else matrix)
+    assert_close(found, (inputs.double() @ matrix.double().mT).to(dtype))
+
+
+@pytest.mark.parametrize("rows", [1, 12, 601])
+@pytest.mark.parametrize("shape", [(64, 32), (70, 50), (5, 3), (1, 1)])
+def test_a_matrixs_gradient_in_bf16(rows, shape):
+    d_outputs, inputs = (torch.randn(rows, size).bfloat16() for size in shape)
+    d_matrix, d_bias = torch.ones(shape), torch.ones(shape[0])
+    add_gradients(d_matrix, d_bias, d_outputs, inputs)
+    assert_close(d_matrix, 1 + d_outputs.float().T @ inputs.float(), rtol=0.01, atol=0.05)
+    assert_close(d_bias, 1 + d_outputs.float().sum(0), rtol=0.01, atol=0.05)
+
+
+@pytest.mark.parametrize("cell", ["lstm", "gru"])
+@pytest.mark.parametrize(("batch", "size"), [(1, 2), (35, 38), (4, 5)])
+def test_a_whole_sequence_in_bf16_is_near_that_in_float64(cell, batch, size):
+    recurrence, found = Recurrence(cell, 6, size), []
+    inputs, first, direction = torch.randn(batch, 7, 6), torch.randn(batch, 1, size), torch.randn(batch, 7, size)
+    for dtype in (torch.float32, torch.float64):
+        given = [each.to(dtype).requires_grad_() for each in (inputs, first)]
+        with torch.autocast("cpu", torch.bfloat16, enabled=dtype == torch.float32):
+            outputs = recurrence.to(dtype)(*given)
+        found.append([outputs, *torch.autograd.grad((outputs * direction).sum(), [*given, *recurrence.parameters()])])
+    for mine, theirs in zip(*found, strict=True):
+        assert (mine - theirs).norm() < 0.03 * theirs.norm()
 
 
 @pytest.mark.parametrize("rows", [1, 13, 200])

@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from nmt.model.shortlist import shortlist
 from nmt.runtime import Runtime
 from nmt.search.beam import Search
 from nmt.symbols import END, START, UNKNOWN
@@ -19,9 +20,9 @@ class Bigrams:
             self.table[last, piece] = probability
         self.batch_sizes = []
 
-    def step(self, pieces):
+    def step(self, pieces, count):
         self.batch_sizes.append(len(pieces))
-        return self.table.log()[pieces]
+        return [each.unflatten(0, pieces.shape) for each in shortlist(self.table.log()[pieces.flatten()], count)]
 
     def reorder(self, parents):
         pass
@@ -39,10 +40,11 @@ def test_a_beam_of_one_is_greedy(penalty):
     model = tiny_model("lstm-luong-last")
     model.output_bias.data[END] += 1.5
     for source in random_sentences([3, 5, 8, 2, 6]):
-        decoding, pieces = model.start(torch.tensor([source])), [START]
+        state, pieces = model.start(torch.tensor([source])), [START]
         while pieces[-1] != END and len(pieces) < 2 * len(source) + 10:
             first = END + 1 if len(pieces) == 1 else END
-            pieces.append(first + int(decoding.step(torch.tensor([pieces[-1:]]))[0, 0, first:].argmax()))
+            features, state = model.step(torch.tensor([pieces[-1:]]), state)
+            pieces.append(first + int(model.log_probs(features)[0, 0, first:].argmax()))
         (found,) = Engine([model], CPU).search([source], Search(1, length_penalty=penalty), 1, length_ratio=1)[0]
         assert found.pieces == [piece for piece in pieces[1:] if piece != END]
 

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from nmt.config.schema import ModelConfig
 from nmt.model.attention.masking import masked_softmax
 from nmt.model.encoder import Encoded
-from nmt.model.products import Linear
+from nmt.model.products import Linear, product
 
 
 class Bridge(nn.Module):
@@ -33,4 +33,4 @@ class Bridge(nn.Module):
             return encoded.final[:, None]
         mask = encoded.mask[:, None]  # [B, 1, S]
         scores = self.scorer(encoded.states).mT if self.kind == "attention" else torch.zeros_like(mask)
-        return masked_softmax(scores.to(encoded.states.dtype), mask) @ encoded.states
+        return product(masked_softmax(scores.to(encoded.states.dtype), mask), encoded.states.mT)

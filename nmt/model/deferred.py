@@ -11,14 +11,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from nmt.model.products import compute_dtype, using
-from nmt.model.reused import reused_product
+from nmt.model.products import compute_dtype, plain_product, using
+from nmt.model.reused import add_gradients, reused_product
 
 Notes = list[tuple[Tensor, Tensor]]
 
 
 def deferring_gradients() -> AbstractContextManager[None]:
-    """Wraps a step loop."""
+    """Wraps one forward pass, or a part of one."""
     return using(_DeferredProducts()) if torch.is_grad_enabled() else nullcontext()
 
 
@@ -62,14 +62,26 @@ class _Collect(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, matrix: Tensor, bias: Tensor | None, notes: Notes) -> Tensor:
-        ctx.notes, ctx.is_batched = notes, matrix.dim() == 3
+        ctx.notes = notes
+        ctx.save_for_backward(matrix)
         return matrix.new_empty(0)
 
     @staticmethod
     def backward(ctx: Any, _: Tensor) -> tuple[Tensor, Tensor | None, None]:
-        inputs, gradients = (
-            torch.cat([step if ctx.is_batched else step.flatten(0, -2) for step in steps], dim=-2)
-            for steps in zip(*ctx.notes, strict=True)
-        )
+        (matrix,) = ctx.saved_tensors
+        inputs, gradients = (_joined(steps, matrix) for steps in zip(*ctx.notes, strict=True))
         ctx.notes.clear()
-        return gradients.mT @ inputs, gradients.sum(0) if ctx.needs_input_grad[1] else None, None
+        if matrix.dim() == 3:  # in the matrix's own layout, where the long side is the contiguous one
+            is_transposed = matrix.stride(2) != 1
+            d_matrix = (
+                plain_product(inputs.mT, gradients.mT).mT if is_transposed else plain_product(gradients.mT, inputs.mT)
+            )
+            return d_matrix, None, None
+        d_matrix, d_bias = matrix.new_zeros(matrix.shape), matrix.new_zeros(len(matrix))
+        add_gradients(d_matrix, d_bias, gradients, inputs)
+        return d_matrix, d_bias if ctx.needs_input_grad[1] else None, None
+
+
+def _joined(steps: tuple[Tensor, ...], matrix: Tensor) -> Tensor:
+    rows = [step if matrix.dim() == 3 else step.flatten(0, -2) for step in steps]
+    return torch.cat(rows, dim=-2) if len(rows) > 1 else rows[0]

@@ -1,4 +1,10 @@
-"""Matrix products in 8-bit integers, for decoding on a CPU."""
+"""Matrix products in 8-bit integers, for decoding on a CPU.
+
+Each row, of the matrix and of the inputs, has its own scale. Integer sums are exact, so a sentence's
+result does not depend on the rest of its batch.
+"""
+
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -6,38 +12,66 @@ from torch import Tensor, nn
 from nmt.model import native
 from nmt.model.products import fill_rows, plain_product
 
+_BLOCK_ROWS = 48  # that pass through a panel together
+
 
 class Int8Products:
     """A `Product` that quantises each weight matrix on first use."""
 
+    quantizes = True
+
     def __init__(self) -> None:
-        self.matrices: dict[Tensor, tuple[Tensor, Tensor]] = {}
+        self.by_matrix: dict[Tensor, Callable[[Tensor], Tensor]] = {}
 
     def __call__(self, inputs: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
         if not isinstance(matrix, nn.Parameter):
             return plain_product(inputs, matrix, bias)
-        if matrix not in self.matrices:
-            integers, scales = _quantize(matrix)
-            self.matrices[matrix] = integers.T.contiguous(), scales
-        weights, weight_scales = self.matrices[matrix]
-        rows, row_scales = _quantize(inputs.flatten(0, -2))
-        sums = torch._int_mm(fill_rows(rows), weights)[: len(rows)]
-        bias = torch.zeros_like(weight_scales) if bias is None else bias
-        return _dequantize(sums, row_scales, weight_scales, bias).unflatten(0, inputs.shape[:-1])
+        if matrix not in self.by_matrix:
+            kind = _NativeMatrix if is_native() and matrix.size(1) % 4 == 0 else _PlainMatrix
+            self.by_matrix[matrix] = kind(matrix, matrix.new_zeros(len(matrix)) if bias is None else bias)
+        return self.by_matrix[matrix](inputs.flatten(0, -2)).unflatten(0, inputs.shape[:-1])
+
+
+def is_native() -> bool:
+    return native.has_tiles("avx512_vnni")
 
 
 def _quantize(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Each row has its own scale, so a sentence's result does not depend on the rest of its batch."""
-    if native.handles(rows):
-        integers, scales = torch.empty(rows.shape, dtype=torch.int8), torch.empty(len(rows), dtype=torch.float32)
-        native.run("quantize", len(rows), rows.contiguous(), integers, scales, rows.size(1))
-        return integers, scales
     scales = rows.abs().amax(-1).clamp_min(1e-12) / 127
     return (rows / scales[:, None]).round().to(torch.int8), scales
 
 
-def _dequantize(sums: Tensor, row_scales: Tensor, column_scales: Tensor, bias: Tensor) -> Tensor:
-    if native.handles(row_scales):
-        native.run("dequantize", len(sums), row_scales, column_scales, bias.float().contiguous(), sums, sums.size(1))
-        return sums.view(torch.float32)
-    return torch.addcmul(bias, sums * row_scales[:, None], column_scales)
+class _PlainMatrix:
+    def __init__(self, matrix: Tensor, bias: Tensor) -> None:
+        integers, self.scales = _quantize(matrix)
+        self.columns, self.bias = integers.T.contiguous(), bias
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        integers, row_scales = _quantize(rows)
+        sums = torch._int_mm(fill_rows(integers), self.columns)[: len(rows)]
+        return (sums * row_scales[:, None]).mul_(self.scales).add_(self.bias)
+
+
+class _NativeMatrix:
+    def __init__(self, matrix: Tensor, bias: Tensor) -> None:
+        self.outputs, self.inputs = matrix.shape
+        filling = -self.outputs % native.PANEL
+        integers, self.scales = _quantize(nn.functional.pad(matrix.float(), (0, 0, 0, filling)))
+        unsigned = integers.view(torch.uint8) ^ 128
+        self.words = unsigned.view(torch.int32).unflatten(0, (-1, native.PANEL)).mT.contiguous()
+        self.bias = nn.functional.pad(bias.float(), (0, filling))
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        rows, count = rows.float().contiguous(), len(rows)
+        if rows.size(1) != self.inputs:
+            raise ValueError(f"expected inputs of width {self.inputs}, got {list(rows.shape)}")
+        quantized = (
+            torch.empty_like(rows, dtype=torch.int8),
+            rows.new_empty(count),
+            torch.empty(count, dtype=torch.int32),
+        )
+        native.run("quantize", count, rows, *quantized, self.inputs)
+        results, tasks = rows.new_empty(count, self.outputs), len(self.words) * -(-count // _BLOCK_ROWS)
+        sizes = count, self.outputs, self.inputs // 4, _BLOCK_ROWS
+        native.run("multiply_int8", tasks, *quantized, self.words, self.scales, self.bias, results, *sizes)
+        return results

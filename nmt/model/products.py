@@ -1,7 +1,7 @@
 """The matrix product behind every layer, and a way to swap in a faster one.
 
 Layers call `product`. By default that is PyTorch's own. Inside `using(...)` it is another method with
-the same result: `deferred.py` for training a step loop, `int8.py` for decoding on a CPU.
+the same result: `deferred.py` for training, `int8.py` for decoding on a CPU.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,13 +11,15 @@ from contextvars import ContextVar
 import torch
 from torch import Tensor, nn
 
+from nmt.model import native
+
 Product = Callable[[Tensor, Tensor, Tensor | None], Tensor]
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 def plain_product(inputs: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
     if matrix.dim() == 3:
-        return torch.bmm(inputs, matrix.mT)
+        return _batched_product(inputs, matrix)
     is_cpu_fp32 = inputs.is_cpu and compute_dtype(inputs) == torch.float32
     if _HAS_ONEDNN and is_cpu_fp32 and not torch.is_grad_enabled() and inputs.numel():
         # On AMD CPUs this kernel is twice as fast as the default one, but it has no gradient.
@@ -25,6 +27,19 @@ def plain_product(inputs: Tensor, matrix: Tensor, bias: Tensor | None = None) ->
         outputs = torch.ops.mkldnn._linear_pointwise(fill_rows(rows), matrix, bias, "none", [], "")
         return outputs[: len(rows)].view(*inputs.shape[:-1], -1)
     return nn.functional.linear(inputs, matrix, bias)
+
+
+def _batched_product(inputs: Tensor, matrix: Tensor) -> Tensor:
+    dtype = compute_dtype(inputs)
+    fits = inputs.dim() == 3 and inputs.shape[::2] == matrix.shape[::2]
+    if torch.is_grad_enabled() or not (fits and native.handles(inputs) and dtype != torch.float16):
+        return torch.bmm(inputs, matrix.mT)
+    # A sentence's matrix is too small for PyTorch's kernels to get up to speed.
+    kernel, stored = ("dot_rows", matrix) if matrix.stride(2) == 1 else ("mix_rows", matrix.mT)
+    results = inputs.new_empty(*inputs.shape[:2], matrix.size(1), dtype=dtype)
+    operands = (each.to(dtype).contiguous() for each in (inputs, stored))
+    native.run(kernel, len(inputs), *operands, results, inputs.size(1), *matrix.shape[1:])
+    return results
 
 
 def fill_rows(rows: Tensor) -> Tensor:
@@ -39,6 +54,11 @@ _method: ContextVar[Product] = ContextVar("product", default=plain_product)
 def product(inputs: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
     """inputs [..., I] times the transpose of matrix [O, I]; or [B, Q, I] times that of [B, O, I]."""
     return _method.get()(inputs, matrix, bias)
+
+
+def rounds_to_integers() -> bool:
+    """Whether the method in use quantises, so that no other kernel can stand in for `product`."""
+    return getattr(_method.get(), "quantizes", False)
 
 
 @contextmanager

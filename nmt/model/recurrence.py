@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from nmt.model.cells import gru_gates, lstm_gates
 from nmt.model.deferred import deferring_gradients
 from nmt.model.dropout import Dropout
-from nmt.model.products import compute_dtype, product
+from nmt.model.products import compute_dtype, product, rounds_to_integers
+from nmt.model.sequence import NativeSequence, runs_natively
 
 
 class CellState(NamedTuple):
@@ -31,7 +32,10 @@ class Recurrence(nn.Module):
         if first_hidden is None:
             first_hidden = inputs.new_zeros(len(inputs), 1, self.size)
         state = self.start(first_hidden.to(inputs.dtype))
-        if inputs.is_cpu and not self.is_lstm:  # the one case for which PyTorch has no fused kernel
+        weight, bias = self.rnn.weight_hh_l0, self.rnn.bias_hh_l0
+        if runs_natively(weight, inputs.dtype):
+            return NativeSequence.apply(self._from_all_inputs(inputs), state.hidden[:, 0], weight, bias).transpose(0, 1)
+        if inputs.is_cpu and (not self.is_lstm or rounds_to_integers()):  # PyTorch has no fused kernel for these
             return self._loop(inputs, state)
         first = [part.transpose(0, 1).contiguous() for part in state if part is not None]
         return self.rnn(inputs, tuple(first) if self.is_lstm else first[0])[0].to(inputs.dtype)
@@ -41,14 +45,17 @@ class Recurrence(nn.Module):
         return self._advance(self._from_input(inputs), state)
 
     def _loop(self, inputs: Tensor, state: CellState) -> Tensor:
-        # The input's share needs no state, so one product serves all steps. Time goes first: [T, B, 1, 3D].
-        from_inputs = self._from_input(inputs.transpose(0, 1).contiguous())[:, :, None]
+        from_inputs = self._from_all_inputs(inputs)[:, :, None]
         hidden_states = []
         with deferring_gradients():
             for from_input in from_inputs.unbind():
                 state = self._advance(from_input, state)
                 hidden_states.append(state.hidden)
         return torch.cat(hidden_states, dim=1)
+
+    def _from_all_inputs(self, inputs: Tensor) -> Tensor:
+        """The input's share needs no state, so one product serves all steps. Time goes first: [T, B, 3D or 4D]."""
+        return self._from_input(inputs.transpose(0, 1).contiguous())
 
     def _from_input(self, inputs: Tensor) -> Tensor:
         return product(inputs, self.rnn.weight_ih_l0, self.rnn.bias_ih_l0)

@@ -1,7 +1,6 @@
-"""A matrix made ready once for many products: a step loop's weights, or the output layer's."""
+"""Products for training: a matrix made ready once for many of them, and that matrix's gradient."""
 
 from collections.abc import Callable
-from functools import cache
 
 import torch
 from torch import Tensor
@@ -9,39 +8,40 @@ from torch import Tensor
 from nmt.model import native
 from nmt.model.products import plain_product
 
-_TILE_ROWS, _PANEL = 12, 32  # as in native/product.cpp
+_BLOCK_ROWS = 48  # that pass through a panel together
 
 
 def reused_product(matrix: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
     """`product` with this matrix and bias, for inputs of `dtype`. It records no gradient."""
     matrix, bias = matrix.detach(), None if bias is None else bias.detach()
-    if (
-        dtype == torch.bfloat16
-        and native.handles(matrix)
-        and matrix.dim() == 2
-        and matrix.size(1) % 2 == 0
-        and can_pack()
-    ):
-        return _Packed(matrix, bias)
+    if can_pack(matrix, dtype) and matrix.size(1) % 2 == 0:
+        return Packed(matrix, bias)
     matrix, bias = matrix.to(dtype), None if bias is None else bias.to(dtype)
     return lambda inputs: plain_product(inputs, matrix, bias)
 
 
-@cache
-def can_pack() -> bool:
-    cpu = torch.cpu.get_capabilities()
-    # With AMX, PyTorch's own product has the faster instructions.
-    return hasattr(native.library, "nmt_multiply") and bool(cpu.get("avx512_bf16")) and not cpu.get("amx_bf16")
+def add_gradients(d_matrix: Tensor, d_bias: Tensor, d_outputs: Tensor, inputs: Tensor) -> None:
+    """Adds what inputs [N, I] and d_outputs [N, O] give to contiguous gradients [O, I] and [O]."""
+    if can_pack(d_matrix, inputs.dtype) and d_outputs.dtype == inputs.dtype and d_matrix.dtype == torch.float32:
+        tensors = (d_outputs.contiguous(), _pack(inputs.T), d_matrix, d_bias)
+        native.run("add_gradients", native.panels(len(d_matrix)), *tensors, len(inputs), *d_matrix.shape)
+    else:
+        d_matrix += d_outputs.T @ inputs
+        d_bias += d_outputs.sum(0)
 
 
-class _Packed:
+def can_pack(matrix: Tensor, dtype: torch.dtype) -> bool:
+    is_fast = native.has_tiles("avx512_bf16") and not native.has_tiles("amx_bf16")  # PyTorch can use AMX
+    return is_fast and dtype == torch.bfloat16 and native.handles(matrix) and matrix.dim() == 2
+
+
+class Packed:
+    """A matrix [O, I] in the layout of native/tiles.h. I is even."""
+
     def __init__(self, matrix: Tensor, bias: Tensor | None) -> None:
         self.outputs, self.inputs = matrix.shape
-        self.panels = -(-self.outputs // _PANEL)
-        self.packed = torch.empty(self.panels, _PANEL * self.inputs, dtype=torch.bfloat16)
-        self.packed[-1] = 0
-        native.run("pack", self.panels, matrix, self.packed, *matrix.shape, *matrix.stride())
-        self.bias = torch.zeros(self.panels * _PANEL, dtype=torch.float32)
+        self.words = _pack(matrix)
+        self.bias = torch.zeros(len(self.words) * native.PANEL, dtype=torch.float32)
         if bias is not None:
             self.bias[: self.outputs] = bias
 
@@ -49,8 +49,19 @@ class _Packed:
         if inputs.size(-1) != self.inputs or inputs.dtype != torch.bfloat16:
             raise ValueError(f"expected bf16 inputs of width {self.inputs}, got {inputs.dtype} {list(inputs.shape)}")
         results, rows = inputs.new_empty((*inputs.shape[:-1], self.outputs)), inputs.numel() // self.inputs
-        tiles = self.panels * -(-rows // _TILE_ROWS)
-        native.run(
-            "multiply", tiles, inputs.contiguous(), self.packed, self.bias, results, rows, self.outputs, self.inputs
+        tasks, tensors = (
+            len(self.words) * -(-rows // _BLOCK_ROWS),
+            (inputs.contiguous(), self.words, self.bias, results),
         )
+        native.run("multiply", tasks, *tensors, rows, self.outputs, self.inputs, _BLOCK_ROWS)
         return results
+
+
+def _pack(matrix: Tensor) -> Tensor:
+    outputs, inputs = matrix.shape
+    words = torch.empty(native.panels(outputs), (inputs + 1) // 2, native.PANEL, dtype=torch.int32)
+    if matrix.is_contiguous() and inputs % 2 == 0:
+        native.run("pack_rows", len(words), matrix, words, outputs, inputs)
+    else:
+        native.run("pack_columns", len(words), matrix.T.contiguous(), words, outputs, inputs)
+    return words

@@ -38,8 +38,13 @@ class Seq2Seq(nn.Module):
         """Teacher forcing: source [B, S], and previous [B, T], the target shifted right by the start symbol."""
         return self.decoder(self.embed(previous, self.target_embedding), self.encode(source))
 
-    def start(self, source: Tensor) -> "Decoding":
-        return Decoding(self, self.decoder.start(self.encode(source)))
+    def start(self, source: Tensor) -> DecoderState:
+        return self.decoder.start(self.encode(source))
+
+    def step(self, pieces: Tensor, state: DecoderState) -> tuple[Tensor, DecoderState]:
+        """The last piece of each of K hypotheses [B, K] gives features [B, K, D], and the next state."""
+        decoded, state = self.decoder.step(self.embed(pieces, self.target_embedding), state)
+        return decoded.features, state
 
     def encode(self, source: Tensor) -> Any:
         table = self.target_embedding if self.source_embedding is None else self.source_embedding
@@ -60,24 +65,6 @@ class Seq2Seq(nn.Module):
 
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters())
-
-
-class Decoding:
-    """One batch being decoded. The state lives here, so the model itself holds none."""
-
-    def __init__(self, model: Seq2Seq, state: DecoderState) -> None:
-        self.model, self.state = model, state
-
-    def step(self, pieces: Tensor) -> Tensor:
-        embedded = self.model.embed(pieces, self.model.target_embedding)
-        decoded, self.state = self.model.decoder.step(embedded, self.state)
-        return self.model.log_probs(decoded.features)
-
-    def reorder(self, parents: Tensor) -> None:
-        self.state = self.state.reorder(parents)
-
-    def keep(self, sentences: Tensor) -> None:
-        self.state = self.state.keep(sentences)
 
 
 def _embedding(pieces: int, size: int) -> nn.Parameter:

@@ -7,8 +7,7 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from nmt.search.top import top_k
-from nmt.symbols import END, PAD, START, UNKNOWN
+from nmt.symbols import END, PAD, START
 
 _NEVER = float("-inf")
 
@@ -16,8 +15,11 @@ _NEVER = float("-inf")
 class Decoding(Protocol):
     """A model at work on one batch. It starts with one hypothesis per sentence."""
 
-    def step(self, pieces: Tensor) -> Tensor:
-        """Each hypothesis's last piece [B, K] gives the next one's log-probabilities [B, K, V]."""
+    def step(self, pieces: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """Each hypothesis's last piece [B, K] gives the log-probabilities and ids [B, K, C] of what may follow.
+
+        The end symbol comes first, then the `count` likeliest other pieces.
+        """
 
     def reorder(self, parents: Tensor) -> None:
         """parents [B, K]: the old hypothesis that each new one continues."""
@@ -51,13 +53,13 @@ class Search:
 
         while len(sentences):
             length = alive.size(2)  # of a hypothesis that ends at this step
-            totals = decoding.step(alive[:, :, -1]).add_(log_probs[:, :, None])
-            _forbid(totals, alive, blanks, must_end=max_lengths == length)
+            totals, following = decoding.step(alive[:, :, -1], self.beam_size + len(blanks) * (length == 2))
+            totals += log_probs[:, :, None]
+            totals.masked_fill_(_is_forbidden(following, alive, blanks, must_end=max_lengths == length), _NEVER)
 
             # At most K candidates end, so among 2K there are always K that go on.
-            vocabulary = totals.size(2)
-            best, places = top_k(totals.flatten(1), min(2 * self.beam_size, totals[0].numel()))
-            parents, pieces = places // vocabulary, places % vocabulary
+            best, places = totals.flatten(1).topk(min(2 * self.beam_size, totals[0].numel()))
+            parents, pieces = places // totals.size(2), following.flatten(1).gather(1, places)
             candidates = torch.cat([_pick(alive, parents), pieces[:, :, None]], dim=2)
 
             ends = pieces == END
@@ -86,17 +88,14 @@ class Search:
         return hopeless | (behind & (finished.counts[sentences] >= self.beam_size)) | (max_lengths == length)
 
 
-def _forbid(totals: Tensor, alive: Tensor, blanks: Tensor, must_end: Tensor) -> None:
-    for symbol in (PAD, UNKNOWN, START):
-        totals[:, :, symbol] = _NEVER
+def _is_forbidden(following: Tensor, alive: Tensor, blanks: Tensor, must_end: Tensor) -> Tensor:
+    ends = following == END
+    forbidden = must_end[:, None, None] & ~ends
     if alive.size(2) == 1:
-        totals[:, :, END] = _NEVER
-    elif alive.size(2) == 2:  # a word may start with a blank piece, but text has to follow
-        is_blank = torch.isin(alive[:, :, 1], blanks)[:, :, None]
-        no_text = torch.cat([blanks, blanks.new_tensor([END])])
-        totals[:, :, no_text] = torch.where(is_blank, _NEVER, totals[:, :, no_text])
-    if must_end.any():
-        totals[must_end, :, END + 1 :] = _NEVER
+        return forbidden | ends
+    if alive.size(2) == 2:  # a word may start with a blank piece, but text has to follow
+        return forbidden | (torch.isin(alive[:, :, 1:], blanks) & (ends | torch.isin(following, blanks)))
+    return forbidden
 
 
 def _pick(sequences: Tensor, indices: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ pulled toward the other's fixed distribution (R-Drop). That term shapes the grad
 returned is the cross-entropy alone, summed over tokens and averaged over passes.
 """
 
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -12,8 +13,9 @@ from torch import Tensor, nn
 
 from nmt.data.batches import Batch
 from nmt.model import native
+from nmt.model.deferred import deferring_gradients
 from nmt.model.products import compute_dtype, fill_rows
-from nmt.model.reused import reused_product
+from nmt.model.reused import add_gradients, reused_product
 from nmt.model.seq2seq import Seq2Seq
 
 _CPU_CHUNK, _GPU_CHUNK = 1 << 22, 1 << 26  # logits at a time: a CPU's cache holds them
@@ -55,7 +57,7 @@ class FusedLoss(torch.autograd.Function):
         # Token by token, a token's passes side by side, and filled up so that chunks come in few shapes.
         rows = fill_rows(features.transpose(0, 1).flatten(0, 1).to(dtype))
         row_labels = labels.repeat_interleave(passes)[:, None]
-        d_rows, d_weight, d_bias = torch.empty_like(rows), torch.zeros_like(weight), torch.zeros_like(bias)
+        d_rows, d_weight, d_bias = torch.empty_like(rows), weight.new_zeros(weight.shape), torch.zeros_like(bias)
         size = max(1, (_CPU_CHUNK if features.is_cpu else _GPU_CHUNK) // vocabulary // 128) * 128
         with torch.autocast(features.device.type, enabled=False):
             # Smoothing's share of the loss is the mean logit, which takes no logits to find.
@@ -65,8 +67,7 @@ class FusedLoss(torch.autograd.Function):
                 loss += _logits_to_gradient(d_logits[: len(right)], right, smoothing, consistency)
                 d_logits[len(right) :] = 0
                 d_chunk.copy_(to_features(d_logits))
-                d_weight += d_logits.T @ chunk
-                d_bias += d_logits.sum(0)
+                add_gradients(d_weight, d_bias, d_logits, chunk)
         ctx.save_for_backward(d_rows[: count * passes].unflatten(0, (count, passes)).transpose(0, 1), d_weight, d_bias)
         return loss / passes
 
@@ -103,7 +104,9 @@ class Objective(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         passes = 2 if self.consistency else 1
-        decoded = self.model(batch.source.repeat(passes, 1), batch.previous.repeat(passes, 1))
+        # Outside a step loop, deferring gains nothing but the native products.
+        with deferring_gradients() if native.handles(self.model.output_weight) else nullcontext():
+            decoded = self.model(batch.source.repeat(passes, 1), batch.previous.repeat(passes, 1))
         features = decoded.features.unflatten(0, (passes, -1)).flatten(1, 2).index_select(1, batch.real)
         weight, bias = self.model.output_weight, self.model.output_bias
         # The fused gradients are made before loss scaling could keep them from underflowing in fp16.

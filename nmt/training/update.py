@@ -48,9 +48,12 @@ class Updater:
         loss, tokens = self.accumulate_gradients(work)
         for optimizer in self.optimizers:
             self.scaler.unscale_(optimizer)
-        norm = nn.utils.clip_grad_norm_(self.model.parameters(), self.clip_norm or math.inf, foreach=True)
-        applied = math.isfinite(loss) and bool(norm.isfinite())
+        parameters = list(self.model.parameters())
+        norm = nn.utils.get_total_norm([each.grad for each in parameters if each.grad is not None], foreach=True)
+        applied = math.isfinite(loss) and math.isfinite(size := norm.item())
         if applied:
+            if 0 < self.clip_norm < size:
+                nn.utils.clip_grads_with_norm_(parameters, self.clip_norm, norm, foreach=True)
             for optimizer in self.optimizers:
                 for group in optimizer.param_groups:
                     group["lr"] = learning_rate

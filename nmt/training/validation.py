@@ -22,9 +22,7 @@ class Validator:
         team: Team,
     ) -> None:
         self.model, self.team = model, team
-        self.translator = Translator(
-            [model], tokenizers, config, folder.manifest(), Runtime.for_decoding(str(runtime.device), "auto")
-        )
+        self.translator = Translator([model], tokenizers, config, folder.manifest(), Runtime(runtime.device, "fp32"))
         sources, references = folder.prepared.held_out("valid")
         self.scorer = Scorer([references], config.data.target_lang)
         self.count = len(sources)

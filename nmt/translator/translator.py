@@ -14,6 +14,7 @@ from nmt.errors import UserError
 from nmt.folder.model import Manifest, ModelFolder
 from nmt.languages import base_code
 from nmt.log import log
+from nmt.model import int8
 from nmt.model.seq2seq import Seq2Seq
 from nmt.runtime import Runtime
 from nmt.search.beam import Hypothesis, Search
@@ -77,6 +78,10 @@ class Translator:
         models = [
             folder.model(config, tokenizers).to(runtime.device) for folder, config in zip(folders, configs, strict=True)
         ]
+        # Only an RNN's int8 results are the same in every batch: a Transformer's attention rounds with the padding.
+        are_rnns = all(config.model.type == "rnn" for config in configs)
+        if precision == "auto" and runtime.device.type == "cpu" and are_rnns and int8.is_native():
+            runtime = Runtime(runtime.device, "int8")
         return cls(models, tokenizers, configs[0], folders[0].manifest(), runtime)
 
     @property

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from nmt.model.products import rounds_to_integers
+
 
 def as_mask(valid: Tensor, positions: int) -> Tensor:
     """Lengths [B] or [B, Q], or a mask [B, S] or [B, Q, S], as a mask [B, 1 or Q, S]."""
@@ -20,4 +22,7 @@ def masked_softmax(scores: Tensor, valid: Tensor | None = None) -> Tensor:
         return scores.softmax(-1)
     mask = as_mask(valid, scores.size(-1))
     # The lowest finite value: -inf would make NaN of an empty row, and -1e9 overflows fp16.
-    return torch.where(mask, scores, torch.finfo(scores.dtype).min).softmax(-1) * mask
+    masked = torch.where(mask, scores, torch.finfo(scores.dtype).min)
+    if rounds_to_integers():  # padding changes the order of the sum, and int8 would magnify the last bit
+        return masked.double().softmax(-1).to(scores.dtype) * mask
+    return masked.softmax(-1) * mask

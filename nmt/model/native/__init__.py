@@ -20,19 +20,30 @@ def _load() -> ctypes.CDLL | None:
 
 
 library = _load()
+PANEL = 32  # as in tiles.h
+_CPU = torch.cpu.get_capabilities()
 
 
 def handles(tensor: Tensor) -> bool:
     return library is not None and tensor.is_cpu and tensor.dtype in (torch.float32, torch.bfloat16)
 
 
-def run(kernel: str, rows: int, first: Tensor, *others: Tensor | int | float) -> None:
+def has_tiles(instructions: str) -> bool:
+    """Whether the AVX-512 matrix products were built, and this CPU has the instructions."""
+    return hasattr(library, "nmt_multiply") and bool(_CPU.get(instructions))
+
+
+def panels(outputs: int) -> int:
+    return -(-outputs // PANEL)
+
+
+def run(kernel: str, rows: int, first: Tensor, *others: Tensor | int | float | None) -> None:
     """Runs a kernel on each row. The first tensor's type picks its float or bf16 form.
 
     Nothing is checked: the caller makes each tensor contiguous, and of the type and size that the kernel names.
     """
     layout = "q" + "".join("d" if isinstance(each, float) else "q" for each in others)
     words = struct.pack(
-        layout, first.data_ptr(), *(each.data_ptr() if isinstance(each, Tensor) else each for each in others)
+        layout, first.data_ptr(), *(each.data_ptr() if isinstance(each, Tensor) else each or 0 for each in others)
     )
     getattr(library, f"nmt_{kernel}")(first.dtype == torch.bfloat16, rows, words)

@@ -2,91 +2,36 @@
 // a plain twin in Python that the tests hold it equal to. They need no PyTorch headers, so one build
 // serves every version. All arrays are contiguous; arithmetic is in float, whatever the storage type.
 
-#include "common.h"
+#include "cells.h"
 
 namespace {
 
-// Adding this rounds a float to an integer, which then sits in the low bits.
-constexpr float ROUNDER = 12582912.f;
+// ---- products.py. A row is one sentence, with its own matrix. Padding changes no sum, not even by rounding.
 
-// exp(x) = 2^n · exp(r) with |r| <= ln(2)/2, in a form that the compiler vectorises.
-INLINE float exponential(float x) {
-  x = x < -80.f ? -80.f : x;
-  x = x > 80.f ? 80.f : x;
-  float shifted = x * 1.44269504f + ROUNDER, n = shifted - ROUNDER;
-  float r = x - n * 0.693359375f + n * 2.12194440e-4f;
-  float series = 1 + r * (1 + r * (1.f / 2 + r * (1.f / 6 + r * (1.f / 24 + r * (1.f / 120 + r * (1.f / 720))))));
-  return series * bits_as<float>((bits_as<uint32_t>(shifted) + 127) << 23);
-}
-INLINE float sigmoid(float x) { return 1 / (1 + exponential(-x)); }
-INLINE float squash(float x) { return 2 * sigmoid(2 * x) - 1; }  // tanh
-
-// ---- cells.py. x is W·input + b and u is U·hidden + b. A backward pass computes the gates again.
-
-struct LstmUnit { float input, forget, candidate, output, cell; };
-
-template <class T> INLINE LstmUnit lstm_unit(const T* x, const T* u, float cell, int64_t i, int64_t d) {
-  float input = sigmoid(get(x[i]) + get(u[i])), forget = sigmoid(get(x[d + i]) + get(u[d + i]));
-  float candidate = squash(get(x[2 * d + i]) + get(u[2 * d + i]));
-  float output = sigmoid(get(x[3 * d + i]) + get(u[3 * d + i]));
-  return {input, forget, candidate, output, forget * cell + input * candidate};
-}
-
+// results [count, outputs] = rows [count, d] times the transpose of matrix [outputs, d]
 template <class T>
-PER_CPU void lstm_forward(int64_t row, const T* x, const T* u, const float* cell, T* hidden, float* new_cell, int64_t d) {
-  int64_t at = row * d;
-  EACH(i, d) {
-    auto [input, forget, candidate, output, next] = lstm_unit(x + 4 * at, u + 4 * at, cell[at + i], i, d);
-    new_cell[at + i] = next;
-    put(hidden[at + i], output * squash(next));
-  }
+PER_CPU void dot_rows(int64_t row, const T* rows, const T* matrix, T* results, int64_t count, int64_t outputs, int64_t d) {
+  for (int64_t r = row * count; r < (row + 1) * count; r++)
+    for (int64_t output = 0; output < outputs; output++) {
+      const T* other = matrix + (row * outputs + output) * d;
+      float sum = 0;
+#pragma omp simd reduction(+ : sum)
+      for (int64_t i = 0; i < d; i++) sum += get(rows[r * d + i]) * get(other[i]);
+      put(results[r * outputs + output], sum);
+    }
 }
 
+// results [count, d] = weights [count, terms] times matrix [terms, d]
 template <class T>
-PER_CPU void lstm_backward(int64_t row, const T* x, const T* u, const float* cell, const T* d_hidden,
-                           const float* d_new_cell, T* d_gates, float* d_cell, int64_t d) {
-  int64_t at = row * d;
-  d_gates += 4 * at;
-  EACH(i, d) {
-    auto [input, forget, candidate, output, next] = lstm_unit(x + 4 * at, u + 4 * at, cell[at + i], i, d);
-    float squashed = squash(next), d_out = get(d_hidden[at + i]);
-    float d_next = d_new_cell[at + i] + d_out * output * (1 - squashed * squashed);
-    put(d_gates[i], d_next * candidate * input * (1 - input));
-    put(d_gates[d + i], d_next * cell[at + i] * forget * (1 - forget));
-    put(d_gates[2 * d + i], d_next * input * (1 - candidate * candidate));
-    put(d_gates[3 * d + i], d_out * squashed * output * (1 - output));
-    d_cell[at + i] = d_next * forget;
-  }
-}
-
-struct GruUnit { float reset, update, candidate; };
-
-template <class T> INLINE GruUnit gru_unit(const T* x, const T* u, int64_t i, int64_t d) {
-  float reset = sigmoid(get(x[i]) + get(u[i])), update = sigmoid(get(x[d + i]) + get(u[d + i]));
-  return {reset, update, squash(get(x[2 * d + i]) + reset * get(u[2 * d + i]))};
-}
-
-template <class T> PER_CPU void gru_forward(int64_t row, const T* x, const T* u, const T* hidden, T* next, int64_t d) {
-  int64_t at = row * d;
-  EACH(i, d) {
-    auto [reset, update, candidate] = gru_unit(x + 3 * at, u + 3 * at, i, d);
-    put(next[at + i], candidate + update * (get(hidden[at + i]) - candidate));
-  }
-}
-
-template <class T>
-PER_CPU void gru_backward(int64_t row, const T* x, const T* u, const T* hidden, const T* d_next, T* d_x, T* d_u,
-                          T* d_hidden, int64_t d) {
-  int64_t at = row * d;
-  x += 3 * at, u += 3 * at, d_x += 3 * at, d_u += 3 * at;
-  EACH(i, d) {
-    auto [reset, update, candidate] = gru_unit(x, u, i, d);
-    float d_out = get(d_next[at + i]), d_candidate = d_out * (1 - update) * (1 - candidate * candidate);
-    float d_reset = d_candidate * get(u[2 * d + i]) * reset * (1 - reset);
-    float d_update = d_out * (get(hidden[at + i]) - candidate) * update * (1 - update);
-    put(d_x[i], d_reset), put(d_x[d + i], d_update), put(d_x[2 * d + i], d_candidate);
-    put(d_u[i], d_reset), put(d_u[d + i], d_update), put(d_u[2 * d + i], d_candidate * reset);
-    put(d_hidden[at + i], d_out * update);
+PER_CPU void mix_rows(int64_t row, const T* weights, const T* matrix, T* results, int64_t count, int64_t d, int64_t terms) {
+  float sums[d];
+  for (int64_t r = row * count; r < (row + 1) * count; r++) {
+    EACH(i, d) sums[i] = 0;
+    for (int64_t term = 0; term < terms; term++) {
+      float weight = get(weights[r * terms + term]);
+      EACH(i, d) sums[i] += weight * get(matrix[(row * terms + term) * d + i]);
+    }
+    EACH(i, d) put(results[r * d + i], sums[i]);
   }
 }
 
@@ -180,24 +125,30 @@ PER_CPU void logits_to_gradient(int64_t row, T* logits, const int64_t* labels, f
   }
 }
 
-// ---- int8.py
+// ---- shortlist.py
 
-template <class T> PER_CPU void quantize(int64_t row, const T* inputs, int8_t* integers, float* scales, int64_t d) {
-  float largest = 1e-12f;
-#pragma omp simd reduction(max : largest)
-  for (int64_t i = 0; i < d; i++) {
-    float size = __builtin_fabsf(get(inputs[row * d + i]));
-    largest = size > largest ? size : largest;
-  }
-  float scale = scales[row] = largest / 127;
-  EACH(i, d) integers[row * d + i] = bits_as<uint32_t>(get(inputs[row * d + i]) / scale + ROUNDER);
-}
-
-// In place: `sums` holds 32-bit integers on the way in.
 template <class T>
-PER_CPU void dequantize(int64_t row, const T* row_scales, const float* scales, const float* bias, float* sums, int64_t d) {
-  float row_scale = get(row_scales[row]);
-  EACH(i, d) sums[row * d + i] = bits_as<int32_t>(sums[row * d + i]) * row_scale * scales[i] + bias[i];
+PER_CPU void shortlist(int64_t row, const T* log_probs, float* values, int64_t* pieces, int64_t d, int64_t count, int64_t end) {
+  constexpr int64_t GROUP = 64;
+  log_probs += row * d, values += row * (1 + count), pieces += row * (1 + count);
+  for (int64_t place = 1; place <= count; place++) values[place] = -__builtin_inff(), pieces[place] = end + place;
+  values[0] = get(log_probs[end]), pieces[0] = end;
+  for (int64_t first = end + 1; first < d; first += GROUP) {
+    float worst = values[count];
+    int better = 0;
+    if (first + GROUP <= d) {  // most groups hold nothing better, which vector instructions find out at once
+#pragma omp simd reduction(| : better)
+      for (int64_t i = 0; i < GROUP; i++) better |= get(log_probs[first + i]) > worst;
+      if (!better) continue;
+    }
+    for (int64_t piece = first; piece < first + GROUP && piece < d; piece++) {
+      float value = get(log_probs[piece]);
+      if (!(value > values[count])) continue;
+      int64_t place = count;
+      for (; place > 1 && value > values[place - 1]; place--) values[place] = values[place - 1], pieces[place] = pieces[place - 1];
+      values[place] = value, pieces[place] = piece;
+    }
+  }
 }
 
 }  // namespace
@@ -206,10 +157,11 @@ EXPORT(lstm_forward)
 EXPORT(lstm_backward)
 EXPORT(gru_forward)
 EXPORT(gru_backward)
+EXPORT(dot_rows)
+EXPORT(mix_rows)
 EXPORT(additive_forward)
 EXPORT(additive_backward)
 EXPORT(dropout)
 EXPORT(log_softmax)
 EXPORT(logits_to_gradient)
-EXPORT(quantize)
-EXPORT(dequantize)
+EXPORT(shortlist)

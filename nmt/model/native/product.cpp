@@ -1,68 +1,94 @@
-// A bf16 matrix product for one matrix that is used many times, on CPUs with AVX-512 BF16.
-// PyTorch rearranges the matrix on every call, which for a step's thin product takes as long as the sums.
+// The bf16 products of reused.py. PyTorch rearranges a matrix on every call, which for a step's thin product
+// takes as long as the sums, and it compiles and stores a kernel for every new shape.
 
-#include "common.h"
+#include "tiles.h"
 
-#if defined(__x86_64__) && defined(__linux__) && !defined(__clang__) && __GNUC__ >= 11
-#include <immintrin.h>
-
-#include <algorithm>
-
-#define BF16_CPU __attribute__((target("avx512bf16,avx512bw,avx512vl,avx512dq")))
-
+#ifdef HAS_TILES
 namespace {
 
-// A tile of 12 × 32 sums fills 24 of the 32 vector registers.
-constexpr int64_t TILE_ROWS = 12, PANEL = 32;
+template <class T> INLINE uint32_t pair_of(T first, T second) {
+  bf16 low, high;
+  put(low, get(first)), put(high, get(second));
+  return low | uint32_t(high) << 16;
+}
+template <> INLINE uint32_t pair_of(bf16 first, bf16 second) { return first | uint32_t(second) << 16; }
 
-// Lays out matrix [outputs, inputs] as [panel, inputs / 2, 32, 2], since an instruction takes inputs in pairs.
-// The last panel starts at zero, which fills it up.
-template <class T>
-BF16_CPU void pack(int64_t panel, const T* matrix, uint32_t* packed, int64_t outputs, int64_t inputs,
-                   int64_t output_stride, int64_t input_stride) {
-  int64_t columns = std::min(PANEL, outputs - panel * PANEL);
-  for (int64_t input = 0; input < inputs; input += 2)
-    EACH(column, columns) {
-      const T* pair = matrix + (panel * PANEL + column) * output_stride + input * input_stride;
-      bf16 first, second;
-      put(first, get(pair[0])), put(second, get(pair[input_stride]));
-      packed[(panel * inputs + input) / 2 * PANEL + column] = first | uint32_t(second) << 16;
+// Makes a panel of `columns` columns of matrix [inputs, width]. Zeros fill it up.
+template <class T> AVX512 INLINE void pack_strip(const T* matrix, word* panel, int64_t columns, int64_t inputs, int64_t width) {
+  for (int64_t input = 0; input < inputs; input += 2, matrix += 2 * width, panel += PANEL) {
+    __builtin_prefetch(matrix + 16 * width), __builtin_prefetch(matrix + 17 * width);
+    if (columns == PANEL && input + 1 < inputs) {
+      EACH(i, PANEL) panel[i] = pair_of(matrix[i], matrix[width + i]);
+      continue;
     }
+    for (int64_t i = 0; i < PANEL; i++)
+      panel[i] = i < columns ? pair_of(matrix[i], input + 1 < inputs ? matrix[width + i] : T(0)) : 0;
+  }
+}
+
+// From matrix [inputs, outputs].
+template <class T> AVX512 void pack_columns(int64_t panel, const T* matrix, word* packed, int64_t outputs, int64_t inputs) {
+  int64_t first = panel * PANEL;
+  pack_strip(matrix + first, packed + first * ((inputs + 1) / 2), std::min(PANEL, outputs - first), inputs, outputs);
+}
+
+// From matrix [outputs, inputs].
+template <class T> AVX512 void pack_rows(int64_t panel, const T* matrix, word* packed, int64_t outputs, int64_t inputs) {
+  int64_t first = panel * PANEL, depth = inputs / 2;
+  uint32_t row[depth];
+  for (int64_t column = 0; column < PANEL; column++) {
+    const T* numbers = matrix + std::min(first + column, outputs - 1) * inputs;
+    EACH(i, depth) row[i] = pair_of(numbers[2 * i], numbers[2 * i + 1]);
+    for (int64_t i = 0; i < depth; i++) packed[first * depth + i * PANEL + column] = row[i];
+  }
+}
+
+// A task is one panel for a block of rows, which stays in the cache while the panels pass by.
+AVX512 void multiply(int64_t task, const bf16* rows, const word* packed, const float* bias, bf16* results, int64_t count,
+                     int64_t outputs, int64_t inputs, int64_t block) {
+  int64_t panels = (outputs + PANEL - 1) / PANEL, row = task / panels * block;
+  multiply_panel(task % panels, rows + row * inputs, packed, bias, results + row * outputs, std::min(block, count - row),
+                 outputs, inputs);
 }
 
 template <int ROWS>
-BF16_CPU INLINE void tile(const bf16* rows, const uint32_t* panel, const float* bias, bf16* results, int64_t outputs,
-                          int64_t inputs, __mmask32 columns) {
-  __m512 left[ROWS], right[ROWS];
-  for (int r = 0; r < ROWS; r++) left[r] = _mm512_loadu_ps(bias), right[r] = _mm512_loadu_ps(bias + 16);
-  for (int64_t input = 0; input < inputs; input += 2, panel += PANEL) {
-    auto left_weights = (__m512bh)_mm512_loadu_si512(panel), right_weights = (__m512bh)_mm512_loadu_si512(panel + 16);
-#pragma GCC unroll 12
-    for (int r = 0; r < ROWS; r++) {
-      int32_t pair;
-      std::memcpy(&pair, rows + r * inputs + input, sizeof pair);
-      left[r] = _mm512_dpbf16_ps(left[r], (__m512bh)_mm512_set1_epi32(pair), left_weights);
-      right[r] = _mm512_dpbf16_ps(right[r], (__m512bh)_mm512_set1_epi32(pair), right_weights);
-    }
+AVX512 INLINE void add_tile(const word* strip, const word* panel, int64_t depth, float* sums, int64_t width, __mmask32 columns) {
+  EACH_ROW(r) __builtin_prefetch(sums + r * width, 1), __builtin_prefetch(sums + r * width + 16, 1);
+  Tile<Floats, ROWS> tile(strip, 1, PANEL, panel, depth);
+  EACH_ROW(r) {
+    float *left = sums + r * width, *right = left + 16;
+    _mm512_mask_storeu_ps(left, columns, _mm512_maskz_loadu_ps(columns, left) + tile.left[r]);
+    _mm512_mask_storeu_ps(right, columns >> 16, _mm512_maskz_loadu_ps(columns >> 16, right) + tile.right[r]);
   }
-  for (int r = 0; r < ROWS; r++)
-    _mm512_mask_storeu_epi16(results + r * outputs, columns, (__m512i)_mm512_cvtne2ps_pbh(right[r], left[r]));
 }
 
-// A task is one tile. Consecutive tasks share a panel, so each thread reads only its own part of the matrix.
-BF16_CPU void multiply(int64_t task, const bf16* rows, const uint32_t* packed, const float* bias, bf16* results,
-                       int64_t count, int64_t outputs, int64_t inputs) {
-  int64_t tiles = (count + TILE_ROWS - 1) / TILE_ROWS, first = task / tiles * PANEL, row = task % tiles * TILE_ROWS;
-  __mmask32 columns = (uint64_t(1) << std::min(PANEL, outputs - first)) - 1;
-  packed += first * inputs / 2, bias += first, results += first;
-#define TILE(ROWS) tile<ROWS>(rows + row * inputs, packed, bias, results + row * outputs, outputs, inputs, columns)
-  if (row + TILE_ROWS <= count) return TILE(TILE_ROWS);
-  for (; row + 4 <= count; row += 4) TILE(4);
-  for (; row < count; row++) TILE(1);
+// d_matrix [outputs, inputs] += the transpose of gradients [count, outputs] times `packed` [count, inputs],
+// and d_bias += the gradients' sum. A task is 32 outputs.
+AVX512 void add_gradients(int64_t task, const bf16* gradients, const word* packed, float* d_matrix, float* d_bias,
+                          int64_t count, int64_t outputs, int64_t inputs) {
+  constexpr int64_t BLOCK = 256;  // rows whose strip fits the first cache
+  alignas(64) uint32_t strip[BLOCK / 2 * PANEL];
+  const uint32_t ones = pair_of(1.f, 1.f);
+  int64_t first = task * PANEL, height = std::min(PANEL, outputs - first);
+  for (int64_t start = 0; start < count; start += BLOCK) {
+    int64_t taken = std::min(BLOCK, count - start), depth = (taken + 1) / 2;
+    pack_strip(gradients + start * outputs + first, strip, height, taken, outputs);
+    Tile<Floats, 1> total(&ones, 0, 0, strip, depth);
+    for (int64_t i = 0; i < height; i++) d_bias[first + i] += i < 16 ? total.left[0][i] : total.right[0][i - 16];
+    for (int64_t input = 0; input < inputs; input += PANEL) {
+      const word* panel = packed + input * ((count + 1) / 2) + start / 2 * PANEL;
+      int64_t row = 0;
+#define TILE(ROWS) \
+  add_tile<ROWS>(strip + row, panel, depth, d_matrix + (first + row) * inputs + input, inputs, real_columns(input, inputs))
+      IN_TILES(row, height, TILE)
+    }
+  }
 }
 
 }  // namespace
 
-EXPORT(pack)
-extern "C" void nmt_multiply(int, int tasks, const int64_t* words) { run(multiply, tasks, words); }
+EXPORT(pack_rows)
+EXPORT(pack_columns)
+EXPORT_TASKS(multiply)
+EXPORT_TASKS(add_gradients)
 #endif
