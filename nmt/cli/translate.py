@@ -15,7 +15,7 @@ from nmt.errors import UserError
 if TYPE_CHECKING:
     from nmt.translator import Translation, Translator
 
-_BATCHES_SORTED_TOGETHER = 32
+_BATCHES_SORTED_TOGETHER = 16
 
 
 class Format(StrEnum):
@@ -33,7 +33,7 @@ def translate(
     beam: options.Beam = None,
     nbest: Annotated[int, Option(metavar="N", help="Translations per line; as text, tabs separate them.")] = 1,
     length_penalty: options.LengthPenalty = None,
-    batch_size: Annotated[int, Option(metavar="N", help="Sentences decoded together.")] = 128,
+    batch_size: Annotated[int, Option(metavar="N", help="Sentences decoded together.")] = 256,
     output_format: Annotated[Format, Option("--format", help="jsonl adds log-probabilities and scores.")] = Format.text,
     pieces: Annotated[bool, Option("--pieces", help="jsonl: adds each translation's pieces.")] = False,
     attention: Annotated[bool, Option("--attention", help="jsonl: adds both sides' pieces and the weights.")] = False,

@@ -10,7 +10,8 @@ from nmt.model.products import rounds_to_integers
 from nmt.model.seq2seq import Seq2Seq
 from nmt.model.shortlist import shortlist
 
-_CACHED_LOGITS = 800_000
+# Logits at a time. On a CPU, writing more of them out to memory takes longer than computing them in int8.
+_INT8_CHUNK, _CPU_CHUNK, _GPU_CHUNK = 1 << 20, 1 << 22, 1 << 28
 
 
 def mean_probability(log_probs: Sequence[Tensor]) -> Tensor:
@@ -31,8 +32,8 @@ class Decoding:
         for index, model in enumerate(self.models):
             own, self.states[index] = model.step(pieces, self.states[index])
             features.append(own.flatten(0, 1))
-        # In int8, writing all the logits to memory would take longer than computing them.
-        rows = max(12, _CACHED_LOGITS // len(self.models[0].output_bias)) if rounds_to_integers() else pieces.numel()
+        logits = _INT8_CHUNK if rounds_to_integers() else _CPU_CHUNK if pieces.is_cpu else _GPU_CHUNK
+        rows = max(1, logits // len(self.models[0].output_bias) // 64) * 64
         found = [
             shortlist(mean_probability(list(map(Seq2Seq.log_probs, self.models, chunks))), count)
             for chunks in zip(*(own.split(rows) for own in features), strict=True)

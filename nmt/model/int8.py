@@ -12,8 +12,6 @@ from torch import Tensor, nn
 from nmt.model import native
 from nmt.model.products import fill_rows, plain_product
 
-_BLOCK_ROWS = 48  # that pass through a panel together
-
 
 class Int8Products:
     """A `Product` that quantises each weight matrix on first use."""
@@ -65,13 +63,10 @@ class _NativeMatrix:
         rows, count = rows.float().contiguous(), len(rows)
         if rows.size(1) != self.inputs:
             raise ValueError(f"expected inputs of width {self.inputs}, got {list(rows.shape)}")
-        quantized = (
-            torch.empty_like(rows, dtype=torch.int8),
-            rows.new_empty(count),
-            torch.empty(count, dtype=torch.int32),
-        )
+        integers, excess = torch.empty_like(rows, dtype=torch.int8), torch.empty(count, dtype=torch.int32)
+        quantized = (integers, rows.new_empty(count), excess)
         native.run("quantize", count, rows, *quantized, self.inputs)
-        results, tasks = rows.new_empty(count, self.outputs), len(self.words) * -(-count // _BLOCK_ROWS)
-        sizes = count, self.outputs, self.inputs // 4, _BLOCK_ROWS
+        results, (tasks, block) = rows.new_empty(count, self.outputs), native.product_tasks(count, self.outputs)
+        sizes = (count, self.outputs, self.inputs // 4, block)
         native.run("multiply_int8", tasks, *quantized, self.words, self.scales, self.bias, results, *sizes)
         return results

@@ -8,8 +8,6 @@ from torch import Tensor
 from nmt.model import native
 from nmt.model.products import plain_product
 
-_BLOCK_ROWS = 48  # that pass through a panel together
-
 
 def reused_product(matrix: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
     """`product` with this matrix and bias, for inputs of `dtype`. It records no gradient."""
@@ -49,11 +47,9 @@ class Packed:
         if inputs.size(-1) != self.inputs or inputs.dtype != torch.bfloat16:
             raise ValueError(f"expected bf16 inputs of width {self.inputs}, got {inputs.dtype} {list(inputs.shape)}")
         results, rows = inputs.new_empty((*inputs.shape[:-1], self.outputs)), inputs.numel() // self.inputs
-        tasks, tensors = (
-            len(self.words) * -(-rows // _BLOCK_ROWS),
-            (inputs.contiguous(), self.words, self.bias, results),
-        )
-        native.run("multiply", tasks, *tensors, rows, self.outputs, self.inputs, _BLOCK_ROWS)
+        tasks, block = native.product_tasks(rows, self.outputs)
+        tensors = (inputs.contiguous(), self.words, self.bias, results)
+        native.run("multiply", tasks, *tensors, rows, self.outputs, self.inputs, block)
         return results
 
 

@@ -15,7 +15,7 @@ from nmt.data.batches import Batch
 from nmt.model import native
 from nmt.model.deferred import deferring_gradients
 from nmt.model.products import compute_dtype, fill_rows
-from nmt.model.reused import add_gradients, reused_product
+from nmt.model.reused import add_gradients, can_pack, reused_product
 from nmt.model.seq2seq import Seq2Seq
 
 _CPU_CHUNK, _GPU_CHUNK = 1 << 22, 1 << 26  # logits at a time: a CPU's cache holds them
@@ -54,8 +54,8 @@ class FusedLoss(torch.autograd.Function):
     ) -> Tensor:
         passes, count, vocabulary, dtype = len(features), len(labels), len(weight), compute_dtype(weight)
         to_logits, to_features = reused_product(weight, bias, dtype), reused_product(weight.T, None, dtype)
-        # Token by token, a token's passes side by side, and filled up so that chunks come in few shapes.
-        rows = fill_rows(features.transpose(0, 1).flatten(0, 1).to(dtype))
+        rows = features.transpose(0, 1).flatten(0, 1).to(dtype)  # token by token, with its passes side by side
+        rows = rows if can_pack(weight, dtype) else fill_rows(rows)
         row_labels = labels.repeat_interleave(passes)[:, None]
         d_rows, d_weight, d_bias = torch.empty_like(rows), weight.new_zeros(weight.shape), torch.zeros_like(bias)
         size = max(1, (_CPU_CHUNK if features.is_cpu else _GPU_CHUNK) // vocabulary // 128) * 128

@@ -38,7 +38,7 @@ class Validator:
         """Greedy BLEU, and the cross-entropy per target piece without label smoothing."""
         self.model.eval()
         log_prob, tokens = self.team.sum([sum(self.translator.score(*self.scored)), self.tokens])
-        own = self.translator.translate(self.sources, beam_size=1, batch_size=256)
+        own = self.translator.translate(self.sources, beam_size=1)
         self.model.train()
         hypotheses = [""] * self.count
         for rank, share in enumerate(self.team.gather(own)):

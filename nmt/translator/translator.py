@@ -24,7 +24,7 @@ from nmt.text.sentences import split_paragraph
 from nmt.translator.engine import Engine
 from nmt.translator.translation import AttentionMap, Translation
 
-DEFAULT_BATCH_SIZE = 128
+DEFAULT_BATCH_SIZE = 256
 MAX_BEAM = 1000
 MAX_SCORED_PIECES = 4096
 _UNSPACED_LANGUAGES = ("zh", "yue", "ja")

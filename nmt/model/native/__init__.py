@@ -20,7 +20,7 @@ def _load() -> ctypes.CDLL | None:
 
 
 library = _load()
-PANEL = 32  # as in tiles.h
+PANEL, _TILE_ROWS = 32, 12  # as in tiles.h
 _CPU = torch.cpu.get_capabilities()
 
 
@@ -35,6 +35,17 @@ def has_tiles(instructions: str) -> bool:
 
 def panels(outputs: int) -> int:
     return -(-outputs // PANEL)
+
+
+def product_tasks(rows: int, outputs: int) -> tuple[int, int]:
+    """A task is one panel for one block of rows. Gives their number, and the rows in a block.
+
+    Blocks are even, so that threads finish together. Few rows make one block, so that each thread reads
+    only its own part of the matrix.
+    """
+    blocks = 1 if rows <= 16 * _TILE_ROWS else rows // (4 * _TILE_ROWS)
+    block = max(1, -(-rows // (blocks * _TILE_ROWS))) * _TILE_ROWS
+    return panels(outputs) * -(-rows // block), block
 
 
 def run(kernel: str, rows: int, first: Tensor, *others: Tensor | int | float | None) -> None:

@@ -6,9 +6,12 @@
 
 namespace {
 
-struct LstmUnit { float input, forget, candidate, output, cell; };
+struct LstmUnit {
+  float input, forget, candidate, output, cell;
+};
 
-template <class T> INLINE LstmUnit lstm_unit(const T* x, const T* u, float cell, int64_t i, int64_t d) {
+template <class T>
+INLINE LstmUnit lstm_unit(const T* x, const T* u, float cell, int64_t i, int64_t d) {
   float input = sigmoid(get(x[i]) + get(u[i])), forget = sigmoid(get(x[d + i]) + get(u[d + i]));
   float candidate = squash(get(x[2 * d + i]) + get(u[2 * d + i]));
   float output = sigmoid(get(x[3 * d + i]) + get(u[3 * d + i]));
@@ -16,7 +19,8 @@ template <class T> INLINE LstmUnit lstm_unit(const T* x, const T* u, float cell,
 }
 
 template <class T>
-PER_CPU void lstm_forward(int64_t row, const T* x, const T* u, const float* cell, T* hidden, float* new_cell, int64_t d) {
+PER_CPU void lstm_forward(int64_t row, const T* x, const T* u, const float* cell, T* hidden, float* new_cell,
+                          int64_t d) {
   int64_t at = row * d;
   EACH(i, d) {
     auto [input, forget, candidate, output, next] = lstm_unit(x + 4 * at, u + 4 * at, cell[at + i], i, d);
@@ -42,14 +46,18 @@ PER_CPU void lstm_backward(int64_t row, const T* x, const T* u, const float* cel
   }
 }
 
-struct GruUnit { float reset, update, candidate; };
+struct GruUnit {
+  float reset, update, candidate;
+};
 
-template <class T> INLINE GruUnit gru_unit(const T* x, const T* u, int64_t i, int64_t d) {
+template <class T>
+INLINE GruUnit gru_unit(const T* x, const T* u, int64_t i, int64_t d) {
   float reset = sigmoid(get(x[i]) + get(u[i])), update = sigmoid(get(x[d + i]) + get(u[d + i]));
   return {reset, update, squash(get(x[2 * d + i]) + reset * get(u[2 * d + i]))};
 }
 
-template <class T> PER_CPU void gru_forward(int64_t row, const T* x, const T* u, const T* hidden, T* next, int64_t d) {
+template <class T>
+PER_CPU void gru_forward(int64_t row, const T* x, const T* u, const T* hidden, T* next, int64_t d) {
   int64_t at = row * d;
   EACH(i, d) {
     auto [reset, update, candidate] = gru_unit(x + 3 * at, u + 3 * at, i, d);

@@ -14,7 +14,8 @@
 #define INLINE inline __attribute__((always_inline))
 #define EACH(i, count) _Pragma("omp simd") for (int64_t i = 0; i < (count); i++)
 
-template <class To, class From> INLINE To bits_as(From from) {
+template <class To, class From>
+INLINE To bits_as(From from) {
   To to;
   std::memcpy(&to, &from, sizeof to);
   return to;

@@ -28,21 +28,23 @@ AVX512 INLINE void int8_tile(const word* rows, const float* row_scales, const in
   EACH_ROW(r) __builtin_prefetch(results + r * outputs, 1), __builtin_prefetch(results + r * outputs + 16, 1);
   Tile<Integers, ROWS> tile(rows, depth, 1, panel, depth);
   EACH_ROW(r) _Pragma("GCC unroll 2") for (int half = 0; half < PANEL; half += 16) {
-    __m512 sums = _mm512_cvtepi32_ps(_mm512_sub_epi32(half ? tile.right[r] : tile.left[r], _mm512_set1_epi32(excess[r])));
-    __m512 scaled = _mm512_fmadd_ps(sums * row_scales[r], _mm512_loadu_ps(scales + half), _mm512_loadu_ps(bias + half));
-    _mm512_mask_storeu_ps(results + r * outputs + half, columns >> half, scaled);
-  }
+      __m512 sums =
+          _mm512_cvtepi32_ps(_mm512_sub_epi32(half ? tile.right[r] : tile.left[r], _mm512_set1_epi32(excess[r])));
+      __m512 scaled =
+          _mm512_fmadd_ps(sums * row_scales[r], _mm512_loadu_ps(scales + half), _mm512_loadu_ps(bias + half));
+      _mm512_mask_storeu_ps(results + r * outputs + half, columns >> half, scaled);
+    }
 }
 
 // A task is one panel for a block of rows.
-AVX512 void multiply_int8(int64_t task, const word* rows, const float* row_scales, const int32_t* excess, const word* packed,
-                          const float* scales, const float* bias, float* results, int64_t count, int64_t outputs,
-                          int64_t depth, int64_t block) {
+AVX512 void multiply_int8(int64_t task, const word* rows, const float* row_scales, const int32_t* excess,
+                          const word* packed, const float* scales, const float* bias, float* results, int64_t count,
+                          int64_t outputs, int64_t depth, int64_t block) {
   int64_t panels = (outputs + PANEL - 1) / PANEL, first = task % panels * PANEL, row = task / panels * block;
   int64_t end = std::min(count, row + block);
-#define TILE(ROWS)                                                                                                    \
-  int8_tile<ROWS>(rows + row * depth, row_scales + row, excess + row, packed + first * depth, scales + first, bias + first, \
-                  results + row * outputs + first, outputs, depth, real_columns(first, outputs))
+#define TILE(ROWS)                                                                                            \
+  int8_tile<ROWS>(rows + row * depth, row_scales + row, excess + row, packed + first * depth, scales + first, \
+                  bias + first, results + row * outputs + first, outputs, depth, real_columns(first, outputs))
   IN_TILES(row, end, TILE)
 }
 

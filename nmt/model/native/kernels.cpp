@@ -10,7 +10,8 @@ namespace {
 
 // results [count, outputs] = rows [count, d] times the transpose of matrix [outputs, d]
 template <class T>
-PER_CPU void dot_rows(int64_t row, const T* rows, const T* matrix, T* results, int64_t count, int64_t outputs, int64_t d) {
+PER_CPU void dot_rows(int64_t row, const T* rows, const T* matrix, T* results, int64_t count, int64_t outputs,
+                      int64_t d) {
   for (int64_t r = row * count; r < (row + 1) * count; r++)
     for (int64_t output = 0; output < outputs; output++) {
       const T* other = matrix + (row * outputs + output) * d;
@@ -23,7 +24,8 @@ PER_CPU void dot_rows(int64_t row, const T* rows, const T* matrix, T* results, i
 
 // results [count, d] = weights [count, terms] times matrix [terms, d]
 template <class T>
-PER_CPU void mix_rows(int64_t row, const T* weights, const T* matrix, T* results, int64_t count, int64_t d, int64_t terms) {
+PER_CPU void mix_rows(int64_t row, const T* weights, const T* matrix, T* results, int64_t count, int64_t d,
+                      int64_t terms) {
   float sums[d];
   for (int64_t r = row * count; r < (row + 1) * count; r++) {
     EACH(i, d) sums[i] = 0;
@@ -75,7 +77,8 @@ PER_CPU void additive_backward(int64_t row, const T* query, const T* keys, const
 
 // ---- dropout.py. An element's random number is a hash of its index, so the seed stands for the mask.
 
-template <class T> PER_CPU void dropout(int64_t row, const T* inputs, T* outputs, int64_t d, int64_t seed, double rate) {
+template <class T>
+PER_CPU void dropout(int64_t row, const T* inputs, T* outputs, int64_t d, int64_t seed, double rate) {
   uint32_t threshold = rate * 4294967296., offset = seed, salt = seed >> 32;
   float scale = 1 / (1 - rate);
   EACH(i, d) {
@@ -88,7 +91,8 @@ template <class T> PER_CPU void dropout(int64_t row, const T* inputs, T* outputs
 
 // ---- seq2seq.py and training/loss.py: in place, since a second tensor of logits would not fit the cache.
 
-template <class T> INLINE float log_sum_exp(const T* logits, int64_t d) {
+template <class T>
+INLINE float log_sum_exp(const T* logits, int64_t d) {
   float largest = -__builtin_inff(), sum = 0;
 #pragma omp simd reduction(max : largest)
   for (int64_t i = 0; i < d; i++) {
@@ -100,7 +104,8 @@ template <class T> INLINE float log_sum_exp(const T* logits, int64_t d) {
   return largest + __builtin_logf(sum);
 }
 
-template <class T> PER_CPU void log_softmax(int64_t row, T* logits, int64_t d) {
+template <class T>
+PER_CPU void log_softmax(int64_t row, T* logits, int64_t d) {
   float total = log_sum_exp(logits += row * d, d);
   EACH(i, d) put(logits[i], get(logits[i]) - total);
 }
@@ -128,7 +133,8 @@ PER_CPU void logits_to_gradient(int64_t row, T* logits, const int64_t* labels, f
 // ---- shortlist.py
 
 template <class T>
-PER_CPU void shortlist(int64_t row, const T* log_probs, float* values, int64_t* pieces, int64_t d, int64_t count, int64_t end) {
+PER_CPU void shortlist(int64_t row, const T* log_probs, float* values, int64_t* pieces, int64_t d, int64_t count,
+                       int64_t end) {
   constexpr int64_t GROUP = 64;
   log_probs += row * d, values += row * (1 + count), pieces += row * (1 + count);
   for (int64_t place = 1; place <= count; place++) values[place] = -__builtin_inff(), pieces[place] = end + place;
@@ -145,7 +151,8 @@ PER_CPU void shortlist(int64_t row, const T* log_probs, float* values, int64_t* 
       float value = get(log_probs[piece]);
       if (!(value > values[count])) continue;
       int64_t place = count;
-      for (; place > 1 && value > values[place - 1]; place--) values[place] = values[place - 1], pieces[place] = pieces[place - 1];
+      for (; place > 1 && value > values[place - 1]; place--)
+        values[place] = values[place - 1], pieces[place] = pieces[place - 1];
       values[place] = value, pieces[place] = piece;
     }
   }

@@ -6,15 +6,20 @@
 #ifdef HAS_TILES
 namespace {
 
-template <class T> INLINE uint32_t pair_of(T first, T second) {
+template <class T>
+INLINE uint32_t pair_of(T first, T second) {
   bf16 low, high;
   put(low, get(first)), put(high, get(second));
   return low | uint32_t(high) << 16;
 }
-template <> INLINE uint32_t pair_of(bf16 first, bf16 second) { return first | uint32_t(second) << 16; }
+template <>
+INLINE uint32_t pair_of(bf16 first, bf16 second) {
+  return first | uint32_t(second) << 16;
+}
 
 // Makes a panel of `columns` columns of matrix [inputs, width]. Zeros fill it up.
-template <class T> AVX512 INLINE void pack_strip(const T* matrix, word* panel, int64_t columns, int64_t inputs, int64_t width) {
+template <class T>
+AVX512 INLINE void pack_strip(const T* matrix, word* panel, int64_t columns, int64_t inputs, int64_t width) {
   for (int64_t input = 0; input < inputs; input += 2, matrix += 2 * width, panel += PANEL) {
     __builtin_prefetch(matrix + 16 * width), __builtin_prefetch(matrix + 17 * width);
     if (columns == PANEL && input + 1 < inputs) {
@@ -27,13 +32,15 @@ template <class T> AVX512 INLINE void pack_strip(const T* matrix, word* panel, i
 }
 
 // From matrix [inputs, outputs].
-template <class T> AVX512 void pack_columns(int64_t panel, const T* matrix, word* packed, int64_t outputs, int64_t inputs) {
+template <class T>
+AVX512 void pack_columns(int64_t panel, const T* matrix, word* packed, int64_t outputs, int64_t inputs) {
   int64_t first = panel * PANEL;
   pack_strip(matrix + first, packed + first * ((inputs + 1) / 2), std::min(PANEL, outputs - first), inputs, outputs);
 }
 
 // From matrix [outputs, inputs].
-template <class T> AVX512 void pack_rows(int64_t panel, const T* matrix, word* packed, int64_t outputs, int64_t inputs) {
+template <class T>
+AVX512 void pack_rows(int64_t panel, const T* matrix, word* packed, int64_t outputs, int64_t inputs) {
   int64_t first = panel * PANEL, depth = inputs / 2;
   uint32_t row[depth];
   for (int64_t column = 0; column < PANEL; column++) {
@@ -44,15 +51,16 @@ template <class T> AVX512 void pack_rows(int64_t panel, const T* matrix, word* p
 }
 
 // A task is one panel for a block of rows, which stays in the cache while the panels pass by.
-AVX512 void multiply(int64_t task, const bf16* rows, const word* packed, const float* bias, bf16* results, int64_t count,
-                     int64_t outputs, int64_t inputs, int64_t block) {
+AVX512 void multiply(int64_t task, const bf16* rows, const word* packed, const float* bias, bf16* results,
+                     int64_t count, int64_t outputs, int64_t inputs, int64_t block) {
   int64_t panels = (outputs + PANEL - 1) / PANEL, row = task / panels * block;
-  multiply_panel(task % panels, rows + row * inputs, packed, bias, results + row * outputs, std::min(block, count - row),
-                 outputs, inputs);
+  multiply_panel(task % panels, rows + row * inputs, packed, bias, results + row * outputs,
+                 std::min(block, count - row), outputs, inputs);
 }
 
 template <int ROWS>
-AVX512 INLINE void add_tile(const word* strip, const word* panel, int64_t depth, float* sums, int64_t width, __mmask32 columns) {
+AVX512 INLINE void add_tile(const word* strip, const word* panel, int64_t depth, float* sums, int64_t width,
+                            __mmask32 columns) {
   EACH_ROW(r) __builtin_prefetch(sums + r * width, 1), __builtin_prefetch(sums + r * width + 16, 1);
   Tile<Floats, ROWS> tile(strip, 1, PANEL, panel, depth);
   EACH_ROW(r) {
@@ -78,8 +86,9 @@ AVX512 void add_gradients(int64_t task, const bf16* gradients, const word* packe
     for (int64_t input = 0; input < inputs; input += PANEL) {
       const word* panel = packed + input * ((count + 1) / 2) + start / 2 * PANEL;
       int64_t row = 0;
-#define TILE(ROWS) \
-  add_tile<ROWS>(strip + row, panel, depth, d_matrix + (first + row) * inputs + input, inputs, real_columns(input, inputs))
+#define TILE(ROWS)                                                                             \
+  add_tile<ROWS>(strip + row, panel, depth, d_matrix + (first + row) * inputs + input, inputs, \
+                 real_columns(input, inputs))
       IN_TILES(row, height, TILE)
     }
   }

@@ -16,7 +16,8 @@ AVX512 void sequence_forward(int64_t task, const bf16* x, bf16* u, bf16* hidden,
     for (int64_t panel = 0; panel * PANEL < gates; panel++)
       multiply_panel(panel, hidden + first * d, packed, bias, u + first * gates, count, gates, d);
     for (int64_t row = first; row < first + count; row++)
-      cells ? lstm_forward(row, x, u, cells, hidden + next, cells + next, d) : gru_forward(row, x, u, hidden, hidden + next, d);
+      cells ? lstm_forward(row, x, u, cells, hidden + next, cells + next, d)
+            : gru_forward(row, x, u, hidden, hidden + next, d);
   }
 }
 
@@ -33,8 +34,10 @@ AVX512 void sequence_backward(int64_t task, const bf16* x, const bf16* u, const 
     for (int64_t row = 0; row < count; row++)
       cells ? lstm_backward(row, x + wide, u + wide, cells + at, d_next, d_cell, d_x + wide, d_cell, d)
             : gru_backward(row, x + wide, u + wide, hidden + at, d_next, d_x + wide, d_u + wide, flow, d);
-    if (!cells) EACH(i, count * d) put(d_hidden[at + i], get(d_hidden[at + i]) + get(flow[i]));
-    for (int64_t panel = 0; panel * PANEL < d; panel++) multiply_panel(panel, d_u + wide, packed, no_bias, flow, count, d, gates);
+    if (!cells)
+      EACH(i, count * d) put(d_hidden[at + i], get(d_hidden[at + i]) + get(flow[i]));
+    for (int64_t panel = 0; panel * PANEL < d; panel++)
+      multiply_panel(panel, d_u + wide, packed, no_bias, flow, count, d, gates);
     EACH(i, count * d) put(d_hidden[at + i], get(d_hidden[at + i]) + get(flow[i]));
   }
 }

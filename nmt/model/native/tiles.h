@@ -34,7 +34,8 @@ AVX512 INLINE Integers add_products(Integers sums, __m512i inputs, __m512i unsig
   return sums;
 }
 
-template <class Sums, int ROWS> struct Tile {
+template <class Sums, int ROWS>
+struct Tile {
   Sums left[ROWS], right[ROWS];
 
   AVX512 INLINE Tile(const word* rows, int64_t row_stride, int64_t word_stride, const word* panel, int64_t depth) {
@@ -51,10 +52,12 @@ template <class Sums, int ROWS> struct Tile {
 };
 
 // Covers `count` rows with the tallest tiles that fit. TILE(ROWS) starts at `row`.
-#define IN_TILES(row, count, TILE)                             \
+#define IN_TILES(row, count, TILE)                               \
   for (; row + TILE_ROWS <= (count); row += TILE_ROWS) TILE(12); \
-  for (; row + 4 <= (count); row += 4) TILE(4);                \
-  for (; row < (count); row++) TILE(1);
+  for (; row + 4 <= (count); row += 4) TILE(4);                  \
+  if (row + 3 == (count)) TILE(3);                               \
+  if (row + 2 == (count)) TILE(2);                               \
+  if (row + 1 == (count)) TILE(1);
 
 INLINE __mmask32 real_columns(int64_t first, int64_t outputs) {
   return (uint64_t(1) << std::min(PANEL, outputs - first)) - 1;
@@ -77,8 +80,9 @@ AVX512 inline void multiply_panel(int64_t panel, const bf16* rows, const word* p
                                   int64_t count, int64_t outputs, int64_t inputs) {
   int64_t first = panel * PANEL, row = 0;
   packed += first * inputs / 2, bias += first, results += first;
-#define TILE(ROWS) \
-  bf16_tile<ROWS>(rows + row * inputs, packed, bias, results + row * outputs, outputs, inputs, real_columns(first, outputs))
+#define TILE(ROWS)                                                                             \
+  bf16_tile<ROWS>(rows + row * inputs, packed, bias, results + row * outputs, outputs, inputs, \
+                  real_columns(first, outputs))
   IN_TILES(row, count, TILE)
 #undef TILE
 }
