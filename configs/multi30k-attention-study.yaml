@@ -15,3 +15,6 @@ model:
 training:
   max_epochs: 3
   word_dropout: 0.0
+  learning_rate: 0.005
+  decay_fraction: 0.7
+  weight_decay: 0.1

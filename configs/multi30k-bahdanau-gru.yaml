@@ -18,3 +18,5 @@ model:
 training:
   max_epochs: 6
   word_dropout: 0.1
+  decay_fraction: 0.7
+  weight_decay: 0.1

@@ -27,14 +27,15 @@ class Runtime:
         return cls(chosen, precision)
 
     @classmethod
-    def for_decoding(cls, device: str, precision: str) -> "Runtime":
+    def for_decoding(cls, device: str, precision: str, int8_suits: bool) -> "Runtime":
         chosen = choose_device(device)
         if precision not in ("auto", *_DTYPES):
             raise UserError(f"unknown precision {precision!r}. Use auto, fp32, bf16, fp16 or int8.")
         if precision == "int8" and chosen.type != "cpu":
             raise UserError("--precision int8 runs on a CPU only. Add --device cpu, or choose another.")
-        # In 16 bits, rounding makes a line's translation depend on the batch around it.
-        return cls(chosen, "fp32" if precision == "auto" else precision)
+        if precision == "auto":  # never 16 bits, where rounding makes a line's translation depend on its batch
+            precision = "int8" if int8_suits and chosen.type == "cpu" else "fp32"
+        return cls(chosen, precision)
 
     @property
     def dtype(self) -> torch.dtype:

@@ -39,8 +39,12 @@ FOLLOWING = {
     "training.max_epochs": "16, or 40 for a small corpus, if no limit is given",
     "training.word_dropout": "0 to 0.1, by the passes over the corpus",
     "training.consistency_weight": "0; 1 for 32 passes or more",
+    "training.weight_decay": "0.1; 0.25 for a run of under about 2,000 steps",
     "training.batch_tokens": "256 to 2,048, by the corpus",
-    "training.learning_rate": "0.005; 0.003 with `adamw`; less above width 256; at most 0.001 with `init_from`",
+    "training.learning_rate": (
+        "0.01 for a residual RNN with 2,048 tokens a batch, else 0.005; 0.003 with `adamw`; less for wide models; "
+        "at most 0.001 with `init_from`"
+    ),
 }
 
 

@@ -7,7 +7,7 @@ import torch
 from torch.testing import assert_close
 
 from nmt.model import int8
-from nmt.model.decoding import Decoding
+from nmt.model.decoding import ModelDecoding
 from nmt.runtime import Runtime
 from nmt.search.beam import Search
 from nmt.symbols import END
@@ -74,7 +74,7 @@ def test_an_unpruned_beam_equals_brute_force(architecture, penalty):
     log_probs = Engine([model], CPU).log_probs([source] * len(every), [[*pieces, END] for pieces in every])
     ranked = sorted(zip(every, log_probs, strict=True), key=lambda each: -each[1] / (len(each[0]) + 1) ** penalty)
     with torch.no_grad():
-        (found,) = Search(60, 5, penalty).run(Decoding([model], torch.tensor([source])), torch.tensor([4]))
+        (found,) = Search(60, 5, penalty).run(ModelDecoding([model], torch.tensor([source])), torch.tensor([4]))
     assert [each.pieces for each in found] == [pieces for pieces, _ in ranked[:5]]
 
 
@@ -93,4 +93,4 @@ def test_every_parameter_gets_a_finite_gradient(architecture, precision, pairs):
 def test_no_tensor_is_made_on_another_device_than_the_inputs(architecture, pairs):
     model, batch = tiny_model(architecture, dtype=torch.float32).to("meta").train(), batch_of(*pairs).to("meta")
     assert model(batch.source, batch.previous).features.is_meta
-    assert Decoding([model], batch.source).step(batch.previous[:, :1], 3)[1].is_meta
+    assert ModelDecoding([model], batch.source).step(batch.previous[:, :1], 3)[1].is_meta

@@ -6,7 +6,9 @@ from torch import nn
 from torch.testing import assert_close
 
 import nmt
-from nmt.model import cells, native
+from nmt.attention import Attention
+from nmt.config.schema import ModelConfig
+from nmt.model import cells, int8, native
 from nmt.model.attention import additive
 from nmt.model.dropout import Dropout
 from nmt.model.encoder import reverse
@@ -210,7 +212,37 @@ def test_products_without_gradients(rows):
         assert_close(Int8Products()(inputs[:1], layer.weight, layer.bias), quantized[:1])
 
 
-@pytest.mark.parametrize("rows", [1, 12, 47])
+@pytest.mark.parametrize("shape", [(1, 7), (2, 7), (7, 1), (4, 1), (1, 1)])
+@pytest.mark.parametrize("rows", [1, 5])
+def test_int8_with_thin_matrices(shape, rows):
+    inputs, layer = torch.randn(rows, 1, shape[0]), nn.Linear(*shape)
+    with torch.no_grad():
+        assert_close(Int8Products()(inputs, layer.weight, layer.bias), layer(inputs), atol=0.05, rtol=0)
+
+
+def test_int8_is_not_the_default_where_it_would_depend_on_the_batch():
+    assert int8.is_default_for(ModelConfig()) == int8.is_native()
+    assert not int8.is_default_for(ModelConfig(type="transformer"))
+    assert not int8.is_default_for(ModelConfig(attention={"score": "a-plug-in"}))
+
+
+@needs_kernels
+def test_kernels_of_another_version_are_not_used(monkeypatch):
+    monkeypatch.setattr(native, "_VERSION", "nmt_version_0")
+    assert native._load() is None
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("score", ["dot", "general", "additive"])
+def test_attention_can_be_traced_and_mapped(score):
+    attention, (query, keys) = Attention(8, 8, score), torch.randn(2, 2, 3, 4, 8)
+    with torch.no_grad():
+        expected = attention(query[1], keys[1])[0]
+        assert_close(torch.jit.trace(attention, (query[0], keys[0]))(query[1], keys[1])[0], expected)
+        assert_close(torch.vmap(attention)(query, keys)[0][1], expected)
+
+
+@pytest.mark.parametrize("rows", [1, 12, 47, 301])
 @pytest.mark.parametrize("shape", [(64, 32), (70, 6), (5, 3)])
 def test_a_reused_matrix_in_bf16(rows, shape):
     matrix, bias = torch.randn(shape).bfloat16().float(), torch.randn(shape[0]).bfloat16().float()

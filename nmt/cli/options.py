@@ -17,7 +17,12 @@ Overrides = Annotated[
 Models = Annotated[list[Path], Option("--model", metavar="DIR", help="A model folder. Repeat it for an ensemble.")]
 Device = Annotated[str, Option("--device", metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
 TrainingPrecision = Annotated[str | None, Option("--precision", metavar="NAME", help="auto, fp32, bf16 or fp16.")]
-Precision = Annotated[str, Option("--precision", metavar="NAME", help="auto, fp32, bf16, fp16, or int8 on a CPU.")]
+Precision = Annotated[
+    str,
+    Option(
+        "--precision", metavar="NAME", help="auto (int8 where it suits, else fp32), fp32, bf16, fp16, or int8 on a CPU."
+    ),
+]
 Plugins = Annotated[
     list[str] | None,
     Option("--plugin", metavar="MODULE", help="A module or .py file that registers attention scores."),

@@ -54,8 +54,15 @@ def with_defaults(given: Settings, workload: Workload = _TYPICAL) -> Settings:
         default("model.attention.score", "scaled_dot")  # each head has its own projections already
     if "model.attention.window_size" in given:
         default("model.attention.window", "local_p")
-    if settings["training.optimizer"] == "adamw":
-        default("training.learning_rate", 0.003)
-    # Wider layers need smaller steps.
-    default("training.learning_rate", round(settings["training.learning_rate"] * min(1, 256 / width), 6))
+    default("training.learning_rate", round(_learning_rate(settings), 6))
     return settings
+
+
+def _learning_rate(settings: Settings) -> float:
+    """Wider layers need smaller steps. A normalised RNN with full batches gains from larger ones."""
+    width = settings["model.hidden_size"]
+    if settings["training.optimizer"] == "adamw":
+        return 0.003 * min(1, 256 / width)
+    if settings["model.type"] == "rnn" and settings["model.residual"] and settings["training.batch_tokens"] >= 2048:
+        return 0.01 * min(1, 160 / width)
+    return 0.005 * min(1, 256 / width)

@@ -217,11 +217,11 @@ class TrainingConfig(Section):
     """Forward passes per update."""
     optimizer: Literal["adamw", "muon"] = "muon"
     """AdamW, or Muon on the hidden matrices with AdamW on the rest."""
-    learning_rate: Annotated[float, Field(gt=0)] = 0.005
+    learning_rate: Annotated[float, Field(gt=0)] = 0.01
     """The peak learning rate."""
     warmup_steps: Annotated[int, Field(ge=0)] = 100
     """Steps to reach the peak. Warm-up never takes more than a tenth of the run."""
-    decay_fraction: Annotated[float, Field(ge=0, le=1)] = 0.7
+    decay_fraction: Annotated[float, Field(ge=0, le=1)] = 0.9
     """The last part of the run, over which the learning rate falls to zero."""
     weight_decay: Weight = 0.1
     """Decoupled weight decay on the matrices."""

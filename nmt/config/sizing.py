@@ -30,6 +30,7 @@ _ALPHABET = 200  # the characters that those vocabularies have room for
 _WORDS_PER_MINUTE = 900_000  # trained on, at speed 1 and width 160
 _PIECES_PER_WORD = 1.4
 _FEW_PASSES, _MANY_PASSES = 8, 32
+_FEW_STEPS = 2000
 
 
 def suited_settings(given: Settings, workload: Workload) -> Settings:
@@ -40,8 +41,8 @@ def suited_settings(given: Settings, workload: Workload) -> Settings:
     vocabulary, width, batch_tokens = next(sizes for limit, sizes in _SIZES.items() if usable <= limit)
 
     limits = [given.get("training.max_epochs", math.inf), in_time / words]
+    tokens = given.get("training.batch_tokens", batch_tokens) * given.get("training.accumulate", 1)
     if "training.max_steps" in given:
-        tokens = given.get("training.batch_tokens", batch_tokens) * given.get("training.accumulate", 1)
         limits.append(given["training.max_steps"] * tokens / _PIECES_PER_WORD / words)
     settings: Settings = {
         "tokenizer.vocab_size": vocabulary + max(0, workload.characters - _ALPHABET) // 100 * 100,
@@ -51,6 +52,8 @@ def suited_settings(given: Settings, workload: Workload) -> Settings:
     passes = min(limits)
     if passes == math.inf:
         passes = settings["training.max_epochs"] = 16 if words > 100_000 else 40
+    if passes * words * _PIECES_PER_WORD / tokens < _FEW_STEPS:
+        settings["training.weight_decay"] = 0.25  # a short run has few steps in which to forget its random start
     return settings | _regularisation(passes, has_dropout=given.get("model.dropout") != 0)
 
 

@@ -20,8 +20,8 @@ def mean_probability(log_probs: Sequence[Tensor]) -> Tensor:
     return torch.stack(list(log_probs)).logsumexp(0) - math.log(len(log_probs))
 
 
-class Decoding:
-    """The states live here, so the models themselves hold none."""
+class ModelDecoding:
+    """The `Decoding` that a search drives. The states live here, so the models themselves hold none."""
 
     def __init__(self, models: Sequence[Seq2Seq], source: Tensor) -> None:
         self.models = models

@@ -9,20 +9,22 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from nmt.config.schema import ModelConfig
 from nmt.model import native
+from nmt.model.attention.registry import BUILT_IN_SCORES
 from nmt.model.products import fill_rows, plain_product
 
 
 class Int8Products:
     """A `Product` that quantises each weight matrix on first use."""
 
-    quantizes = True
+    quantizes = True  # see `rounds_to_integers`
 
     def __init__(self) -> None:
         self.by_matrix: dict[Tensor, Callable[[Tensor], Tensor]] = {}
 
     def __call__(self, inputs: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
-        if not isinstance(matrix, nn.Parameter):
+        if not isinstance(matrix, nn.Parameter) or matrix.size(1) == 1:  # `_int_mm` misreads a single row
             return plain_product(inputs, matrix, bias)
         if matrix not in self.by_matrix:
             kind = _NativeMatrix if is_native() and matrix.size(1) % 4 == 0 else _PlainMatrix
@@ -32,6 +34,14 @@ class Int8Products:
 
 def is_native() -> bool:
     return native.has_tiles("avx512_vnni")
+
+
+def is_default_for(config: ModelConfig) -> bool:
+    """Whether int8 is fast here, and gives this model the same results in every batch.
+
+    A Transformer's attention, or a plug-in's, rounds its last bit with the padding, and int8 magnifies that.
+    """
+    return is_native() and config.type == "rnn" and config.attention.score in BUILT_IN_SCORES
 
 
 def _quantize(rows: Tensor) -> tuple[Tensor, Tensor]:

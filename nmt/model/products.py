@@ -21,7 +21,7 @@ def plain_product(inputs: Tensor, matrix: Tensor, bias: Tensor | None = None) ->
     if matrix.dim() == 3:
         return _batched_product(inputs, matrix)
     is_cpu_fp32 = inputs.is_cpu and compute_dtype(inputs) == torch.float32
-    if _HAS_ONEDNN and is_cpu_fp32 and not torch.is_grad_enabled() and inputs.numel():
+    if _HAS_ONEDNN and is_cpu_fp32 and not torch.is_grad_enabled() and not native.is_traced() and inputs.numel():
         # On AMD CPUs this kernel is twice as fast as the default one, but it has no gradient.
         rows = inputs.reshape(-1, inputs.size(-1))
         outputs = torch.ops.mkldnn._linear_pointwise(fill_rows(rows), matrix, bias, "none", [], "")

@@ -35,7 +35,7 @@ class Recurrence(nn.Module):
         weight, bias = self.rnn.weight_hh_l0, self.rnn.bias_hh_l0
         if runs_natively(weight, inputs.dtype):
             return NativeSequence.apply(self._from_all_inputs(inputs), state.hidden[:, 0], weight, bias).transpose(0, 1)
-        if inputs.is_cpu and (not self.is_lstm or rounds_to_integers()):  # PyTorch has no fused kernel for these
+        if inputs.is_cpu and (not self.is_lstm or rounds_to_integers()):  # PyTorch fuses only a float LSTM here
             return self._loop(inputs, state)
         first = [part.transpose(0, 1).contiguous() for part in state if part is not None]
         return self.rnn(inputs, tuple(first) if self.is_lstm else first[0])[0].to(inputs.dtype)

@@ -20,7 +20,8 @@ def reused_product(matrix: Tensor, bias: Tensor | None, dtype: torch.dtype) -> C
 
 def add_gradients(d_matrix: Tensor, d_bias: Tensor, d_outputs: Tensor, inputs: Tensor) -> None:
     """Adds what inputs [N, I] and d_outputs [N, O] give to contiguous gradients [O, I] and [O]."""
-    if can_pack(d_matrix, inputs.dtype) and d_outputs.dtype == inputs.dtype and d_matrix.dtype == torch.float32:
+    is_float32 = d_matrix.dtype == d_bias.dtype == torch.float32
+    if can_pack(d_matrix, inputs.dtype) and d_outputs.dtype == inputs.dtype and is_float32:
         tensors = (d_outputs.contiguous(), _pack(inputs.T), d_matrix, d_bias)
         native.run("add_gradients", native.panels(len(d_matrix)), *tensors, len(inputs), *d_matrix.shape)
     else:
@@ -29,7 +30,7 @@ def add_gradients(d_matrix: Tensor, d_bias: Tensor, d_outputs: Tensor, inputs: T
 
 
 def can_pack(matrix: Tensor, dtype: torch.dtype) -> bool:
-    is_fast = native.has_tiles("avx512_bf16") and not native.has_tiles("amx_bf16")  # PyTorch can use AMX
+    is_fast = native.has_tiles("avx512_bf16") and not native.CPU.get("amx_bf16")  # PyTorch can use AMX
     return is_fast and dtype == torch.bfloat16 and native.handles(matrix) and matrix.dim() == 2
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from nmt.data.batches import Batch, joined, make_batch, pad
-from nmt.model.decoding import Decoding, mean_probability
+from nmt.model.decoding import ModelDecoding, mean_probability
 from nmt.model.int8 import Int8Products
 from nmt.model.products import plain_product, using
 from nmt.model.seq2seq import Seq2Seq
@@ -33,7 +33,7 @@ class Engine:
             ids, lengths = joined([sources[index] for index in indices])
             source = torch.from_numpy(pad(ids, lengths)).to(self.runtime.device)
             max_lengths = torch.from_numpy((2 * max(1.0, length_ratio) * lengths).astype(np.int64) + 10)
-            return search.run(Decoding(self.models, source), max_lengths.to(self.runtime.device))
+            return search.run(ModelDecoding(self.models, source), max_lengths.to(self.runtime.device))
 
         return self._in_batches(run, list(map(len, sources)), batch_size, _SEARCHED_PIECES // search.beam_size)
 

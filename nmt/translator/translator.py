@@ -58,11 +58,11 @@ class Translator:
         precision: str = "auto",
     ) -> "Translator":
         """Loads a model folder, or several that share a tokenizer as an ensemble."""
-        runtime = Runtime.for_decoding(device, precision)
         folders = [ModelFolder(Path(each)) for each in ([path] if isinstance(path, str | PathLike) else path)]
         if not folders:
             raise UserError("name at least one model folder.")
         configs = [folder.config() for folder in folders]
+        runtime = Runtime.for_decoding(device, precision, all(int8.is_default_for(each.model) for each in configs))
         tokenizers = folders[0].tokenizers(configs[0])
         for folder, config in zip(folders[1:], configs[1:], strict=True):
             if _direction(config) != _direction(configs[0]):
@@ -78,10 +78,6 @@ class Translator:
         models = [
             folder.model(config, tokenizers).to(runtime.device) for folder, config in zip(folders, configs, strict=True)
         ]
-        # Only an RNN's int8 results are the same in every batch: a Transformer's attention rounds with the padding.
-        are_rnns = all(config.model.type == "rnn" for config in configs)
-        if precision == "auto" and runtime.device.type == "cpu" and are_rnns and int8.is_native():
-            runtime = Runtime(runtime.device, "int8")
         return cls(models, tokenizers, configs[0], folders[0].manifest(), runtime)
 
     @property

@@ -8,29 +8,43 @@ from importlib.util import find_spec
 import torch
 from torch import Tensor
 
+from nmt.log import log
+
+PANEL, _TILE_ROWS = 32, 12  # as in tiles.h
+_VERSION = "nmt_version_2"  # as in kernels.cpp
+
 
 def _load() -> ctypes.CDLL | None:
     built = find_spec(f"{__name__}._kernels")
     if built is None or os.environ.get("NMT_NO_KERNELS"):
         return None
     try:
-        return ctypes.CDLL(built.origin)
+        library = ctypes.CDLL(built.origin)
     except OSError:  # built for another system
         return None
+    if not hasattr(library, _VERSION):
+        log.warning("the C++ kernels were built from other sources, and are not used. Install nmt again.")
+        return None
+    return library
 
 
 library = _load()
-PANEL, _TILE_ROWS = 32, 12  # as in tiles.h
-_CPU = torch.cpu.get_capabilities()
+CPU = torch.cpu.get_capabilities()
 
 
 def handles(tensor: Tensor) -> bool:
-    return library is not None and tensor.is_cpu and tensor.dtype in (torch.float32, torch.bfloat16)
+    is_supported = tensor.is_cpu and tensor.dtype in (torch.float32, torch.bfloat16)
+    return library is not None and is_supported and not is_traced()
+
+
+def is_traced() -> bool:
+    """Tracers and vmap can follow only PyTorch's ordinary operations."""
+    return torch.compiler.is_compiling() or torch._C._is_tracing() or torch._C._are_functorch_transforms_active()
 
 
 def has_tiles(instructions: str) -> bool:
     """Whether the AVX-512 matrix products were built, and this CPU has the instructions."""
-    return hasattr(library, "nmt_multiply") and bool(_CPU.get(instructions))
+    return hasattr(library, "nmt_multiply") and bool(CPU.get(instructions))
 
 
 def panels(outputs: int) -> int:

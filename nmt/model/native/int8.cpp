@@ -21,19 +21,23 @@ AVX512 void quantize(int64_t row, const float* inputs, int8_t* integers, float* 
   excess[row] = 128 * sum;
 }
 
+AVX512 INLINE __m512 dequantize(__m512i sums, int32_t excess, float row_scale, const float* scales, const float* bias) {
+  __m512 exact = _mm512_cvtepi32_ps(_mm512_sub_epi32(sums, _mm512_set1_epi32(excess)));
+  return _mm512_fmadd_ps(exact * row_scale, _mm512_loadu_ps(scales), _mm512_loadu_ps(bias));
+}
+
 template <int ROWS>
 AVX512 INLINE void int8_tile(const word* rows, const float* row_scales, const int32_t* excess, const word* panel,
                              const float* scales, const float* bias, float* results, int64_t outputs, int64_t depth,
                              __mmask32 columns) {
   EACH_ROW(r) __builtin_prefetch(results + r * outputs, 1), __builtin_prefetch(results + r * outputs + 16, 1);
   Tile<Integers, ROWS> tile(rows, depth, 1, panel, depth);
-  EACH_ROW(r) _Pragma("GCC unroll 2") for (int half = 0; half < PANEL; half += 16) {
-      __m512 sums =
-          _mm512_cvtepi32_ps(_mm512_sub_epi32(half ? tile.right[r] : tile.left[r], _mm512_set1_epi32(excess[r])));
-      __m512 scaled =
-          _mm512_fmadd_ps(sums * row_scales[r], _mm512_loadu_ps(scales + half), _mm512_loadu_ps(bias + half));
-      _mm512_mask_storeu_ps(results + r * outputs + half, columns >> half, scaled);
-    }
+  EACH_ROW(r) {
+    float *left = results + r * outputs, *right = left + 16;
+    _mm512_mask_storeu_ps(left, columns, dequantize(tile.left[r], excess[r], row_scales[r], scales, bias));
+    _mm512_mask_storeu_ps(right, columns >> 16,
+                          dequantize(tile.right[r], excess[r], row_scales[r], scales + 16, bias + 16));
+  }
 }
 
 // A task is one panel for a block of rows.

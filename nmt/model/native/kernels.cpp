@@ -160,6 +160,9 @@ PER_CPU void shortlist(int64_t row, const T* log_probs, float* values, int64_t* 
 
 }  // namespace
 
+// Raise it with any change to a kernel's arguments, so that an older build is not called.
+extern "C" void nmt_version_2() {}
+
 EXPORT(lstm_forward)
 EXPORT(lstm_backward)
 EXPORT(gru_forward)

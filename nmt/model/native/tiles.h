@@ -13,7 +13,8 @@
 
 #include <algorithm>
 
-#define AVX512 __attribute__((target("avx512bf16,avx512vnni,avx512bw,avx512vl,avx512dq,prefer-vector-width=512")))
+// BF16 and VNNI appear only as assembly, since a CPU may have one without the other.
+#define AVX512 __attribute__((target("avx512bw,avx512vl,avx512dq,prefer-vector-width=512")))
 #define EACH_ROW(r) _Pragma("GCC unroll 12") for (int r = 0; r < ROWS; r++)
 
 namespace {
@@ -70,7 +71,8 @@ AVX512 INLINE void bf16_tile(const bf16* rows, const word* panel, const float* b
   Tile<Floats, ROWS> tile((const word*)rows, inputs / 2, 1, panel, inputs / 2);
   __m512 left_bias = _mm512_loadu_ps(bias), right_bias = _mm512_loadu_ps(bias + 16);
   EACH_ROW(r) {
-    auto both = (__m512i)_mm512_cvtne2ps_pbh(tile.right[r] + right_bias, tile.left[r] + left_bias);
+    __m512i both;
+    asm("vcvtne2ps2bf16 %2, %1, %0" : "=v"(both) : "v"(tile.right[r] + right_bias), "v"(tile.left[r] + left_bias));
     _mm512_mask_storeu_epi16(results + r * outputs, columns, both);
   }
 }
