@@ -18,3 +18,4 @@ training:
   learning_rate: 0.005
   decay_fraction: 0.7
   weight_decay: 0.1
+decoding: {length_penalty: 1.0}

@@ -20,3 +20,4 @@ training:
   word_dropout: 0.1
   decay_fraction: 0.7
   weight_decay: 0.1
+decoding: {length_penalty: 1.0}

@@ -7,4 +7,4 @@ data:
   valid: {corpus: multi30k, split: val}
   test: {corpus: multi30k, split: test_2016_flickr}
 training:
-  max_epochs: 16
+  max_epochs: 10

@@ -19,3 +19,4 @@ training:
   learning_rate: 0.002
   word_dropout: 0.0
   consistency_weight: 0.0
+decoding: {length_penalty: 1.0}

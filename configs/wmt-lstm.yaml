@@ -22,5 +22,6 @@ training:
   learning_rate: 0.001
   warmup_steps: 2000
   word_dropout: 0.0
+  consistency_weight: 0.0
   validate_every: 2500
   save_every: 1000

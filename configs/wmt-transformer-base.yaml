@@ -26,6 +26,7 @@ training:
   warmup_steps: 4000
   weight_decay: 0.0
   word_dropout: 0.0
+  consistency_weight: 0.0
   validate_every: 2500
   save_every: 1000
 decoding: {beam_size: 4}

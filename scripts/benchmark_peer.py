@@ -60,7 +60,7 @@ NETWORKS = {
         {"model.cell": "gru", "model.attention": {"type": "bahdanau"}},
     ),
 }
-REPORT_STEPS = 25
+REPORT_STEPS = 20
 SENTENCES = 5000
 Result = tuple[float, float]  # the figure, and the peak memory in MB
 
@@ -147,7 +147,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=Path("runs/bench"))
     parser.add_argument("--environment", type=Path, default=Path(".venv-bench"))
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--steps", type=int, default=100, help="of each timed training")
+    parser.add_argument("--steps", type=int, default=60, help="of each timed training")
     parser.add_argument("--model-steps", type=int, default=600, help="of the models that translate")
     parser.add_argument("--precision", default="auto", help="of nmt's training; OpenNMT-py has only fp32 on a CPU")
     options = parser.parse_args()

@@ -36,9 +36,9 @@ FOLLOWING = {
     "model.attention.size": "`hidden_size` / `heads`",
     "model.attention.heads": "1; a Transformer's is 4",
     "model.attention.window": "`global`; `local_p` with `window_size`",
-    "training.max_epochs": "16, or 40 for a small corpus, if no limit is given",
+    "training.max_epochs": "10 to 40, by the corpus, if no limit is given",
     "training.word_dropout": "0 to 0.1, by the passes over the corpus",
-    "training.consistency_weight": "0; 1 for 32 passes or more",
+    "training.consistency_weight": "0; 1 for 10 passes or more",
     "training.weight_decay": "0.1; 0.25 for a run of under about 2,000 steps",
     "training.batch_tokens": "256 to 2,048, by the corpus",
     "training.learning_rate": (

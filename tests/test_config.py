@@ -128,6 +128,16 @@ def test_defaults_follow_the_given_keys(settings, key, expected):
     assert applicable_settings(resolve(REQUIRED | settings)).get(key) == expected
 
 
+@pytest.mark.parametrize(
+    ("limit", "weight"),
+    [({}, 1), ({"max_epochs": 3}, 0), ({"max_minutes": 2}, 0), ({"max_minutes": 10}, 1), ({"max_steps": 500}, 0)],
+)
+def test_the_consistency_loss_is_on_when_the_limit_leaves_room_for_it(limit, weight):
+    given = REQUIRED | {f"training.{key}": value for key, value in limit.items()}
+    assert resolve(given).training.consistency_weight == weight
+    assert resolve(given | {"model.dropout": 0}).training.consistency_weight == 0
+
+
 def test_sizes_follow_the_corpus():
     small, large = (resolve(REQUIRED, Workload(pairs, 12 * pairs, 90)) for pairs in (1000, 3_000_000))
     assert small.model.hidden_size < large.model.hidden_size

@@ -29,7 +29,8 @@ _SIZES = {
 _ALPHABET = 200  # the characters that those vocabularies have room for
 _WORDS_PER_MINUTE = 900_000  # trained on, at speed 1 and width 160
 _PIECES_PER_WORD = 1.4
-_FEW_PASSES, _MANY_PASSES = 8, 32
+_FEW_PASSES, _MANY_PASSES, _VERY_MANY_PASSES = 8, 10, 25
+_CONSISTENCY_COST = 1.7  # the time of a step with the consistency loss, relative to one without
 _FEW_STEPS = 2000
 
 
@@ -40,27 +41,33 @@ def suited_settings(given: Settings, workload: Workload) -> Settings:
     usable = min(words, max(in_time / _FEW_PASSES, 200_000))
     vocabulary, width, batch_tokens = next(sizes for limit, sizes in _SIZES.items() if usable <= limit)
 
-    limits = [given.get("training.max_epochs", math.inf), in_time / words]
     tokens = given.get("training.batch_tokens", batch_tokens) * given.get("training.accumulate", 1)
-    if "training.max_steps" in given:
-        limits.append(given["training.max_steps"] * tokens / _PIECES_PER_WORD / words)
+    steps_per_pass = words * _PIECES_PER_WORD / tokens
     settings: Settings = {
         "tokenizer.vocab_size": vocabulary + max(0, workload.characters - _ALPHABET) // 100 * 100,
         "model.hidden_size": width,
         "training.batch_tokens": batch_tokens,
     }
-    passes = min(limits)
-    if passes == math.inf:
-        passes = settings["training.max_epochs"] = 16 if words > 100_000 else 40
-    if passes * words * _PIECES_PER_WORD / tokens < _FEW_STEPS:
+    allowed = min(
+        given.get("training.max_epochs", math.inf), given.get("training.max_steps", math.inf) / steps_per_pass
+    )
+    if allowed == in_time == math.inf:
+        allowed = settings["training.max_epochs"] = 10 if words > 300_000 else 16 if words > 100_000 else 40
+    passes, consistent_passes = min(allowed, in_time / words), min(allowed, in_time / words / _CONSISTENCY_COST)
+    if passes * steps_per_pass < _FEW_STEPS:
         settings["training.weight_decay"] = 0.25  # a short run has few steps in which to forget its random start
-    return settings | _regularisation(passes, has_dropout=given.get("model.dropout") != 0)
+    return settings | _regularisation(passes, consistent_passes if given.get("model.dropout") != 0 else 0)
 
 
-def _regularisation(passes: float, has_dropout: bool) -> Settings:
-    """The more often a model sees each sentence, the more it must be kept from learning them by heart."""
-    if passes < _FEW_PASSES:
-        return {"model.dropout": 0.1, "training.word_dropout": 0.0}
-    if passes < _MANY_PASSES or not has_dropout:
+def _regularisation(passes: float, consistent_passes: float) -> Settings:
+    """The more often a model sees each sentence, the more it must be kept from learning them by heart.
+
+    The consistency loss does that best, if the limit leaves enough passes once it has slowed each of them.
+    """
+    if consistent_passes >= _VERY_MANY_PASSES:
+        return {"model.dropout": 0.2, "training.word_dropout": 0.1, "training.consistency_weight": 1.0}
+    if consistent_passes >= _MANY_PASSES:
+        return {"model.dropout": 0.1, "training.word_dropout": 0.05, "training.consistency_weight": 1.0}
+    if passes >= _FEW_PASSES:
         return {"model.dropout": 0.2, "training.word_dropout": 0.1}
-    return {"model.dropout": 0.15, "training.word_dropout": 0.1, "training.consistency_weight": 1.0}
+    return {"model.dropout": 0.1, "training.word_dropout": 0.0}

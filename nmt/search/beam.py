@@ -10,6 +10,7 @@ from torch import Tensor
 from nmt.symbols import END, PAD, START
 
 _NEVER = float("-inf")
+_FREE_PIECES = 2  # a hypothesis that could not win even if so many more pieces were certain is given up
 
 
 class Decoding(Protocol):
@@ -83,7 +84,7 @@ class Search:
     ) -> Tensor:
         to_beat = finished.scores[sentences, -1]
         # A log-probability only falls, but under a length penalty a score can still rise.
-        hopeless = best_alive / max_lengths**self.length_penalty <= to_beat
+        hopeless = best_alive / max_lengths.clamp(max=length + _FREE_PIECES) ** self.length_penalty <= to_beat
         behind = best_alive / length**self.length_penalty <= to_beat
         return hopeless | (behind & (finished.counts[sentences] >= self.beam_size)) | (max_lengths == length)
 

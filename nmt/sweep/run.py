@@ -51,7 +51,7 @@ def _train_and_measure(given: Settings, device: str) -> Measured:
     folder = RunFolder(given["output_dir"])
     config = folder.config()
     sources, references = folder.prepared.held_out("valid")
-    hypotheses = Translator.load(folder.path, device, "fp32").translate(sources)
+    hypotheses = Translator.load(folder.path, device).translate(sources)
     return Measured(
         references,
         Scorer([references], config.data.target_lang).sentence_statistics(hypotheses),
