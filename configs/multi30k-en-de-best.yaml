@@ -10,7 +10,7 @@ model:
   hidden_size: 192
   dropout: 0.2
 training:
-  max_minutes: 45
+  max_minutes: 40
   word_dropout: 0.1
   consistency_weight: 1.0
   validate_every: 1000

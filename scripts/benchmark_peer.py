@@ -150,12 +150,13 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=60, help="of each timed training")
     parser.add_argument("--model-steps", type=int, default=600, help="of the models that translate")
     parser.add_argument("--precision", default="auto", help="of nmt's training; OpenNMT-py has only fp32 on a CPU")
+    parser.add_argument("--no-training", action="store_true", help="times translating only")
     options = parser.parse_args()
     bench = Bench(options.folder.resolve(), options.environment.resolve(), options.precision)
     bench.prepare(options.model_steps)
     print(f"{hardware()}. Medians of {options.rounds} rounds, with the range.")
     print("| Measure | OpenNMT-py | nmt | Ratio | Peak MB, OpenNMT-py / nmt |\n| --- | --- | --- | --- | --- |")
-    for name, (theirs, mine) in NETWORKS.items():
+    for name, (theirs, mine) in () if options.no_training else NETWORKS.items():
         compare(
             partial(bench.train_peer, theirs, options.steps),
             {f"Training {name}, tokens/s": partial(bench.train_nmt, mine, options.steps)},

@@ -166,7 +166,7 @@ def test_a_shortlist_is_the_end_symbol_and_the_top_k(width, dtype):
     scores = torch.randn(5, width, dtype=dtype)
     scores[0, -1], scores[1, :12], scores[2, :END] = 9, 5 + torch.arange(12), 9
     expected = torch.cat([torch.full((5, 1), END), scores[:, END + 1 :].topk(10).indices + END + 1], dim=1)
-    assert_close(shortlist(scores, 10), (scores.gather(1, expected), expected))
+    assert_close(shortlist(scores, 10), (scores.log_softmax(1).gather(1, expected), expected))
 
 
 @pytest.mark.parametrize("is_transposed", [False, True])

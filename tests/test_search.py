@@ -4,7 +4,7 @@ import torch
 from nmt.model.shortlist import shortlist
 from nmt.runtime import Runtime
 from nmt.search.beam import Search
-from nmt.symbols import END, START, UNKNOWN
+from nmt.symbols import END, PAD, START, UNKNOWN
 from nmt.translator.engine import Engine
 from tests.support import random_sentences, tiny_model
 
@@ -18,6 +18,7 @@ class Bigrams:
         self.table = torch.full((8, 8), 1e-9)
         for (last, piece), probability in probabilities.items():
             self.table[last, piece] = probability
+        self.table[:, PAD] = (1 - self.table.sum(1)).clamp(min=1e-9)  # the rest, which no search can choose
         self.batch_sizes = []
 
     def step(self, pieces, count):
@@ -73,6 +74,18 @@ def test_each_sentence_has_its_own_length_cap_and_leaves_the_batch():
     found = Search(1).run(model, torch.tensor([3, 6]))
     assert [each[0].pieces for each in found] == [[4] * 2, [4] * 5]
     assert model.batch_sizes == [2, 2, 2, 1, 1, 1]
+
+
+def test_batches_on_two_threads_keep_their_order_and_the_thread_count():
+    engine, sources = Engine([tiny_model("lstm-luong-last")], CPU), random_sentences([5, 2, 3, 9, 1, 4, 4, 7])
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        together, apart = (engine.search(sources, Search(2), size, length_ratio=1) for size in (8, 1))
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(threads)
+    assert [each[0].pieces for each in apart] == [each[0].pieces for each in together]
 
 
 def test_an_ensemble_of_unlike_architectures_scores_what_it_finds():

@@ -100,7 +100,11 @@ def rates(config, progress, advance):
 )
 def test_the_schedule_fits_any_limit(limit, advance):
     schedule = list(
-        rates(TrainingConfig(learning_rate=1, warmup_steps=10, decay_fraction=0.7, **limit), Progress(epoch_batches=100), advance)
+        rates(
+            TrainingConfig(learning_rate=1, warmup_steps=10, decay_fraction=0.7, **limit),
+            Progress(epoch_batches=100),
+            advance,
+        )
     )
     assert len(schedule) == 200
     assert [schedule[step] for step in (0, 9, 60, 130, 199)] == pytest.approx([0.1, 1, 1, 0.5, 1 / 140])

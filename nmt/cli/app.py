@@ -1,5 +1,7 @@
 """The `nmt` command, and the one place where failures become messages and exit statuses."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -93,4 +95,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Importing torch makes so many objects that searching them for garbage, then and on exit, is slow.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     app(prog_name="nmt")

@@ -35,11 +35,16 @@ class ModelDecoding:
         logits = _INT8_CHUNK if rounds_to_integers() else _CPU_CHUNK if pieces.is_cpu else _GPU_CHUNK
         rows = max(1, logits // len(self.models[0].output_bias) // 64) * 64
         found = [
-            shortlist(mean_probability(list(map(Seq2Seq.log_probs, self.models, chunks))), count)
+            shortlist(self._logits(chunks), count)
             for chunks in zip(*(own.split(rows) for own in features), strict=True)
         ]
         log_probs, following = (torch.cat(parts).unflatten(0, pieces.shape) for parts in zip(*found, strict=True))
         return log_probs, following
+
+    def _logits(self, features: Sequence[Tensor]) -> Tensor:
+        if len(self.models) == 1:
+            return self.models[0].logits(features[0])
+        return mean_probability([model.log_probs(own) for model, own in zip(self.models, features, strict=True)])
 
     def reorder(self, parents: Tensor) -> None:
         self.states = [state.reorder(parents) for state in self.states]

@@ -55,8 +55,11 @@ class Seq2Seq(nn.Module):
         scale = self.word_dropout(table.new_full((*pieces.shape, 1), table.size(1) ** 0.5))
         return self.dropout((nn.functional.embedding(pieces, table) * scale).to(compute_dtype(table)))
 
+    def logits(self, features: Tensor) -> Tensor:
+        return product(features, self.output_weight, self.output_bias)
+
     def log_probs(self, features: Tensor) -> Tensor:
-        logits = product(features, self.output_weight, self.output_bias)
+        logits = self.logits(features)
         if native.handles(logits) and not logits.requires_grad:
             logits = logits.float().contiguous()
             native.run("log_softmax", logits.numel() // logits.size(-1), logits, logits.size(-1))

@@ -9,17 +9,18 @@ from nmt.symbols import END
 _GROUP = 32
 
 
-def shortlist(log_probs: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Each row of [N, V] gives log-probabilities and ids: of the end symbol, then of the `count` likeliest pieces.
+def shortlist(logits: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Each row of logits [N, V] gives log-probabilities and ids: of the end symbol, then of the `count` likeliest pieces.
 
     The other special symbols are never offered.
     """
-    count = min(count, log_probs.size(1) - END - 1)
-    if native.handles(log_probs):
-        values = log_probs.new_empty(len(log_probs), 1 + count, dtype=torch.float32)
+    count = min(count, logits.size(1) - END - 1)
+    if native.handles(logits):
+        values = logits.new_empty(len(logits), 1 + count, dtype=torch.float32)
         pieces = torch.empty_like(values, dtype=torch.long)
-        native.run("shortlist", len(values), log_probs.contiguous(), values, pieces, log_probs.size(1), count, END)
+        native.run("shortlist", len(values), logits.contiguous(), values, pieces, logits.size(1), count, END)
         return values, pieces
+    log_probs = logits.log_softmax(-1, dtype=torch.promote_types(logits.dtype, torch.float32))
     places = _top_places(log_probs[:, END + 1 :], count) + END + 1
     pieces = torch.cat([torch.full_like(places[:, :1], END), places], dim=1)
     return log_probs.gather(1, pieces), pieces

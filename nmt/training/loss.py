@@ -68,14 +68,14 @@ class FusedLoss(torch.autograd.Function):
                 d_logits[len(right) :] = 0
                 d_chunk.copy_(to_features(d_logits))
                 add_gradients(d_weight, d_bias, d_logits, chunk)
-        ctx.save_for_backward(d_rows[: count * passes].unflatten(0, (count, passes)).transpose(0, 1), d_weight, d_bias)
+        ctx.gradients = d_rows[: count * passes].unflatten(0, (count, passes)).transpose(0, 1), d_weight, d_bias
         return loss / passes
 
     @staticmethod
     def backward(ctx: Any, d_loss: Tensor) -> tuple[Tensor | None, ...]:
-        gradients = ctx.saved_tensors
+        gradients, ctx.gradients = ctx.gradients, None  # scaled in place, so they serve once
         scale = d_loss / len(gradients[0])
-        return *(gradient * scale for gradient in gradients), None, None, None
+        return *(gradient.mul_(scale) for gradient in gradients), None, None, None
 
 
 def _logits_to_gradient(logits: Tensor, labels: Tensor, smoothing: float, consistency: float) -> Tensor:

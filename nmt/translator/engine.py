@@ -1,7 +1,8 @@
 """Runs models on sentences of piece ids, in batches of similar length."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -19,6 +20,7 @@ Ids = Sequence[int]
 T = TypeVar("T")
 _FORCED_PIECES = 1024  # per batch; each takes a row of V log-probabilities
 _SEARCHED_PIECES = 1 << 16  # source pieces times beams per batch
+_FEW_BATCHES = 4
 
 
 class Engine:
@@ -74,15 +76,28 @@ class Engine:
     ) -> list[T]:
         """Calls `run` on batches of indices, longest sentences first, and restores the order."""
         order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
-        results: dict[int, T] = {}
-        with self._inference():
-            while len(results) < len(order):
-                start = len(results)
-                indices = order[start : start + max(1, min(max_sentences, max_pieces // lengths[order[start]]))]
-                results.update(zip(indices, run(indices), strict=True))
+        batches, start = [], 0
+        while start < len(order):
+            batches.append(order[start : start + max(1, min(max_sentences, max_pieces // lengths[order[start]]))])
+            start += len(batches[-1])
+
+        def infer(indices: list[int]) -> list[T]:
+            with torch.no_grad(), self.runtime.autocast(), using(self._product):
+                return run(indices)
+
+        found = _two_at_a_time(infer, batches) if self.runtime.device.type == "cpu" else map(infer, batches)
+        results = dict(zip(order, chain.from_iterable(found), strict=True))
         return [results[index] for index in range(len(order))]
 
-    @contextmanager
-    def _inference(self) -> Iterator[None]:
-        with torch.no_grad(), self.runtime.autocast(), using(self._product):
-            yield
+
+def _two_at_a_time(run: Callable[[list[int]], T], batches: list[list[int]]) -> Iterable[T]:
+    """Each batch gets half of the CPU's threads. A step's many small operations would leave all but one idle."""
+    threads = torch.get_num_threads()
+    if threads % 2 or len(batches) < _FEW_BATCHES:
+        return map(run, batches)
+    pool = ThreadPoolExecutor(2, initializer=torch.set_num_threads, initargs=(threads // 2,))
+    try:
+        return list(pool.map(run, batches))
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
