@@ -10,7 +10,7 @@ _GROUP = 32
 
 
 def shortlist(logits: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Each row of logits [N, V] gives log-probabilities and ids: of the end symbol, then of the `count` likeliest pieces.
+    """Logits [N, V] give log-probabilities and ids: of the end symbol, then of the `count` likeliest pieces.
 
     The other special symbols are never offered.
     """
