@@ -8,9 +8,9 @@ data:
   test: {corpus: multi30k, split: test_2016_flickr}
 model:
   hidden_size: 192
-  dropout: 0.2
+  dropout: 0.15
 training:
-  max_minutes: 40
+  max_minutes: 34
   word_dropout: 0.1
   consistency_weight: 1.0
   validate_every: 1000
