@@ -1,4 +1,4 @@
-# The best RNN recipe found for the Multi30k training set alone. scripts/score_like_papers.py scores it as papers do.
+# The best RNN recipe run so far on the Multi30k training set alone. scripts/score_like_papers.py scores it as papers do.
 output_dir: runs/multi30k-en-de-best
 data:
   source_lang: en
