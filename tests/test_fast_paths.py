@@ -8,7 +8,7 @@ from torch.testing import assert_close
 import nmt
 from nmt.attention import Attention
 from nmt.config.schema import ModelConfig
-from nmt.model import cells, int8, native
+from nmt.model import cells, int8, native, products
 from nmt.model.attention import additive
 from nmt.model.dropout import Dropout
 from nmt.model.encoder import reverse
@@ -18,7 +18,7 @@ from nmt.model.recurrence import Recurrence
 from nmt.model.reused import add_gradients, reused_product
 from nmt.model.shortlist import shortlist
 from nmt.symbols import END
-from nmt.training import loss
+from nmt.training import loss, sampling
 from nmt.training.optimizer import Muon
 from tests.support import ARCHITECTURES, batch_of, gradients, metrics, random_sentences, tiny_model
 
@@ -86,14 +86,6 @@ def test_a_native_kernel_hands_nan_on(kernel):
 
 
 @needs_kernels
-def test_native_log_softmax_equals_its_twin():
-    model, features = tiny_model({}, vocabulary=101, dtype=torch.float32), 20 * torch.randn(7, 3, 8)
-    with torch.no_grad():
-        fast = model.log_probs(features)
-    assert_close(fast, model.log_probs(features))
-
-
-@needs_kernels
 @pytest.mark.parametrize("rows", [1, 13, 57])
 def test_native_int8_equals_its_twin(monkeypatch, rows):
     inputs, layer = torch.randn(rows, 2, 72), nn.Linear(72, 37)
@@ -139,13 +131,64 @@ def test_additive_scores_keep_no_tensor_of_queries_by_keys_by_width(dtype):
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-10), (torch.float32, 1e-5)])
 def test_the_fused_loss(passes, consistency, tokens, smoothing, dtype, tolerance, monkeypatch):
-    monkeypatch.setattr(loss, "_CPU_CHUNK", 1)
+    monkeypatch.setattr(products, "_CPU_CHUNK", 1)
     inputs = [each.to(dtype) for each in leaves((passes, tokens, 5), (37, 5), (37,))]
     arguments = (*inputs, torch.randint(37, (tokens,)), smoothing, consistency)
     fused, plain = loss.FusedLoss.apply(*arguments), loss.plain_loss(*arguments)
     assert_close(fused, plain, rtol=tolerance, atol=0)
     for mine, theirs in zip(*(torch.autograd.grad(3 * each, inputs) for each in (fused, plain)), strict=True):
         assert (mine - theirs).norm() < tolerance * theirs.norm()
+
+
+def loss_inputs(passes, tokens=70, vocabulary=301):
+    inputs = [each.float() for each in leaves((passes, tokens, 6), (vocabulary, 6), (vocabulary,))]
+    return inputs, torch.randint(vocabulary, (tokens,))
+
+
+@needs_kernels
+@pytest.mark.parametrize(("passes", "consistency"), [(1, 0.0), (2, 0.7)])
+def test_a_sampled_gradient_equals_its_twin(passes, consistency, monkeypatch):
+    monkeypatch.setattr(products, "_CPU_CHUNK", 1)
+    (features, weight, bias), labels = loss_inputs(passes)
+    logits, size = nn.functional.linear(features, weight, bias).double(), len(weight)
+    plain = loss.plain_loss(logits, torch.eye(size).double(), torch.zeros(size).double(), labels, 0.1, consistency)
+    (exact,) = torch.autograd.grad(plain, logits)
+    torch.manual_seed(1)
+    ends, offsets = exact.abs().cumsum(-1), torch.rand(len(labels), passes, 1).transpose(0, 1)
+    spacing = ends[..., -1:] / sampling.DRAWS
+    pieces = torch.searchsorted(ends, ((offsets + torch.arange(sampling.DRAWS)) * spacing).contiguous())
+    drawn = torch.zeros_like(exact).scatter_add(2, pieces, exact.sign().gather(2, pieces) * spacing)
+    torch.manual_seed(1)
+    fast = loss.FusedLoss.apply(features, weight, bias, labels, 0.1, consistency, True)
+    assert_close(fast, plain.float())
+    inputs = [features, weight, bias]
+    for mine, theirs in zip(torch.autograd.grad(fast, inputs), torch.autograd.grad(logits, inputs, drawn), strict=True):
+        assert (mine - theirs).norm() < 0.005 * theirs.norm()  # rounding may move a draw to the next piece
+
+
+@needs_kernels
+@pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16])
+def test_sampled_gradients_average_to_the_exact_one(precision):
+    inputs, labels = loss_inputs(2, tokens=5)
+
+    def gradient(sampled):
+        with torch.autocast("cpu", torch.bfloat16, enabled=precision == torch.bfloat16):
+            value = loss.FusedLoss.apply(*inputs, labels, 0.1, 1.0, sampled)
+        return torch.cat([each.flatten() for each in torch.autograd.grad(value, inputs)])
+
+    exact, estimates = gradient(False), torch.stack([gradient(True) for _ in range(300)])
+    one, mean = ((each - exact).norm() / exact.norm() for each in (estimates[0], estimates.mean(0)))
+    assert mean < one / 8 < 0.1 / 8
+
+
+@needs_kernels
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_a_sampled_gradient_hands_nan_on(value):
+    inputs, labels = loss_inputs(1)
+    inputs[0][0, 3, 0] = value
+    found = loss.FusedLoss.apply(*inputs, labels, 0.1, 0.0, True)
+    assert not found.isfinite()
+    assert torch.autograd.grad(found, inputs)[0][0, 3].isnan().all()
 
 
 def test_the_plain_loss_is_cross_entropy_and_its_extra_gradient_is_the_passes_difference():

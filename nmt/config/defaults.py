@@ -4,7 +4,7 @@ import math
 
 from nmt.config import rules
 from nmt.config.keys import Settings, all_settings, nest
-from nmt.config.schema import Config
+from nmt.config.schema import Config, TrainingConfig
 from nmt.config.sizing import Workload, suited_settings
 
 # Stands in until the corpus has been read. No rule's verdict depends on it.
@@ -54,6 +54,7 @@ def with_defaults(given: Settings, workload: Workload = _TYPICAL) -> Settings:
         default("model.attention.score", "scaled_dot")  # each head has its own projections already
     if "model.attention.window_size" in given:
         default("model.attention.window", "local_p")
+    default("training.exact_gradient", not rules.is_noisy(settings))  # a run without noise is kept free of it
     default("training.learning_rate", round(_learning_rate(settings), 6))
     return settings
 
@@ -64,5 +65,5 @@ def _learning_rate(settings: Settings) -> float:
     if settings["training.optimizer"] == "adamw":
         return 0.003 * min(1, 256 / width)
     if settings["model.type"] == "rnn" and settings["model.residual"] and settings["training.batch_tokens"] >= 2048:
-        return 0.01 * min(1, 160 / width)
+        return TrainingConfig().learning_rate * min(1, 160 / width)
     return 0.005 * min(1, 256 / width)

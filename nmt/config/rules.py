@@ -96,6 +96,12 @@ def check(given: Settings, settings: Settings) -> None:
         )
 
 
+def is_noisy(settings: Settings) -> bool:
+    """Whether two passes over one batch differ."""
+    noise = ("model.dropout", "model.attention.dropout", "training.word_dropout")
+    return any(settings[key] for key in noise) or settings["model.attention.selection"] == "hard"
+
+
 def _conflicts(settings: Settings) -> Iterator[tuple[str, str, str]]:
     width, is_rnn = settings["model.hidden_size"], settings["model.type"] == "rnn"
     if settings["model.tie_embeddings"] == "all" and not settings["tokenizer.shared"]:
@@ -112,7 +118,5 @@ def _conflicts(settings: Settings) -> Iterator[tuple[str, str, str]]:
         yield "model.attention.type", "model.bridge", "the decoder would never see the source"
     if not is_rnn and settings["model.embedding_size"] != width:
         yield "model.embedding_size", "model.hidden_size", "a Transformer has one width"
-    noise = ("model.dropout", "model.attention.dropout", "training.word_dropout")
-    is_noisy = any(settings[key] for key in noise) or settings["model.attention.selection"] == "hard"
-    if settings["training.consistency_weight"] and not is_noisy:
+    if settings["training.consistency_weight"] and not is_noisy(settings):
         yield "training.consistency_weight", "model.dropout", "without dropout the two passes are equal"

@@ -1,6 +1,7 @@
 """Every config key, with its type, default and meaning.
 
 A default here is the plain one. `defaults.py` moves it where other keys or the corpus call for that.
+A saved run that lacks a key gets the plain default, so a new key's must be what was done before there was one.
 """
 
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
@@ -235,6 +236,8 @@ class TrainingConfig(Section):
     """The chance that a piece is cut into two smaller ones, which may be cut again."""
     consistency_weight: Weight = 0.0
     """The weight of a loss between two dropout passes (R-Drop); 0 runs one pass."""
+    exact_gradient: bool = True
+    """`false` lets a CPU estimate the output layer's gradient from a sample of the vocabulary, which is faster."""
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     """`auto` is bf16 where the hardware has it, else fp16 on CUDA and fp32 on a CPU."""
     validate_every: Count = 500

@@ -6,12 +6,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from nmt.model.products import rounds_to_integers
+from nmt.model.products import rows_at_a_time
 from nmt.model.seq2seq import Seq2Seq
 from nmt.model.shortlist import shortlist
-
-# Logits at a time. On a CPU, writing more of them out to memory takes longer than computing them in int8.
-_INT8_CHUNK, _CPU_CHUNK, _GPU_CHUNK = 1 << 20, 1 << 22, 1 << 28
 
 
 def mean_probability(log_probs: Sequence[Tensor]) -> Tensor:
@@ -32,8 +29,7 @@ class ModelDecoding:
         for index, model in enumerate(self.models):
             own, self.states[index] = model.step(pieces, self.states[index])
             features.append(own.flatten(0, 1))
-        logits = _INT8_CHUNK if rounds_to_integers() else _CPU_CHUNK if pieces.is_cpu else _GPU_CHUNK
-        rows = max(1, logits // len(self.models[0].output_bias) // 64) * 64
+        rows = rows_at_a_time(self.models[0].output_weight)
         found = [
             shortlist(self._logits(chunks), count)
             for chunks in zip(*(own.split(rows) for own in features), strict=True)

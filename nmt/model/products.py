@@ -15,6 +15,8 @@ from nmt.model import native
 
 Product = Callable[[Tensor, Tensor, Tensor | None], Tensor]
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+# Logits at a time: a CPU's cache holds them. In int8, writing more out to memory takes longer than computing them.
+_INT8_CHUNK, _CPU_CHUNK, _GPU_CHUNK = 1 << 20, 1 << 22, 1 << 26
 
 
 def plain_product(inputs: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -46,6 +48,12 @@ def fill_rows(rows: Tensor) -> Tensor:
     """Adds rows of zeros up to a round number, since oneDNN compiles and stores a kernel for each shape."""
     step = 64 if len(rows) > 128 else 8 if len(rows) > 8 else 1
     return nn.functional.pad(rows, (0, 0, 0, -len(rows) % step)) if len(rows) % step else rows
+
+
+def rows_at_a_time(output_weight: Tensor) -> int:
+    """How many rows to turn into logits at once. It is a number that `fill_rows` leaves alone."""
+    logits = _INT8_CHUNK if rounds_to_integers() else _CPU_CHUNK if output_weight.is_cpu else _GPU_CHUNK
+    return max(1, logits // len(output_weight) // 64) * 64
 
 
 _method: ContextVar[Product] = ContextVar("product", default=plain_product)

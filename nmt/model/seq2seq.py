@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 
 from nmt.config.schema import ModelConfig
-from nmt.model import native
 from nmt.model.decoder import DECODERS
 from nmt.model.dropout import Dropout
 from nmt.model.encoder import Encoder
@@ -60,10 +59,6 @@ class Seq2Seq(nn.Module):
 
     def log_probs(self, features: Tensor) -> Tensor:
         logits = self.logits(features)
-        if native.handles(logits) and not logits.requires_grad:
-            logits = logits.float().contiguous()
-            native.run("log_softmax", logits.numel() // logits.size(-1), logits, logits.size(-1))
-            return logits
         return logits.log_softmax(-1, dtype=torch.promote_types(logits.dtype, torch.float32))
 
     def parameter_count(self) -> int:

@@ -14,11 +14,10 @@ from torch import Tensor, nn
 from nmt.data.batches import Batch
 from nmt.model import native
 from nmt.model.deferred import deferring_gradients
-from nmt.model.products import compute_dtype, fill_rows
+from nmt.model.products import compute_dtype, fill_rows, rows_at_a_time
 from nmt.model.reused import add_gradients, can_pack, reused_product
 from nmt.model.seq2seq import Seq2Seq
-
-_CPU_CHUNK, _GPU_CHUNK = 1 << 22, 1 << 26  # logits at a time: a CPU's cache holds them
+from nmt.training import sampling
 
 
 def plain_loss(
@@ -51,31 +50,41 @@ class FusedLoss(torch.autograd.Function):
         labels: Tensor,
         smoothing: float,
         consistency: float,
+        sampled: bool = False,
     ) -> Tensor:
-        passes, count, vocabulary, dtype = len(features), len(labels), len(weight), compute_dtype(weight)
-        to_logits, to_features = reused_product(weight, bias, dtype), reused_product(weight.T, None, dtype)
-        rows = features.transpose(0, 1).flatten(0, 1).to(dtype)  # token by token, with its passes side by side
-        rows = rows if can_pack(weight, dtype) else fill_rows(rows)
-        row_labels = labels.repeat_interleave(passes)[:, None]
-        d_rows, d_weight, d_bias = torch.empty_like(rows), weight.new_zeros(weight.shape), torch.zeros_like(bias)
-        size = max(1, (_CPU_CHUNK if features.is_cpu else _GPU_CHUNK) // vocabulary // 128) * 128
+        passes, dtype = len(features), compute_dtype(weight)
+        rows = features.transpose(0, 1).flatten(0, 1).to(dtype).contiguous()  # a token's passes are side by side
+        gradients = sampling.sampled_gradients if sampled else exact_gradients
         with torch.autocast(features.device.type, enabled=False):
+            row_labels = labels.repeat_interleave(passes)
+            loss, d_rows, d_weight, d_bias = gradients(rows, weight, bias, row_labels, smoothing, consistency)
             # Smoothing's share of the loss is the mean logit, which takes no logits to find.
-            loss = -smoothing * (rows.sum(0, dtype=weight.dtype) @ weight.mean(0) + len(row_labels) * bias.mean())
-            for chunk, d_chunk, right in zip(rows.split(size), d_rows.split(size), row_labels.split(size), strict=True):
-                d_logits = to_logits(chunk)
-                loss += _logits_to_gradient(d_logits[: len(right)], right, smoothing, consistency)
-                d_logits[len(right) :] = 0
-                d_chunk.copy_(to_features(d_logits))
-                add_gradients(d_weight, d_bias, d_logits, chunk)
-        ctx.gradients = d_rows[: count * passes].unflatten(0, (count, passes)).transpose(0, 1), d_weight, d_bias
+            loss -= smoothing * (rows.sum(0, dtype=weight.dtype) @ weight.mean(0) + len(rows) * bias.mean())
+        ctx.gradients = d_rows.unflatten(0, (-1, passes)).transpose(0, 1), d_weight, d_bias
         return loss / passes
 
     @staticmethod
     def backward(ctx: Any, d_loss: Tensor) -> tuple[Tensor | None, ...]:
         gradients, ctx.gradients = ctx.gradients, None  # scaled in place, so they serve once
         scale = d_loss / len(gradients[0])
-        return *(gradient.mul_(scale) for gradient in gradients), None, None, None
+        return *(gradient.mul_(scale) for gradient in gradients), None, None, None, None
+
+
+def exact_gradients(
+    rows: Tensor, weight: Tensor, bias: Tensor, labels: Tensor, smoothing: float, consistency: float
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The loss without smoothing's share, and the whole loss's gradients for rows [N, D], weight and bias."""
+    to_logits, to_features = reused_product(weight, bias, rows.dtype), reused_product(weight.T, None, rows.dtype)
+    rows, size = rows if can_pack(weight, rows.dtype) else fill_rows(rows), rows_at_a_time(weight)
+    d_rows, d_weight, d_bias = torch.empty_like(rows), weight.new_zeros(weight.shape), torch.zeros_like(bias)
+    loss = weight.new_zeros(())
+    for chunk, d_chunk, right in zip(rows.split(size), d_rows.split(size), labels[:, None].split(size), strict=True):
+        d_logits = to_logits(chunk)
+        loss += _logits_to_gradient(d_logits[: len(right)], right, smoothing, consistency)
+        d_logits[len(right) :] = 0
+        d_chunk.copy_(to_features(d_logits))
+        add_gradients(d_weight, d_bias, d_logits, chunk)
+    return loss, d_rows[: len(labels)], d_weight, d_bias
 
 
 def _logits_to_gradient(logits: Tensor, labels: Tensor, smoothing: float, consistency: float) -> Tensor:
@@ -98,9 +107,9 @@ def _logits_to_gradient(logits: Tensor, labels: Tensor, smoothing: float, consis
 class Objective(nn.Module):
     """The model with its loss, as the one module that DistributedDataParallel wraps."""
 
-    def __init__(self, model: Seq2Seq, smoothing: float, consistency: float) -> None:
+    def __init__(self, model: Seq2Seq, smoothing: float, consistency: float, exact: bool = True) -> None:
         super().__init__()
-        self.model, self.smoothing, self.consistency = model, smoothing, consistency
+        self.model, self.smoothing, self.consistency, self.exact = model, smoothing, consistency, exact
 
     def forward(self, batch: Batch) -> Tensor:
         passes = 2 if self.consistency else 1
@@ -109,6 +118,7 @@ class Objective(nn.Module):
             decoded = self.model(batch.source.repeat(passes, 1), batch.previous.repeat(passes, 1))
         features = decoded.features.unflatten(0, (passes, -1)).flatten(1, 2).index_select(1, batch.real)
         weight, bias = self.model.output_weight, self.model.output_bias
-        # The fused gradients are made before loss scaling could keep them from underflowing in fp16.
-        loss = plain_loss if compute_dtype(weight) == torch.float16 else FusedLoss.apply
-        return loss(features, weight, bias, batch.labels, self.smoothing, self.consistency)
+        arguments = (features, weight, bias, batch.labels, self.smoothing, self.consistency)
+        if compute_dtype(weight) == torch.float16:  # fused gradients would underflow, as they precede loss scaling
+            return plain_loss(*arguments)
+        return FusedLoss.apply(*arguments, not self.exact and sampling.pays_for(weight))

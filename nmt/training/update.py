@@ -29,9 +29,9 @@ class Outcome(NamedTuple):
 class Updater:
     def __init__(self, model: Seq2Seq, config: Config, runtime: Runtime, team: Team) -> None:
         self.model, self.runtime, self.team = model, runtime, team
-        self.clip_norm = config.training.clip_norm
+        training, self.clip_norm = config.training, config.training.clip_norm
         self.objective: nn.Module = Objective(
-            model, config.training.label_smoothing, config.training.consistency_weight
+            model, training.label_smoothing, training.consistency_weight, training.exact_gradient
         )
         if team.size > 1:
             self.objective = DistributedDataParallel(self.objective)

@@ -11,7 +11,7 @@ from torch import Tensor
 from nmt.log import log
 
 PANEL, _TILE_ROWS = 32, 12  # as in tiles.h
-_VERSION = "nmt_version_3"  # as in kernels.cpp
+_VERSION = "nmt_version_4"  # as in kernels.cpp
 
 
 def _load() -> ctypes.CDLL | None:

@@ -55,10 +55,11 @@ void run(void (*kernel)(int64_t, Arguments...), int64_t rows, const int64_t* wor
   for (int64_t row = 0; row < rows; row++) std::apply([&](auto... each) { kernel(row, each...); }, arguments);
 }
 
-#define EXPORT(name)                                                        \
-  extern "C" void nmt_##name(int is_bf16, int rows, const int64_t* words) { \
-    is_bf16 ? run(name<bf16>, rows, words) : run(name<float>, rows, words); \
+#define EXPORT_FROM(name, worth_threads)                                                                   \
+  extern "C" void nmt_##name(int is_bf16, int rows, const int64_t* words) {                                \
+    is_bf16 ? run(name<bf16>, rows, words, worth_threads) : run(name<float>, rows, words, worth_threads); \
   }
+#define EXPORT(name) EXPORT_FROM(name, 9)
 // For a kernel of one type, whose rows are large tasks.
 #define EXPORT_TASKS(name) \
   extern "C" void nmt_##name(int, int tasks, const int64_t* words) { run(name, tasks, words, 2); }

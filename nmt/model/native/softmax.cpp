@@ -1,0 +1,163 @@
+// The kernels that read a row of logits: for the loss, and for the search.
+
+#include <algorithm>
+#include <vector>
+
+#include "common.h"
+
+namespace {
+
+template <class T>
+INLINE float largest_of(const T* logits, int64_t d) {
+  float largest = -__builtin_inff();
+#pragma omp simd reduction(max : largest)
+  for (int64_t i = 0; i < d; i++) {
+    float logit = get(logits[i]);
+    largest = logit > largest ? logit : largest;
+  }
+  return largest;
+}
+
+// `largest` is near the largest logit, and keeps exp in range.
+template <class T>
+INLINE float log_sum_exp(const T* logits, int64_t d, float largest) {
+  float sum = 0;
+#pragma omp simd reduction(+ : sum)
+  for (int64_t i = 0; i < d; i++) sum += exponential(get(logits[i]) - largest);
+  return largest + __builtin_logf(sum);
+}
+
+// ---- training/loss.py. A row is one token, with the logits of its one or two passes side by side.
+
+// Writes the token's loss. Returns its gradients [passes, d], which last until this thread's next call.
+template <class T>
+INLINE float* token_gradients(const T* logits, int64_t label, float& loss, int64_t passes, int64_t d, float smoothing,
+                              float consistency) {
+  thread_local std::vector<float> space;
+  space.resize(passes * d);
+  float *first = space.data(), *second = first + (passes - 1) * d, scales[2];
+  float spread = smoothing / d, peak = 1 - smoothing;
+  loss = 0;
+  for (int64_t pass = 0; pass < passes; pass++, logits += d) {
+    float largest = largest_of(logits, d), sum = 0, *odds = first + pass * d;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t i = 0; i < d; i++) sum += odds[i] = exponential(get(logits[i]) - largest);
+    loss += largest + __builtin_logf(sum) - peak * get(logits[label]);
+    scales[pass] = 1 / sum;
+  }
+  if (passes == 1) {
+    EACH(i, d) first[i] = first[i] * scales[0] - spread;
+  } else {
+    EACH(i, d) {
+      float p = first[i] * scales[0], q = second[i] * scales[1];
+      first[i] = p - spread + consistency * (p - q), second[i] = q - spread + consistency * (q - p);
+    }
+  }
+  for (int64_t pass = 0; pass < passes; pass++) first[pass * d + label] -= peak;
+  return first;
+}
+
+// In place, since a second tensor as large as the logits would not fit the cache.
+template <class T>
+PER_CPU void logits_to_gradient(int64_t row, T* logits, const int64_t* labels, float* losses, int64_t passes, int64_t d,
+                                double smoothing, double consistency) {
+  logits += row * passes * d;
+  float* gradients = token_gradients(logits, labels[row * passes], losses[row], passes, d, smoothing, consistency);
+  EACH(i, passes * d) put(logits[i], gradients[i]);
+}
+
+// ---- training/sampling.py
+
+// Lays the sizes of the gradient's entries end to end, and takes those under `draws` evenly spaced points.
+INLINE void draw(const float* gradient, int64_t d, float offset, int64_t* pieces, float* values, int64_t draws) {
+  constexpr int64_t GROUP = 32;
+  thread_local std::vector<float> space;
+  space.resize(d / GROUP + 1);
+  float *sizes = space.data(), total = 0;
+  for (int64_t group = 0; group < d / GROUP; group++) {
+    float size = 0;
+#pragma omp simd reduction(+ : size)
+    for (int64_t i = 0; i < GROUP; i++) size += __builtin_fabsf(gradient[group * GROUP + i]);
+    total += sizes[group] = size;
+  }
+  sizes[d / GROUP] = 0;
+  for (int64_t i = d / GROUP * GROUP; i < d; i++) sizes[d / GROUP] += __builtin_fabsf(gradient[i]);
+  float spacing = (total + sizes[d / GROUP]) / draws, ahead = offset * spacing;
+  int64_t taken = 0;
+  for (int64_t first = 0; first < d; first += GROUP) {
+    if (!(ahead < sizes[first / GROUP])) {  // most groups hold no point
+      ahead -= sizes[first / GROUP];
+      continue;
+    }
+    for (int64_t piece = first; piece < std::min(d, first + GROUP); piece++)
+      for (ahead -= __builtin_fabsf(gradient[piece]); ahead < 0 && taken < draws; ahead += spacing)
+        pieces[taken] = piece, values[taken++] = __builtin_copysignf(spacing, gradient[piece]);
+  }
+  for (; taken < draws; taken++) pieces[taken] = 0, values[taken] = 0 * spacing;  // lost to rounding, or to NaN
+}
+
+template <class T>
+PER_CPU void sample_gradient(int64_t row, const T* logits, const int64_t* labels, float* losses, int64_t passes,
+                             int64_t d, double smoothing, double consistency, const float* offsets, int64_t* pieces,
+                             float* values, int64_t draws) {
+  int64_t at = row * passes;
+  float* gradient = token_gradients(logits + at * d, labels[at], losses[row], passes, d, smoothing, consistency);
+  for (; at < (row + 1) * passes; at++, gradient += d)
+    draw(gradient, d, offsets[at], pieces + at * draws, values + at * draws, draws);
+}
+
+// Adds each draw's value times its row of inputs [count, d] to its piece's row of d_matrix. Each piece belongs
+// to one task, so no two write to one place, and the sums are the same with any number of threads.
+template <class T>
+PER_CPU void add_draws(int64_t task, const T* inputs, const int64_t* pieces, const float* values, float* d_matrix,
+                       float* d_bias, int64_t count, int64_t draws, int64_t d, int64_t tasks) {
+  auto is_mine = [=](int64_t piece) { return uint32_t(piece / 16) % uint32_t(tasks) == task; };
+  for (int64_t row = 0; row < count; row++, inputs += d, pieces += draws, values += draws)
+    for (int64_t at = 0; at < draws;) {
+      int64_t piece = pieces[at];
+      float value = 0, *sums = d_matrix + piece * d;
+      for (; at < draws && pieces[at] == piece; at++) value += values[at];
+      if (!is_mine(piece)) continue;
+      d_bias[piece] += value;
+      EACH(i, d) sums[i] += value * get(inputs[i]);
+    }
+}
+
+// ---- shortlist.py
+
+template <class T>
+PER_CPU void shortlist(int64_t row, const T* logits, float* values, int64_t* pieces, int64_t d, int64_t count,
+                       int64_t end) {
+  constexpr int64_t GROUP = 64;
+  logits += row * d, values += row * (1 + count), pieces += row * (1 + count);
+  for (int64_t place = 1; place <= count; place++) values[place] = -__builtin_inff(), pieces[place] = end + place;
+  values[0] = get(logits[end]), pieces[0] = end;
+  for (int64_t first = end + 1; first < d; first += GROUP) {
+    float worst = values[count];
+    int better = 0;
+    if (first + GROUP <= d) {  // most groups hold nothing better, which vector instructions find out at once
+#pragma omp simd reduction(| : better)
+      for (int64_t i = 0; i < GROUP; i++) better |= get(logits[first + i]) > worst;
+      if (!better) continue;
+    }
+    for (int64_t piece = first; piece < first + GROUP && piece < d; piece++) {
+      float value = get(logits[piece]);
+      if (!(value > values[count])) continue;
+      int64_t place = count;
+      for (; place > 1 && value > values[place - 1]; place--)
+        values[place] = values[place - 1], pieces[place] = pieces[place - 1];
+      values[place] = value, pieces[place] = piece;
+    }
+  }
+  float largest = values[1];
+  for (int64_t piece = 0; piece <= end; piece++) largest = std::max(largest, get(logits[piece]));
+  float total = log_sum_exp(logits, d, largest);
+  for (int64_t place = 0; place <= count; place++) values[place] -= total;
+}
+
+}  // namespace
+
+EXPORT(logits_to_gradient)
+EXPORT(sample_gradient)
+EXPORT_FROM(add_draws, 2)
+EXPORT(shortlist)
