@@ -154,16 +154,18 @@ def test_a_sampled_gradient_equals_its_twin(passes, consistency, monkeypatch):
     plain = loss.plain_loss(logits, torch.eye(size).double(), torch.zeros(size).double(), labels, 0.1, consistency)
     (exact,) = torch.autograd.grad(plain, logits)
     torch.manual_seed(1)
-    ends, offsets = exact.abs().cumsum(-1), torch.rand(len(labels), passes, 1).transpose(0, 1)
-    spacing = ends[..., -1:] / sampling.DRAWS
-    pieces = torch.searchsorted(ends, ((offsets + torch.arange(sampling.DRAWS)) * spacing).contiguous())
-    drawn = torch.zeros_like(exact).scatter_add(2, pieces, exact.sign().gather(2, pieces) * spacing)
+    points = torch.rand(len(labels), passes, 1, sampling.GROUPS).transpose(0, 1)
+    kept = exact * nn.functional.one_hot(labels, size)
+    groups = nn.functional.pad(exact - kept, (0, -size % sampling.GROUPS)).unflatten(2, (-1, sampling.GROUPS))
+    ends, totals = groups.abs().cumsum(2), groups.abs().sum(2, keepdim=True)
+    is_drawn = (ends - groups.abs() <= points * totals) & (points * totals < ends)
+    drawn = kept + (is_drawn * groups.sign() * totals).flatten(2)[..., :size]
     torch.manual_seed(1)
     fast = loss.FusedLoss.apply(features, weight, bias, labels, 0.1, consistency, True)
     assert_close(fast, plain.float())
     inputs = [features, weight, bias]
     for mine, theirs in zip(torch.autograd.grad(fast, inputs), torch.autograd.grad(logits, inputs, drawn), strict=True):
-        assert (mine - theirs).norm() < 0.005 * theirs.norm()  # rounding may move a draw to the next piece
+        assert (mine - theirs).norm() < 1e-4 * theirs.norm()
 
 
 @needs_kernels
@@ -178,7 +180,7 @@ def test_sampled_gradients_average_to_the_exact_one(precision):
 
     exact, estimates = gradient(False), torch.stack([gradient(True) for _ in range(300)])
     one, mean = ((each - exact).norm() / exact.norm() for each in (estimates[0], estimates.mean(0)))
-    assert mean < one / 8 < 0.1 / 8
+    assert mean < one / 5 < 0.2 / 5
 
 
 @needs_kernels

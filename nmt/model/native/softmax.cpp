@@ -1,6 +1,8 @@
 // The kernels that read a row of logits: for the loss, and for the search.
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 #include <vector>
 
 #include "common.h"
@@ -68,59 +70,51 @@ PER_CPU void logits_to_gradient(int64_t row, T* logits, const int64_t* labels, f
 
 // ---- training/sampling.py
 
-// Lays the sizes of the gradient's entries end to end, and takes those under `draws` evenly spaced points.
-INLINE void draw(const float* gradient, int64_t d, float offset, int64_t* pieces, float* values, int64_t draws) {
-  constexpr int64_t GROUP = 32;
-  thread_local std::vector<float> space;
-  space.resize(d / GROUP + 1);
-  float *sizes = space.data(), total = 0;
-  for (int64_t group = 0; group < d / GROUP; group++) {
-    float size = 0;
-#pragma omp simd reduction(+ : size)
-    for (int64_t i = 0; i < GROUP; i++) size += __builtin_fabsf(gradient[group * GROUP + i]);
-    total += sizes[group] = size;
+constexpr int64_t GROUPS = 64, DRAWS = GROUPS + 1;
+
+// Piece i is in group i % GROUPS, so that each lane of a vector instruction draws from a group of its own.
+INLINE void draw(float* gradient, int64_t d, int64_t label, const float* points, int64_t* pieces, float* values) {
+  pieces[GROUPS] = label, values[GROUPS] = std::exchange(gradient[label], 0);
+  float sizes[GROUPS] = {}, ahead[GROUPS];
+  int32_t passed[GROUPS] = {};
+  int64_t whole = d / GROUPS * GROUPS;
+  for (int64_t first = 0; first < whole; first += GROUPS) EACH(i, GROUPS) sizes[i] += std::abs(gradient[first + i]);
+  EACH(i, d - whole) sizes[i] += std::abs(gradient[whole + i]);
+  EACH(i, GROUPS) ahead[i] = points[i] * sizes[i];
+  for (int64_t first = 0; first < whole; first += GROUPS)
+    EACH(i, GROUPS) passed[i] += (ahead[i] -= std::abs(gradient[first + i])) >= 0;
+  for (int64_t group = 0; group < GROUPS; group++) {
+    int64_t piece = passed[group] * GROUPS + group;
+    pieces[group] = piece < d ? piece : piece - GROUPS;  // rounding may carry a point past the end
+    values[group] = std::copysign(sizes[group], gradient[pieces[group]]);
   }
-  sizes[d / GROUP] = 0;
-  for (int64_t i = d / GROUP * GROUP; i < d; i++) sizes[d / GROUP] += __builtin_fabsf(gradient[i]);
-  float spacing = (total + sizes[d / GROUP]) / draws, ahead = offset * spacing;
-  int64_t taken = 0;
-  for (int64_t first = 0; first < d; first += GROUP) {
-    if (!(ahead < sizes[first / GROUP])) {  // most groups hold no point
-      ahead -= sizes[first / GROUP];
-      continue;
-    }
-    for (int64_t piece = first; piece < std::min(d, first + GROUP); piece++)
-      for (ahead -= __builtin_fabsf(gradient[piece]); ahead < 0 && taken < draws; ahead += spacing)
-        pieces[taken] = piece, values[taken++] = __builtin_copysignf(spacing, gradient[piece]);
-  }
-  for (; taken < draws; taken++) pieces[taken] = 0, values[taken] = 0 * spacing;  // lost to rounding, or to NaN
 }
 
 template <class T>
 PER_CPU void sample_gradient(int64_t row, const T* logits, const int64_t* labels, float* losses, int64_t passes,
-                             int64_t d, double smoothing, double consistency, const float* offsets, int64_t* pieces,
-                             float* values, int64_t draws) {
+                             int64_t d, double smoothing, double consistency, const float* points, int64_t* pieces,
+                             float* values) {
   int64_t at = row * passes;
   float* gradient = token_gradients(logits + at * d, labels[at], losses[row], passes, d, smoothing, consistency);
   for (; at < (row + 1) * passes; at++, gradient += d)
-    draw(gradient, d, offsets[at], pieces + at * draws, values + at * draws, draws);
+    draw(gradient, d, labels[at], points + at * GROUPS, pieces + at * DRAWS, values + at * DRAWS);
 }
 
-// Adds each draw's value times its row of inputs [count, d] to its piece's row of d_matrix. Each piece belongs
-// to one task, so no two write to one place, and the sums are the same with any number of threads.
+// Adds each draw's value times its row of inputs [count, d] to its piece's row of d_matrix. A task takes a share
+// of the groups, so no two write to one place, and the sums are the same with any number of threads.
 template <class T>
 PER_CPU void add_draws(int64_t task, const T* inputs, const int64_t* pieces, const float* values, float* d_matrix,
-                       float* d_bias, int64_t count, int64_t draws, int64_t d, int64_t tasks) {
-  auto is_mine = [=](int64_t piece) { return uint32_t(piece / 16) % uint32_t(tasks) == task; };
-  for (int64_t row = 0; row < count; row++, inputs += d, pieces += draws, values += draws)
-    for (int64_t at = 0; at < draws;) {
-      int64_t piece = pieces[at];
-      float value = 0, *sums = d_matrix + piece * d;
-      for (; at < draws && pieces[at] == piece; at++) value += values[at];
-      if (!is_mine(piece)) continue;
-      d_bias[piece] += value;
-      EACH(i, d) sums[i] += value * get(inputs[i]);
+                       float* d_bias, int64_t count, int64_t d, int64_t tasks) {
+  float input[d];
+  for (int64_t row = 0; row < count; row++) {
+    EACH(i, d) input[i] = get(inputs[row * d + i]);
+    for (int64_t at = row * DRAWS; at < (row + 1) * DRAWS; at++) {
+      if (pieces[at] % GROUPS * tasks / GROUPS != task) continue;
+      float value = values[at], *sums = d_matrix + pieces[at] * d;
+      d_bias[pieces[at]] += value;
+      EACH(i, d) sums[i] += value * input[i];
     }
+  }
 }
 
 // ---- shortlist.py
