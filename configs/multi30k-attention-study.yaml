@@ -7,6 +7,7 @@ data:
   train: {corpus: multi30k, split: train}
   valid: {corpus: multi30k, split: val}
   test: {corpus: multi30k, split: test_2016_flickr}
+tokenizer: {vocab_size: 4000}
 model:
   hidden_size: 128
   encoder_layers: 2
@@ -18,4 +19,6 @@ training:
   learning_rate: 0.005
   decay_fraction: 0.7
   weight_decay: 0.1
+  share_spelling: false
+  exact_gradient: true
 decoding: {length_penalty: 1.0}

@@ -6,6 +6,7 @@ data:
   train: {corpus: multi30k, split: train}
   valid: {corpus: multi30k, split: val}
   test: {corpus: multi30k, split: test_2016_flickr}
+tokenizer: {vocab_size: 4000}
 model:
   cell: gru
   hidden_size: 256
@@ -20,4 +21,6 @@ training:
   word_dropout: 0.1
   decay_fraction: 0.7
   weight_decay: 0.1
+  share_spelling: false
+  exact_gradient: true
 decoding: {length_penalty: 1.0}

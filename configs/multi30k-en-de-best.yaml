@@ -1,4 +1,4 @@
-# The best RNN recipe run so far on the Multi30k training set alone. scripts/score_like_papers.py scores it as papers do.
+# The best RNN recipe for an hour on the Multi30k training set. scripts/score_like_papers.py scores it as papers do.
 output_dir: runs/multi30k-en-de-best
 data:
   source_lang: en
@@ -6,11 +6,13 @@ data:
   train: {corpus: multi30k, split: train}
   valid: {corpus: multi30k, split: val}
   test: {corpus: multi30k, split: test_2016_flickr}
+tokenizer: {vocab_size: 12000}
 model:
-  hidden_size: 192
-  dropout: 0.15
+  hidden_size: 224
+  dropout: 0.2
 training:
-  max_minutes: 34
+  max_minutes: 57
+  batch_tokens: 3072
   word_dropout: 0.1
   consistency_weight: 1.0
   validate_every: 1000

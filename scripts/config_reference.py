@@ -39,6 +39,8 @@ FOLLOWING = {
     "training.max_epochs": "10 to 40, by the corpus, if no limit is given",
     "training.word_dropout": "0 to 0.1, by the passes over the corpus",
     "training.consistency_weight": "0; 1 for 10 passes or more",
+    "training.share_spelling": "`true`; `false` with `adamw`",
+    "training.exact_gradient": "`false`; `true` without any dropout",
     "training.weight_decay": "0.1; 0.25 for a run of under about 2,000 steps",
     "training.batch_tokens": "256 to 2,048, by the corpus",
     "training.learning_rate": (

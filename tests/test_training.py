@@ -1,6 +1,7 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -9,7 +10,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import nmt
 from nmt.config.schema import TrainingConfig
+from nmt.data.tokenizer import Tokenizers
 from nmt.distributed import Team
+from nmt.model import native
 from nmt.runtime import Runtime
 from nmt.training.feed import Work
 from nmt.training.progress import Progress
@@ -64,6 +67,7 @@ def test_train_says_what_it_runs_on_and_ends_with_the_test_score(cli, config):
         {"training.word_dropout": 0.3},
         {"training.subword_dropout": 0.3},
         {"training.consistency_weight": 1},
+        {"training.share_spelling": False},
         {"model.attention.dropout": 0.3},
     ],
     ids=str,
@@ -72,6 +76,22 @@ def test_each_training_option_has_an_effect(config, change):
     nmt.train(config, {"training.max_steps": 4})
     nmt.train(config, {"training.max_steps": 4, "output_dir": "changed"} | change)
     assert not checkpoint("run")[0]["model/target_embedding"].equal(checkpoint("changed")[0]["model/target_embedding"])
+
+
+@pytest.mark.skipif(native.library is None, reason="the kernels were not built")
+def test_a_large_vocabularys_gradient_is_sampled_from_the_seed_unless_it_must_be_exact(config):
+    characters = "".join(map(chr, range(0x4E00, 0x4E00 + 1600)))
+    write_pairs("pairs.tsv", toy_pairs(50) + [(f"number {at}", characters[at : at + 8]) for at in range(0, 1600, 8)])
+    held_out = dict.fromkeys(["data.valid", "data.test"], str(write_pairs("few.tsv", toy_pairs(2, seed=1))))
+
+    def weights(settings):
+        nmt.train(config, held_out | {"training.max_steps": 3} | settings, restart=True, device="cpu")
+        return checkpoint("run")[0]["model/target_embedding"].clone()
+
+    exact, noiseless = {"training.exact_gradient": True}, {"model.dropout": 0, "training.word_dropout": 0}
+    assert weights({}).equal(weights({}))
+    assert not weights({}).equal(weights(exact))
+    assert weights(noiseless).equal(weights(noiseless | exact))
 
 
 def test_the_first_limit_reached_ends_the_run(config, caplog):
@@ -139,7 +159,8 @@ def test_the_best_weights_are_kept_and_patience_stops_the_run(cli, config, monke
 
 def updater_for(architecture="lstm-luong-last", precision="fp32"):
     model = tiny_model(architecture, dtype=torch.float32)
-    return Updater(model, tiny_config({}), Runtime(CPU, precision), Team())
+    tokenizer = SimpleNamespace(pieces=list("abcdefghijkl"))
+    return Updater(model, Tokenizers(tokenizer, tokenizer), tiny_config({}), Runtime(CPU, precision), Team())
 
 
 @pytest.mark.parametrize("architecture", ["lstm-luong-last", "gru-bahdanau-sum", "transformer-pre"])

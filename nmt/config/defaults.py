@@ -54,6 +54,7 @@ def with_defaults(given: Settings, workload: Workload = _TYPICAL) -> Settings:
         default("model.attention.score", "scaled_dot")  # each head has its own projections already
     if "model.attention.window_size" in given:
         default("model.attention.window", "local_p")
+    default("training.share_spelling", settings["training.optimizer"] == "muon")  # `adamw` alone means just that
     default("training.exact_gradient", not rules.is_noisy(settings))  # a run without noise is kept free of it
     default("training.learning_rate", round(_learning_rate(settings), 6))
     return settings

@@ -236,6 +236,8 @@ class TrainingConfig(Section):
     """The chance that a piece is cut into two smaller ones, which may be cut again."""
     consistency_weight: Weight = 0.0
     """The weight of a loss between two dropout passes (R-Drop); 0 runs one pass."""
+    share_spelling: bool = False
+    """Pieces that are spelt alike share a part of each update to their embeddings, which helps rare words."""
     exact_gradient: bool = True
     """`false` lets a CPU estimate the output layer's gradient from a sample of the vocabulary, which is faster."""
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"

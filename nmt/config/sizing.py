@@ -20,15 +20,15 @@ class Workload:
 # For up to so many words: the vocabulary, the width, and the tokens in a batch.
 _SIZES = {
     20_000: (1000, 128, 256),
-    100_000: (2000, 128, 1024),
-    300_000: (4000, 128, 2048),
-    1_500_000: (4000, 160, 2048),
-    10_000_000: (8000, 256, 2048),
+    100_000: (6000, 128, 1024),
+    300_000: (8000, 128, 2048),
+    1_500_000: (12000, 160, 2048),
+    10_000_000: (16000, 256, 2048),
     math.inf: (16000, 512, 2048),
 }
 _ALPHABET = 200  # the characters that those vocabularies have room for
 _WORDS_PER_MINUTE = 900_000  # trained on, at speed 1 and width 160
-_PIECES_PER_WORD = 1.4
+_PIECES_PER_WORD = 1.3
 _FEW_PASSES, _MANY_PASSES, _VERY_MANY_PASSES = 8, 10, 25
 _CONSISTENCY_COST = 1.7  # the time of a step with the consistency loss, relative to one without
 _FEW_STEPS = 2000

@@ -8,12 +8,21 @@ import torch
 from torch import Tensor, nn
 
 from nmt.config.schema import TrainingConfig
+from nmt.data.tokenizer import Tokenizers
 from nmt.model.seq2seq import Seq2Seq
+from nmt.training.spelling import SpellingAdamW
+
+_BETAS = (0.9, 0.98)
 
 
-def build_optimizers(model: Seq2Seq, config: TrainingConfig, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
+def build_optimizers(
+    model: Seq2Seq, tokenizers: Tokenizers, config: TrainingConfig, dtype: torch.dtype
+) -> list[torch.optim.Optimizer]:
+    tables = _embedding_tables(model, tokenizers) if config.share_spelling else {}
     hidden, matrices, vectors = [], [], []
     for name, parameter in model.named_parameters():
+        if parameter in tables:
+            continue
         if parameter.dim() != 2 or min(parameter.shape) == 1:
             vectors.append(parameter)
         elif config.optimizer == "muon" and name.startswith(("encoder.", "decoder.")):
@@ -21,8 +30,23 @@ def build_optimizers(model: Seq2Seq, config: TrainingConfig, dtype: torch.dtype)
         else:
             matrices.append(parameter)
     groups: list[dict[str, Any]] = [{"params": matrices}, {"params": vectors, "weight_decay": 0.0}]
-    adamw = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=config.weight_decay, fused=True)
-    return [adamw, Muon(hidden, config.weight_decay, dtype)] if hidden else [adamw]
+    optimizers: list[torch.optim.Optimizer] = [
+        torch.optim.AdamW(groups, betas=_BETAS, weight_decay=config.weight_decay, fused=True)
+    ]
+    if hidden:
+        optimizers.append(Muon(hidden, config.weight_decay, dtype))
+    if tables:
+        optimizers.append(SpellingAdamW(tables, _BETAS, config.weight_decay))
+    return optimizers
+
+
+def _embedding_tables(model: Seq2Seq, tokenizers: Tokenizers) -> dict[Tensor, list[str]]:
+    tables: dict[Tensor, list[str]] = dict.fromkeys(
+        [model.target_embedding, model.output_weight], tokenizers.target.pieces
+    )
+    if model.source_embedding is not None:
+        tables[model.source_embedding] = tokenizers.source.pieces
+    return tables
 
 
 class Muon(torch.optim.Optimizer):

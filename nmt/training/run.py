@@ -83,7 +83,7 @@ def fit(given: Settings, restart: bool, device: str) -> bool:
 def _train(config: Config, folder: RunFolder, runtime: Runtime, team: Team, resuming: bool, started: float) -> None:
     tokenizers = folder.tokenizers(config)
     model = _first_model(config, tokenizers, resuming).to(runtime.device)
-    updater = Updater(model, config, runtime, team)
+    updater = Updater(model, tokenizers, config, runtime, team)
     progress = load_checkpoint(folder.checkpoint, updater) if resuming else Progress()
     clock_start = started - progress.seconds
     validator = Validator(model, tokenizers, config, folder, runtime, team)

@@ -10,6 +10,7 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 from nmt.config.schema import Config
+from nmt.data.tokenizer import Tokenizers
 from nmt.distributed import Team
 from nmt.model.seq2seq import Seq2Seq
 from nmt.runtime import Runtime
@@ -27,7 +28,7 @@ class Outcome(NamedTuple):
 
 
 class Updater:
-    def __init__(self, model: Seq2Seq, config: Config, runtime: Runtime, team: Team) -> None:
+    def __init__(self, model: Seq2Seq, tokenizers: Tokenizers, config: Config, runtime: Runtime, team: Team) -> None:
         self.model, self.runtime, self.team = model, runtime, team
         training, self.clip_norm = config.training, config.training.clip_norm
         self.objective: nn.Module = Objective(
@@ -35,7 +36,7 @@ class Updater:
         )
         if team.size > 1:
             self.objective = DistributedDataParallel(self.objective)
-        self.optimizers = build_optimizers(model, config.training, runtime.dtype)
+        self.optimizers = build_optimizers(model, tokenizers, training, runtime.dtype)
         # CUDA's autocast may run a cuDNN RNN in fp16 even when bf16 was asked for.
         cudnn_may_use_fp16 = (
             runtime.device.type == "cuda" and runtime.precision == "bf16" and config.model.type == "rnn"

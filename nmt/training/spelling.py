@@ -1,0 +1,78 @@
+"""Lets pieces that are spelt alike learn from each other, as in fastText (Bojanowski et al. 2017).
+
+An embedding is trained as a sum of parts: one of its own, and one for each run of letters that it shares with
+other pieces. So a rare `Hundes` gains from every `Hund`. A sum is linear, so the parts need not be kept: the
+optimizer works out their steps and adds those to the table, and the model stays an ordinary one.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.optim.adam import adam
+
+from nmt.data.tokenizer import WORD_START
+from nmt.symbols import NAMES
+
+_RUN_LENGTHS = (3, 4, 5)
+
+
+def shared_parts(pieces: Sequence[str]) -> list[list[int]]:
+    """The ids of each piece's parts. Its own comes first, and has the piece's id."""
+    runs = [set() if index < len(NAMES) else _runs(piece.lower()) for index, piece in enumerate(pieces)]
+    counts = Counter(run for own in runs for run in own)
+    shared = sorted(run for run, count in counts.items() if count > 1)
+    ids = {run: index for index, run in enumerate(shared, len(pieces))}
+    return [[index, *sorted(ids[run] for run in own if run in ids)] for index, own in enumerate(runs)]
+
+
+def _runs(piece: str) -> set[str]:
+    runs = {piece[start : start + size] for size in _RUN_LENGTHS for start in range(len(piece) - size + 1)}
+    # The bare piece joins `▁Ball` to the `ball` that ends a compound. No run has a space, so this one is apart.
+    return runs | {" " + piece.lstrip(WORD_START)}
+
+
+class _SparseMatrix:
+    def __init__(self, rows: Tensor, columns: Tensor, values: Tensor) -> None:
+        order, lengths = rows.argsort(stable=True), rows.bincount()
+        self.columns, self.values, self.starts = columns[order], values[order], lengths.cumsum(0) - lengths
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        return nn.functional.embedding_bag(self.columns, dense, self.starts, mode="sum", per_sample_weights=self.values)
+
+
+class SpellingAdamW(torch.optim.Optimizer):
+    """AdamW on the parts of embedding tables. `tables` gives each table's pieces."""
+
+    def __init__(self, tables: Mapping[Tensor, Sequence[str]], betas: tuple[float, float], weight_decay: float) -> None:
+        super().__init__(list(tables), {"lr": 0.0, "betas": betas, "weight_decay": weight_decay})
+        self.matrices = {}
+        for table, pieces in tables.items():
+            parts = shared_parts(pieces)
+            links = [(piece, part) for piece, own in enumerate(parts) for part in own]
+            piece_ids, part_ids = torch.tensor(links, device=table.device).T
+            shares = piece_ids.bincount().to(table.dtype).rsqrt()[piece_ids]  # a sum of many parts steps no further
+            self.matrices[table] = (
+                _SparseMatrix(part_ids, piece_ids, shares),
+                _SparseMatrix(piece_ids, part_ids, shares),
+            )
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        (group,) = self.param_groups
+        for table in group["params"]:
+            to_parts, to_pieces = self.matrices[table]
+            steps = self._adam_steps(to_parts @ table.grad, self.state[table], group)
+            table.mul_(1 - group["lr"] * group["weight_decay"]).add_(to_pieces @ steps)
+
+    @staticmethod
+    def _adam_steps(gradient: Tensor, state: dict[str, Tensor], group: dict[str, Any]) -> Tensor:
+        steps, (beta1, beta2) = torch.zeros_like(gradient), group["betas"]
+        if not state:
+            state.update(exp_avg=steps.clone(), exp_avg_sq=steps.clone(), step=steps.new_zeros((), dtype=torch.float32))
+        tensors = [steps], [gradient], [state["exp_avg"]], [state["exp_avg_sq"]], [], [state["step"]]
+        plain = {"amsgrad": False, "weight_decay": 0.0, "eps": 1e-8, "maximize": False}
+        adam(*tensors, fused=True, lr=group["lr"], beta1=beta1, beta2=beta2, **plain)
+        return steps
