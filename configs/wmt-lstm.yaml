@@ -23,5 +23,6 @@ training:
   warmup_steps: 2000
   word_dropout: 0.0
   consistency_weight: 0.0
+  share_spelling: false
   validate_every: 2500
   save_every: 1000

@@ -60,6 +60,7 @@ NETWORKS = {
         {"model.cell": "gru", "model.attention": {"type": "bahdanau"}},
     ),
 }
+EXACT = {"training.exact_gradient": True}
 REPORT_STEPS = 20
 SENTENCES = 5000
 Result = tuple[float, float]  # the figure, and the peak memory in MB
@@ -157,12 +158,11 @@ def main() -> None:
     print(f"{hardware()}. Medians of {options.rounds} rounds, with the range.")
     print("| Measure | OpenNMT-py | nmt | Ratio | Peak MB, OpenNMT-py / nmt |\n| --- | --- | --- | --- | --- |")
     for name, (theirs, mine) in () if options.no_training else NETWORKS.items():
-        compare(
-            partial(bench.train_peer, theirs, options.steps),
-            {f"Training {name}, tokens/s": partial(bench.train_nmt, mine, options.steps)},
-            options.rounds,
-            is_time=False,
-        )
+        ways = {
+            f"Training {name}, tokens/s": partial(bench.train_nmt, mine, options.steps),
+            "The same with the exact gradient": partial(bench.train_nmt, mine | EXACT, options.steps),
+        }
+        compare(partial(bench.train_peer, theirs, options.steps), ways, options.rounds, is_time=False)
     ways = {
         f"Translating, `--precision {each}`, seconds": partial(bench.translate_nmt, each) for each in ("auto", "fp32")
     }

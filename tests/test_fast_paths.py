@@ -184,6 +184,19 @@ def test_sampled_gradients_average_to_the_exact_one(precision):
 
 
 @needs_kernels
+@pytest.mark.parametrize("sampled", [False, True])
+def test_the_loss_hands_pytorch_few_shapes(sampled, monkeypatch):
+    monkeypatch.setattr(native, "CPU", {"amx_bf16": True})
+    seen, linear = set(), nn.functional.linear
+    monkeypatch.setattr(nn.functional, "linear", lambda rows, *others: seen.add(len(rows)) or linear(rows, *others))
+    for tokens in range(130, 140):
+        inputs, labels = loss_inputs(1, tokens)
+        with torch.autocast("cpu", torch.bfloat16):
+            loss.FusedLoss.apply(*inputs, labels, 0.1, 0.0, sampled)
+    assert seen == {192}
+
+
+@needs_kernels
 @pytest.mark.parametrize("value", [torch.nan, torch.inf])
 def test_a_sampled_gradient_hands_nan_on(value):
     inputs, labels = loss_inputs(1)

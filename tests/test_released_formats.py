@@ -30,3 +30,11 @@ def test_an_old_run_translates_as_it_did_and_resumes(cli, run):
     assert cli("eval", "--model", "run").out.startswith("BLEU")
     assert f"Resuming at step {expected['step']}" in cli("train", "--config", "config.yaml", "--device", "cpu").err
     assert metrics("run", "valid")[-1]["loss"] == pytest.approx(expected["final_loss"], rel=0.05)
+
+
+def test_a_key_that_is_newer_than_a_run_cannot_be_edited_into_it(cli):
+    shutil.copytree(RUNS[0].parent, ".", dirs_exist_ok=True)
+    shutil.copy(RUNS[0].parents[1] / "pairs.tsv", ".")
+    saved = Path("run/config.yaml")
+    saved.write_text(saved.read_text().replace("training:\n", "training:\n  share_spelling: true\n"))
+    cli.refuses("train", "--config", saved, saying=["has `training.share_spelling: false`"])

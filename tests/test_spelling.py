@@ -1,10 +1,13 @@
 """Embeddings that are trained as sums of shared parts."""
 
+from pathlib import Path
+
 import pytest
 import torch
 from torch import nn
 
 import nmt
+from nmt.folder.tensors import write_tensors
 from nmt.symbols import NAMES
 from nmt.training.spelling import SpellingAdamW, shared_parts
 from tests.support import checkpoint
@@ -54,3 +57,12 @@ def test_each_table_has_parts_and_the_model_has_none(config, settings, tables):
     saved = checkpoint("run")[0]
     moments = {key.split("/")[1]: tensor for key, tensor in saved.items() if key.endswith("/exp_avg")}
     assert sorted(name for name, moment in moments.items() if len(moment) > len(saved[f"model/{name}"])) == tables
+
+
+@pytest.mark.parametrize("parameter", ["target_embedding", "output_bias"])
+def test_moments_of_another_shape_are_refused(cli, config, parameter):
+    cli("train", "--config", config, "--set", "training.max_steps=2")
+    tensors, note = checkpoint("run")
+    key = f"optimizer/{parameter}/exp_avg"
+    write_tensors(Path("run/checkpoint.safetensors"), tensors | {key: tensors[key][:-1]}, note)
+    cli.refuses("train", "--config", config, saying=["does not fit"])

@@ -79,7 +79,7 @@ def test_each_training_option_has_an_effect(config, change):
 
 
 @pytest.mark.skipif(native.library is None, reason="the kernels were not built")
-def test_a_large_vocabularys_gradient_is_sampled_from_the_seed_unless_it_must_be_exact(config):
+def test_a_large_vocabularys_gradient_is_sampled_from_the_seed_unless_it_must_be_exact(config, caplog):
     characters = "".join(map(chr, range(0x4E00, 0x4E00 + 1600)))
     write_pairs("pairs.tsv", toy_pairs(50) + [(f"number {at}", characters[at : at + 8]) for at in range(0, 1600, 8)])
     held_out = dict.fromkeys(["data.valid", "data.test"], str(write_pairs("few.tsv", toy_pairs(2, seed=1))))
@@ -89,9 +89,11 @@ def test_a_large_vocabularys_gradient_is_sampled_from_the_seed_unless_it_must_be
         return checkpoint("run")[0]["model/target_embedding"].clone()
 
     exact, noiseless = {"training.exact_gradient": True}, {"model.dropout": 0, "training.word_dropout": 0}
-    assert weights({}).equal(weights({}))
-    assert not weights({}).equal(weights(exact))
     assert weights(noiseless).equal(weights(noiseless | exact))
+    assert "sampled gradient" not in caplog.text
+    assert weights({}).equal(weights({}))
+    assert "sampled gradient" in caplog.text
+    assert not weights({}).equal(weights(exact))
 
 
 def test_the_first_limit_reached_ends_the_run(config, caplog):

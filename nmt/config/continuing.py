@@ -19,6 +19,7 @@ _FREE_ON_RESUME = (
     *_LIMITS,
     "training.batch_tokens",
     "training.accumulate",
+    "training.exact_gradient",
     "training.precision",
     "training.validate_every",
     "training.save_every",
@@ -34,6 +35,12 @@ _FINE_TUNING_RATE = 0.001
 
 def fixed_settings(config: Config) -> Settings:
     return {key: value for key, value in applicable_settings(config).items() if key not in _FREE_ON_RESUME}
+
+
+def saved_config(on_disk: Config, fixed: Settings) -> Config:
+    """People edit a run's config file, so only the free keys are taken from it. One newer than the run is plain."""
+    free = {key: value for key, value in all_settings(on_disk).items() if key in _FREE_ON_RESUME}
+    return Config.model_validate(nest(free | fixed))
 
 
 def resumed_config(given: Settings, saved: Config, first_given: Collection[str]) -> Config:

@@ -4,7 +4,7 @@ import math
 
 from nmt.config import rules
 from nmt.config.keys import Settings, all_settings, nest
-from nmt.config.schema import Config, TrainingConfig
+from nmt.config.schema import Config
 from nmt.config.sizing import Workload, suited_settings
 
 # Stands in until the corpus has been read. No rule's verdict depends on it.
@@ -66,5 +66,5 @@ def _learning_rate(settings: Settings) -> float:
     if settings["training.optimizer"] == "adamw":
         return 0.003 * min(1, 256 / width)
     if settings["model.type"] == "rnn" and settings["model.residual"] and settings["training.batch_tokens"] >= 2048:
-        return TrainingConfig().learning_rate * min(1, 160 / width)
+        return 0.01 * min(1, 160 / width)
     return 0.005 * min(1, 256 / width)

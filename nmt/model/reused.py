@@ -6,16 +6,21 @@ import torch
 from torch import Tensor
 
 from nmt.model import native
-from nmt.model.products import plain_product
+from nmt.model.products import fill_rows, plain_product
 
 
 def reused_product(matrix: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
     """`product` with this matrix and bias, for inputs of `dtype`. It records no gradient."""
     matrix, bias = matrix.detach(), None if bias is None else bias.detach()
-    if can_pack(matrix, dtype) and matrix.size(1) % 2 == 0:
+    if _packs_for_products(matrix, dtype):
         return Packed(matrix, bias)
     matrix, bias = matrix.to(dtype), None if bias is None else bias.to(dtype)
     return lambda inputs: plain_product(inputs, matrix, bias)
+
+
+def filled_for(matrix: Tensor, rows: Tensor) -> Tensor:
+    """Rows whose number varies, ready for a reused product: only a packed matrix takes any number at no cost."""
+    return rows if _packs_for_products(matrix, rows.dtype) else fill_rows(rows)
 
 
 def add_gradients(d_matrix: Tensor, d_bias: Tensor, d_outputs: Tensor, inputs: Tensor) -> None:
@@ -32,6 +37,10 @@ def add_gradients(d_matrix: Tensor, d_bias: Tensor, d_outputs: Tensor, inputs: T
 def can_pack(matrix: Tensor, dtype: torch.dtype) -> bool:
     is_fast = native.has_tiles("avx512_bf16") and not native.CPU.get("amx_bf16")  # PyTorch can use AMX
     return is_fast and dtype == torch.bfloat16 and native.handles(matrix) and matrix.dim() == 2
+
+
+def _packs_for_products(matrix: Tensor, dtype: torch.dtype) -> bool:
+    return can_pack(matrix, dtype) and matrix.size(1) % 2 == 0
 
 
 class Packed:

@@ -4,10 +4,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from torch import Tensor
+from torch.optim import Optimizer
 
 from nmt.errors import RunError, UserError
 from nmt.folder.tensors import read_tensors, write_tensors
 from nmt.training.progress import Progress
+from nmt.training.spelling import SpellingAdamW
 from nmt.training.update import Updater
 
 _REMEDY = "Restore it from a copy, start a new run from the best weights with training.init_from, or use --restart."
@@ -37,6 +39,7 @@ def load_checkpoint(path: Path, updater: Updater) -> Progress:
                 weights[name] = tensor
             else:
                 parameter = parameters[name]
+                _check_shape(tensor, field[0], owners[parameter], parameter)
                 owners[parameter].state[parameter][field[0]] = tensor.to(parameter.device)
         updater.model.load_state_dict(weights)
         if note["scaler"]:  # empty if the run had no loss scaling until now
@@ -44,6 +47,13 @@ def load_checkpoint(path: Path, updater: Updater) -> Progress:
         return Progress(**note["progress"])
     except (RuntimeError, KeyError, IndexError, TypeError, ValueError):
         raise UserError(f"{path} does not fit the config beside it. {_REMEDY}") from None
+
+
+def _check_shape(state: Tensor, field: str, optimizer: Optimizer, parameter: Tensor) -> None:
+    """A fused optimizer checks nothing, and would write beyond a tensor that is too small."""
+    moments = optimizer.shape_of_parts(parameter) if isinstance(optimizer, SpellingAdamW) else parameter.shape
+    if state.shape != (() if field == "step" else moments):
+        raise ValueError(field)
 
 
 def check_finite(updater: Updater) -> None:

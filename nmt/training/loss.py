@@ -14,10 +14,10 @@ from torch import Tensor, nn
 from nmt.data.batches import Batch
 from nmt.model import native
 from nmt.model.deferred import deferring_gradients
-from nmt.model.products import compute_dtype, fill_rows, rows_at_a_time
-from nmt.model.reused import add_gradients, can_pack, reused_product
+from nmt.model.products import compute_dtype, rows_at_a_time
+from nmt.model.reused import add_gradients, filled_for, reused_product
 from nmt.model.seq2seq import Seq2Seq
-from nmt.training import sampling
+from nmt.training.sampling import sampled_gradients
 
 
 def plain_loss(
@@ -54,7 +54,7 @@ class FusedLoss(torch.autograd.Function):
     ) -> Tensor:
         passes, dtype = len(features), compute_dtype(weight)
         rows = features.transpose(0, 1).flatten(0, 1).to(dtype).contiguous()  # a token's passes are side by side
-        gradients = sampling.sampled_gradients if sampled else exact_gradients
+        gradients = sampled_gradients if sampled else exact_gradients
         with torch.autocast(features.device.type, enabled=False):
             row_labels = labels.repeat_interleave(passes)
             loss, d_rows, d_weight, d_bias = gradients(rows, weight, bias, row_labels, smoothing, consistency)
@@ -75,7 +75,7 @@ def exact_gradients(
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The loss without smoothing's share, and the whole loss's gradients for rows [N, D], weight and bias."""
     to_logits, to_features = reused_product(weight, bias, rows.dtype), reused_product(weight.T, None, rows.dtype)
-    rows, size = rows if can_pack(weight, rows.dtype) else fill_rows(rows), rows_at_a_time(weight)
+    rows, size = filled_for(weight.T, filled_for(weight, rows)), rows_at_a_time(weight)
     d_rows, d_weight, d_bias = torch.empty_like(rows), weight.new_zeros(weight.shape), torch.zeros_like(bias)
     loss = weight.new_zeros(())
     for chunk, d_chunk, right in zip(rows.split(size), d_rows.split(size), labels[:, None].split(size), strict=True):
@@ -107,9 +107,9 @@ def _logits_to_gradient(logits: Tensor, labels: Tensor, smoothing: float, consis
 class Objective(nn.Module):
     """The model with its loss, as the one module that DistributedDataParallel wraps."""
 
-    def __init__(self, model: Seq2Seq, smoothing: float, consistency: float, exact: bool = True) -> None:
+    def __init__(self, model: Seq2Seq, smoothing: float, consistency: float, sampled: bool = False) -> None:
         super().__init__()
-        self.model, self.smoothing, self.consistency, self.exact = model, smoothing, consistency, exact
+        self.model, self.smoothing, self.consistency, self.sampled = model, smoothing, consistency, sampled
 
     def forward(self, batch: Batch) -> Tensor:
         passes = 2 if self.consistency else 1
@@ -121,4 +121,4 @@ class Objective(nn.Module):
         arguments = (features, weight, bias, batch.labels, self.smoothing, self.consistency)
         if compute_dtype(weight) == torch.float16:  # fused gradients would underflow, as they precede loss scaling
             return plain_loss(*arguments)
-        return FusedLoss.apply(*arguments, not self.exact and sampling.pays_for(weight))
+        return FusedLoss.apply(*arguments, self.sampled)

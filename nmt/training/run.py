@@ -99,7 +99,7 @@ def _train(config: Config, folder: RunFolder, runtime: Runtime, team: Team, resu
 
     processes = f", {team.size} processes" if team.size > 1 else ""
     log.info(f"Model: {_describe(config)}, {model.parameter_count():,} parameters")
-    log.info(f"Device: {runtime}{processes}")
+    log.info(f"Device: {runtime}{processes}{', sampled gradient' if updater.samples_gradient else ''}")
     with (
         stop_requests(in_team=team.size > 1) as stop_requested,
         Report(folder if team.is_leader else None, progress, config.training.tensorboard) as report,

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from nmt.model import native
 from nmt.model.products import rows_at_a_time
-from nmt.model.reused import reused_product
+from nmt.model.reused import filled_for, reused_product
 
 GROUPS = 64  # as in softmax.cpp
 _FEWEST_PIECES = 1500  # with fewer, the whole products are about as fast
@@ -23,16 +23,17 @@ def pays_for(weight: Tensor) -> bool:
 def sampled_gradients(
     rows: Tensor, weight: Tensor, bias: Tensor, labels: Tensor, smoothing: float, consistency: float
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Stands in for `exact_gradients` of loss.py."""
+    """Stands in for `exact_gradients` of loss.py. It needs at least `GROUPS` pieces."""
     passes, vocabulary = 2 if consistency else 1, len(weight)
     to_logits, size = reused_product(weight, bias, rows.dtype), rows_at_a_time(weight)
     points, losses = torch.rand(len(rows), GROUPS, dtype=torch.float32), weight.new_empty(len(rows) // passes)
     pieces, values = labels.new_empty(len(rows), GROUPS + 1), weight.new_empty(len(rows), GROUPS + 1)
     options = (passes, vocabulary, float(smoothing), float(consistency))
     for first in range(0, len(rows), size):
-        logits = to_logits(rows[first : first + size])
+        chunk = rows[first : first + size]
+        logits = to_logits(filled_for(weight, chunk))
         tokens, drawn = (labels[first:], losses[first // passes :]), (points[first:], pieces[first:], values[first:])
-        native.run("sample_gradient", len(logits) // passes, logits, *tokens, *options, *drawn)
+        native.run("sample_gradient", len(chunk) // passes, logits, *tokens, *options, *drawn)
 
     d_rows = nn.functional.embedding_bag(pieces, weight.detach(), per_sample_weights=values, mode="sum")
     d_weight, d_bias, tasks = weight.new_zeros(weight.shape), weight.new_zeros(vocabulary), torch.get_num_threads()

@@ -4,9 +4,9 @@ import hashlib
 import json
 from dataclasses import replace
 
-from nmt.config.continuing import fine_tuning_settings, fixed_settings, resumed_config
+from nmt.config.continuing import fine_tuning_settings, fixed_settings, resumed_config, saved_config
 from nmt.config.defaults import applicable_settings, resolve
-from nmt.config.keys import Settings, all_settings, nest
+from nmt.config.keys import Settings
 from nmt.config.schema import Config
 from nmt.config.sizing import Workload
 from nmt.data.prepared import corpus_fingerprints, tokenizer_sample
@@ -89,7 +89,7 @@ def _start(folder: RunFolder, given: Settings, speed: float) -> Config:
 
 def _resume(folder: RunFolder, given: Settings) -> Config:
     manifest = folder.manifest()
-    saved = Config.model_validate(nest(all_settings(folder.config()) | manifest.fixed_settings))
+    saved = saved_config(folder.config(), manifest.fixed_settings)
     config = resumed_config(given, saved, manifest.given_keys)
     for split, fingerprint in corpus_fingerprints(config.data).items():
         if fingerprint != manifest.fingerprints.get(split):

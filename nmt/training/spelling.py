@@ -20,7 +20,10 @@ _RUN_LENGTHS = (3, 4, 5)
 
 
 def shared_parts(pieces: Sequence[str]) -> list[list[int]]:
-    """The ids of each piece's parts. Its own comes first, and has the piece's id."""
+    """The ids of each piece's parts. Its own comes first, and has the piece's id.
+
+    A checkpoint holds Adam's moments in this order, so a change here needs a migration.
+    """
     runs = [set() if index < len(NAMES) else _runs(piece.lower()) for index, piece in enumerate(pieces)]
     counts = Counter(run for own in runs for run in own)
     shared = sorted(run for run, count in counts.items() if count > 1)
@@ -58,6 +61,10 @@ class SpellingAdamW(torch.optim.Optimizer):
                 _SparseMatrix(part_ids, piece_ids, shares),
                 _SparseMatrix(piece_ids, part_ids, shares),
             )
+
+    def shape_of_parts(self, table: Tensor) -> tuple[int, int]:
+        to_parts, _ = self.matrices[table]
+        return len(to_parts.starts), table.size(1)
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]

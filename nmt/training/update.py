@@ -14,6 +14,7 @@ from nmt.data.tokenizer import Tokenizers
 from nmt.distributed import Team
 from nmt.model.seq2seq import Seq2Seq
 from nmt.runtime import Runtime
+from nmt.training import sampling
 from nmt.training.feed import Work
 from nmt.training.loss import Objective
 from nmt.training.optimizer import build_optimizers
@@ -31,8 +32,10 @@ class Updater:
     def __init__(self, model: Seq2Seq, tokenizers: Tokenizers, config: Config, runtime: Runtime, team: Team) -> None:
         self.model, self.runtime, self.team = model, runtime, team
         training, self.clip_norm = config.training, config.training.clip_norm
+        may_sample = not training.exact_gradient and runtime.precision != "fp16"
+        self.samples_gradient = may_sample and sampling.pays_for(model.output_weight)
         self.objective: nn.Module = Objective(
-            model, training.label_smoothing, training.consistency_weight, training.exact_gradient
+            model, training.label_smoothing, training.consistency_weight, self.samples_gradient
         )
         if team.size > 1:
             self.objective = DistributedDataParallel(self.objective)
