@@ -79,7 +79,8 @@ class SpellingAdamW(torch.optim.Optimizer):
         steps, (beta1, beta2) = torch.zeros_like(gradient), group["betas"]
         if not state:
             state.update(exp_avg=steps.clone(), exp_avg_sq=steps.clone(), step=steps.new_zeros((), dtype=torch.float32))
-        tensors = [steps], [gradient], [state["exp_avg"]], [state["exp_avg_sq"]], [], [state["step"]]
-        plain = {"amsgrad": False, "weight_decay": 0.0, "eps": 1e-8, "maximize": False}
-        adam(*tensors, fused=True, lr=group["lr"], beta1=beta1, beta2=beta2, **plain)
+        moments = [state["exp_avg"]], [state["exp_avg_sq"]]
+        plain: dict[str, Any] = {"amsgrad": False, "weight_decay": 0.0, "eps": 1e-8, "maximize": False}
+        settings = plain | {"lr": group["lr"], "beta1": beta1, "beta2": beta2}
+        adam([steps], [gradient], *moments, [], [state["step"]], fused=True, **settings)
         return steps
