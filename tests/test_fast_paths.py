@@ -23,6 +23,12 @@ from nmt.training.optimizer import Muon
 from tests.support import ARCHITECTURES, batch_of, gradients, metrics, random_sentences, tiny_model
 
 
+@pytest.fixture(params=["this CPU", "only AVX2"])
+def each_cpu(request, monkeypatch):
+    if request.param == "only AVX2":
+        monkeypatch.setattr(native, "CPU", {name: native.CPU.get(name) for name in ("avx2", "fma3")})
+
+
 def leaves(*shapes):
     return [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
 
@@ -86,9 +92,11 @@ def test_a_native_kernel_hands_nan_on(kernel):
 
 
 @needs_kernels
-@pytest.mark.parametrize("rows", [1, 13, 57])
-def test_native_int8_equals_its_twin(monkeypatch, rows):
-    inputs, layer = torch.randn(rows, 2, 72), nn.Linear(72, 37)
+@pytest.mark.parametrize("rows", [1, 8, 13, 27, 230])
+@pytest.mark.parametrize("outputs", [37, 61, 64])
+def test_native_int8_equals_its_twin(each_cpu, monkeypatch, rows, outputs):
+    inputs, layer = torch.randn(rows, 1, 72), nn.Linear(72, outputs)
+    inputs[0], layer.weight.data[0] = 1, 0.1  # the largest sum there can be
     with torch.no_grad():
         fast = Int8Products()(inputs, layer.weight, layer.bias)
         monkeypatch.setattr(native, "library", None)
@@ -130,7 +138,7 @@ def test_additive_scores_keep_no_tensor_of_queries_by_keys_by_width(dtype):
 @pytest.mark.parametrize("tokens", [3, 301])
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-10), (torch.float32, 1e-5)])
-def test_the_fused_loss(passes, consistency, tokens, smoothing, dtype, tolerance, monkeypatch):
+def test_the_fused_loss(each_cpu, passes, consistency, tokens, smoothing, dtype, tolerance, monkeypatch):
     monkeypatch.setattr(products, "_CPU_CHUNK", 1)
     inputs = [each.to(dtype) for each in leaves((passes, tokens, 5), (37, 5), (37,))]
     arguments = (*inputs, torch.randint(37, (tokens,)), smoothing, consistency)
@@ -248,16 +256,17 @@ def test_a_matrixs_gradient_in_bf16(rows, shape):
 
 @pytest.mark.parametrize("cell", ["lstm", "gru"])
 @pytest.mark.parametrize(("batch", "size"), [(1, 2), (35, 38), (4, 5)])
-def test_a_whole_sequence_in_bf16_is_near_that_in_float64(cell, batch, size):
+@pytest.mark.parametrize(("precision", "tolerance"), [(torch.bfloat16, 0.03), (torch.float32, 1e-5)])
+def test_a_whole_sequence_is_near_that_in_float64(each_cpu, cell, batch, size, precision, tolerance):
     recurrence, found = Recurrence(cell, 6, size), []
     inputs, first, direction = torch.randn(batch, 7, 6), torch.randn(batch, 1, size), torch.randn(batch, 7, size)
     for dtype in (torch.float32, torch.float64):
         given = [each.to(dtype).requires_grad_() for each in (inputs, first)]
-        with torch.autocast("cpu", torch.bfloat16, enabled=dtype == torch.float32):
+        with torch.autocast("cpu", torch.bfloat16, enabled=(dtype, precision) == (torch.float32, torch.bfloat16)):
             outputs = recurrence.to(dtype)(*given)
         found.append([outputs, *torch.autograd.grad((outputs * direction).sum(), [*given, *recurrence.parameters()])])
     for mine, theirs in zip(*found, strict=True):
-        assert (mine - theirs).norm() < 0.03 * theirs.norm()
+        assert (mine - theirs).norm() < tolerance * theirs.norm()
 
 
 @pytest.mark.parametrize("rows", [1, 13, 200])
@@ -300,25 +309,27 @@ def test_attention_can_be_traced_and_mapped(score):
         assert_close(torch.vmap(attention)(query, keys)[0][1], expected)
 
 
-@pytest.mark.parametrize("rows", [1, 12, 47, 301])
-@pytest.mark.parametrize("shape", [(64, 32), (70, 6), (5, 3)])
-def test_a_reused_matrix_in_bf16(rows, shape):
+@pytest.mark.parametrize("rows", [1, 2, 8, 12, 15, 47, 301])
+@pytest.mark.parametrize("shape", [(64, 32), (70, 6), (5, 3), (27, 1)])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+def test_a_reused_matrix(each_cpu, rows, shape, dtype):
     matrix, bias = torch.randn(shape).bfloat16().float(), torch.randn(shape[0]).bfloat16().float()
     for operands in ((matrix, bias), (matrix.T, None)):
-        inputs = torch.randn(rows, 1, operands[0].size(1)).bfloat16()
-        expected = nn.functional.linear(inputs.float(), *operands).bfloat16()
-        assert_close(reused_product(*operands, torch.bfloat16)(inputs), expected)
+        inputs = torch.randn(rows, 1, operands[0].size(1)).to(dtype)
+        expected = nn.functional.linear(inputs.float(), *operands).to(dtype)
+        assert_close(reused_product(*operands, dtype)(inputs), expected)
 
 
 @pytest.mark.parametrize("architecture", ["gru-bahdanau-sum", "input-feeding", "lstm-luong-last"])
-def test_a_models_gradient_in_bf16_is_near_that_in_float64(architecture):
+@pytest.mark.parametrize(("precision", "tolerance"), [(torch.bfloat16, 0.05), (torch.float32, 1e-5)])
+def test_a_models_gradient_is_near_that_in_float64(each_cpu, architecture, precision, tolerance):
     batch, found = batch_of(random_sentences([7, 2, 4] * 5), random_sentences([3, 6, 5] * 5)), []
     for dtype in (torch.float32, torch.float64):
         model = tiny_model(architecture, dtype=dtype)
-        with torch.autocast("cpu", torch.bfloat16, enabled=dtype == torch.float32):
+        with torch.autocast("cpu", torch.bfloat16, enabled=(dtype, precision) == (torch.float32, torch.bfloat16)):
             value = loss.Objective(model, 0.1, 0.0)(batch)
         found.append(torch.cat([each.flatten() for each in gradients(model, value).values()]))
-    assert (found[0] - found[1]).norm() < 0.05 * found[1].norm()
+    assert (found[0] - found[1]).norm() < tolerance * found[1].norm()
 
 
 def test_dropout_drops_its_share_keeps_the_mean_and_follows_the_seed():

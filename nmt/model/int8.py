@@ -4,6 +4,7 @@ Each row, of the matrix and of the inputs, has its own scale. Integer sums are e
 result does not depend on the rest of its batch.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import torch
@@ -27,13 +28,14 @@ class Int8Products:
         if not isinstance(matrix, nn.Parameter) or matrix.size(1) == 1:  # `_int_mm` misreads a single row
             return plain_product(inputs, matrix, bias)
         if matrix not in self.by_matrix:
-            kind = _NativeMatrix if is_native() and matrix.size(1) % 4 == 0 else _PlainMatrix
+            is_packable = is_native() and matrix.size(1) % 4 == 0
+            kind = _PlainMatrix if not is_packable else _Avx2Matrix if native.prefers_avx2() else _VnniMatrix
             self.by_matrix[matrix] = kind(matrix, matrix.new_zeros(len(matrix)) if bias is None else bias)
         return self.by_matrix[matrix](inputs.flatten(0, -2)).unflatten(0, inputs.shape[:-1])
 
 
 def is_native() -> bool:
-    return native.has_tiles("avx512_vnni")
+    return native.has_tiles("avx512_vnni") or native.prefers_avx2()
 
 
 def is_default_for(config: ModelConfig) -> bool:
@@ -60,23 +62,54 @@ class _PlainMatrix:
         return (sums * row_scales[:, None]).mul_(self.scales).add_(self.bias)
 
 
-class _NativeMatrix:
+class _NativeMatrix(ABC):
+    """What the kernels for each instruction set have in common."""
+
+    kernel: str
+
     def __init__(self, matrix: Tensor, bias: Tensor) -> None:
         self.outputs, self.inputs = matrix.shape
         filling = -self.outputs % native.PANEL
         integers, self.scales = _quantize(nn.functional.pad(matrix.float(), (0, 0, 0, filling)))
-        unsigned = integers.view(torch.uint8) ^ 128
-        self.words = unsigned.view(torch.int32).unflatten(0, (-1, native.PANEL)).mT.contiguous()
-        self.bias = nn.functional.pad(bias.float(), (0, filling))
+        self.words, self.bias = self.pack(integers), nn.functional.pad(bias.float(), (0, filling))
 
     def __call__(self, rows: Tensor) -> Tensor:
         rows, count = rows.float().contiguous(), len(rows)
         if rows.size(1) != self.inputs:
             raise ValueError(f"expected inputs of width {self.inputs}, got {list(rows.shape)}")
-        integers, excess = torch.empty_like(rows, dtype=torch.int8), torch.empty(count, dtype=torch.int32)
-        quantized = (integers, rows.new_empty(count), excess)
-        native.run("quantize", count, rows, *quantized, self.inputs)
         results, (tasks, block) = rows.new_empty(count, self.outputs), native.product_tasks(count, self.outputs)
-        sizes = (count, self.outputs, self.inputs // 4, block)
-        native.run("multiply_int8", tasks, *quantized, self.words, self.scales, self.bias, results, *sizes)
+        sizes = (count, self.outputs, self.words.size(-2), block)
+        native.run(self.kernel, tasks, *self.quantize(rows), self.words, self.scales, self.bias, results, *sizes)
         return results
+
+    @abstractmethod
+    def pack(self, integers: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def quantize(self, rows: Tensor) -> tuple[Tensor, ...]: ...
+
+
+class _VnniMatrix(_NativeMatrix):
+    kernel = "multiply_int8"
+
+    def pack(self, integers: Tensor) -> Tensor:
+        unsigned = integers.view(torch.uint8) ^ 128
+        return unsigned.view(torch.int32).unflatten(0, (-1, native.PANEL)).mT.contiguous()
+
+    def quantize(self, rows: Tensor) -> tuple[Tensor, ...]:
+        integers, excess = torch.empty_like(rows, dtype=torch.int8), torch.empty(len(rows), dtype=torch.int32)
+        quantized = (integers, rows.new_empty(len(rows)), excess)
+        native.run("quantize", len(rows), rows, *quantized, self.inputs)
+        return quantized
+
+
+class _Avx2Matrix(_NativeMatrix):
+    kernel = "multiply_int8_avx2"
+
+    def pack(self, integers: Tensor) -> Tensor:
+        return native.pack_for_avx2(integers.short().view(torch.int32))
+
+    def quantize(self, rows: Tensor) -> tuple[Tensor, ...]:
+        quantized = (torch.empty_like(rows, dtype=torch.int16), rows.new_empty(len(rows)))
+        native.run("quantize_avx2", len(rows), rows, *quantized, self.inputs)
+        return quantized

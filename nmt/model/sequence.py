@@ -6,20 +6,20 @@ import torch
 from torch import Tensor
 
 from nmt.model import native
+from nmt.model.products import rounds_to_integers
 from nmt.model.reused import Packed, add_gradients, can_pack
 
 
 def runs_natively(from_state_weight: Tensor, dtype: torch.dtype) -> bool:
-    is_even = from_state_weight.size(1) % 2 == 0
-    return is_even and from_state_weight.dtype == torch.float32 and can_pack(from_state_weight, dtype)
+    return from_state_weight.dtype == torch.float32 and can_pack(from_state_weight, dtype) and not rounds_to_integers()
 
 
 class NativeSequence(torch.autograd.Function):
-    """from_inputs [T, B, 3D or 4D] and first_hidden [B, D], both in bf16, give the hidden states [T, B, D]."""
+    """from_inputs [T, B, 3D or 4D] and first_hidden [B, D], of one type, give the hidden states [T, B, D]."""
 
     @staticmethod
     def forward(ctx: Any, from_inputs: Tensor, first_hidden: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        from_inputs, packed = from_inputs.contiguous(), Packed(weight, bias)
+        from_inputs, packed = from_inputs.contiguous(), Packed(weight, bias, from_inputs.dtype)
         from_states = torch.empty_like(from_inputs)
         hidden = from_inputs.new_empty(len(from_inputs) + 1, *first_hidden.shape)
         hidden[0], cells = first_hidden, None
@@ -38,7 +38,8 @@ class NativeSequence(torch.autograd.Function):
         d_hidden[0], d_hidden[1:] = 0, d_outputs
         scratch = torch.zeros_like(hidden[0], dtype=torch.float32), torch.empty_like(hidden[0])
         gradients = d_from_inputs, d_from_states, d_hidden
-        _run("sequence_backward", Packed(weight.T, None), from_inputs, from_states, hidden, cells, *gradients, *scratch)
+        packed = Packed(weight.T, None, from_inputs.dtype)
+        _run("sequence_backward", packed, from_inputs, from_states, hidden, cells, *gradients, *scratch)
         d_weight, d_bias = weight.new_zeros(weight.shape), weight.new_zeros(len(weight))
         add_gradients(d_weight, d_bias, d_from_states.flatten(0, 1), hidden[:-1].flatten(0, 1))
         return d_from_inputs, d_hidden[0], d_weight, d_bias

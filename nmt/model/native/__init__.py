@@ -11,7 +11,7 @@ from torch import Tensor
 from nmt.log import log
 
 PANEL, _TILE_ROWS = 32, 12  # as in tiles.h
-_VERSION = "nmt_version_4"  # as in kernels.cpp
+_VERSION = "nmt_version_5"  # as in kernels.cpp
 
 
 def _load() -> ctypes.CDLL | None:
@@ -43,8 +43,20 @@ def is_traced() -> bool:
 
 
 def has_tiles(instructions: str) -> bool:
-    """Whether the AVX-512 matrix products were built, and this CPU has the instructions."""
+    """Whether the matrix products were built, and this CPU has the instructions."""
     return hasattr(library, "nmt_multiply") and bool(CPU.get(instructions))
+
+
+def prefers_avx2() -> bool:
+    """Whether the products of avx2.cpp are this CPU's fastest. With AVX-512, PyTorch's own fp32 is twice as wide."""
+    return has_tiles("avx2") and has_tiles("fma3") and not CPU.get("avx512_f")
+
+
+def pack_for_avx2(words: Tensor) -> Tensor:
+    """A matrix of 32-bit words [O, depth], in the layout of avx2.h."""
+    packed = words.new_empty(panels(len(words)), 2, words.size(1), PANEL // 2)
+    run("pack_avx2", len(packed), words, packed, *words.shape, *words.stride())
+    return packed
 
 
 def panels(outputs: int) -> int:

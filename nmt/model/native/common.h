@@ -33,6 +33,17 @@ INLINE void put(bf16& place, float x) {
 // Adding this rounds a float to an integer, which then sits in the low bits.
 constexpr float ROUNDER = 12582912.f;
 
+// Divided by this, the largest of the numbers is ±127.
+INLINE float int8_scale(const float* numbers, int64_t count) {
+  float largest = 1e-12f;
+#pragma omp simd reduction(max : largest)
+  for (int64_t i = 0; i < count; i++) {
+    float size = __builtin_fabsf(numbers[i]);
+    largest = size > largest ? size : largest;
+  }
+  return largest / 127;
+}
+
 // exp(x) = 2^n · exp(r) with |r| <= ln(2)/2, in a form that the compiler vectorises.
 INLINE float exponential(float x) {
   x = x < -80.f ? -80.f : x;

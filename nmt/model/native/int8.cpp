@@ -7,15 +7,9 @@ namespace {
 
 // The instruction wants its weights unsigned, so they are stored plus 128. `excess` is what that adds to a sum.
 AVX512 void quantize(int64_t row, const float* inputs, int8_t* integers, float* scales, int32_t* excess, int64_t d) {
-  float largest = 1e-12f;
   int32_t sum = 0;
   inputs += row * d, integers += row * d;
-#pragma omp simd reduction(max : largest)
-  for (int64_t i = 0; i < d; i++) {
-    float size = __builtin_fabsf(inputs[i]);
-    largest = size > largest ? size : largest;
-  }
-  float scale = scales[row] = largest / 127;
+  float scale = scales[row] = int8_scale(inputs, d);
 #pragma omp simd reduction(+ : sum)
   for (int64_t i = 0; i < d; i++) sum += integers[i] = bits_as<uint32_t>(inputs[i] / scale + ROUNDER);
   excess[row] = 128 * sum;

@@ -1,0 +1,80 @@
+// The tiles of tiles.h for CPUs without AVX-512, which have half as many registers, each half as wide.
+//
+// A word is one float, or two int8 numbers widened to 16 bits. A panel is stored as two halves, [2, depth, 16].
+
+#pragma once
+
+#include "tiles.h"
+
+#ifdef HAS_TILES
+#define AVX2 __attribute__((target("avx2,fma")))
+
+namespace {
+
+// A tile of 6 × 16 sums fills 12 of the 16 vector registers.
+constexpr int64_t HALF = PANEL / 2;
+typedef float EightFloats __attribute__((vector_size(32)));
+typedef int32_t EightIntegers __attribute__((vector_size(32)));
+
+AVX2 INLINE EightFloats add_eight_products(EightFloats sums, __m256i inputs, __m256i weights) {
+  asm("vfmadd231ps %2, %1, %0" : "+x"(sums) : "x"(inputs), "x"(weights));
+  return sums;
+}
+AVX2 INLINE EightIntegers add_eight_products(EightIntegers sums, __m256i inputs, __m256i weights) {
+  __m256i products;
+  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sums), "=&x"(products) : "x"(inputs), "x"(weights));
+  return sums;
+}
+
+// `finish(sums, row, column)` makes eight sums into eight results.
+template <class Sums, int ROWS, class Finish>
+AVX2 INLINE void narrow_tile(const word* rows, const word* half, int64_t depth, int64_t first_row, int64_t first_column,
+                             float* results, int64_t outputs, const Finish& finish) {
+  Sums left[ROWS], right[ROWS];
+  rows += first_row * depth, results += first_row * outputs + first_column;
+  EACH_ROW(r) left[r] = right[r] = Sums{}, __builtin_prefetch(results + r * outputs, 1);
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < depth; i++, half += HALF) {
+    __m256i left_weights = _mm256_loadu_si256((__m256i*)half), right_weights = _mm256_loadu_si256((__m256i*)half + 1);
+    EACH_ROW(r) {
+      __m256i inputs = _mm256_set1_epi32(rows[r * depth + i]);
+      left[r] = add_eight_products(left[r], inputs, left_weights);
+      right[r] = add_eight_products(right[r], inputs, right_weights);
+    }
+  }
+  float spare[ROWS][HALF];  // takes a tile that would stick out of the results
+  bool fits = first_column + HALF <= outputs;
+  EACH_ROW(r) {
+    float* place = fits ? results + r * outputs : spare[r];
+    _mm256_storeu_ps(place, finish(left[r], first_row + r, first_column));
+    _mm256_storeu_ps(place + 8, finish(right[r], first_row + r, first_column + 8));
+  }
+  if (!fits)
+    for (int r = 0; r < ROWS; r++) std::copy_n(spare[r], outputs - first_column, results + r * outputs);
+}
+
+// One panel's columns of results [end, outputs], for the rows from `start` on.
+template <class Sums, class Finish>
+AVX2 INLINE void narrow_panel(int64_t panel, const word* rows, const word* packed, int64_t depth, int64_t start,
+                              int64_t end, float* results, int64_t outputs, const Finish& finish) {
+  for (int64_t column = panel * PANEL; column < std::min(outputs, (panel + 1) * PANEL); column += HALF) {
+    int64_t row = start;
+#define TILE(ROWS) narrow_tile<Sums, ROWS>(rows, packed + column * depth, depth, row, column, results, outputs, finish)
+    for (; row + 6 <= end && row + 8 != end; row += 6) TILE(6);  // two tiles of 4 beat 6 and 2
+    for (; row + 4 <= end; row += 4) TILE(4);
+    if (row + 3 == end) TILE(3);
+    if (row + 2 == end) TILE(2);
+    if (row + 1 == end) TILE(1);
+#undef TILE
+  }
+}
+
+// As the bf16 function of this name in tiles.h.
+AVX2 inline void multiply_panel(int64_t panel, const float* rows, const word* packed, const float* bias, float* results,
+                                int64_t count, int64_t outputs, int64_t inputs) {
+  auto add_bias = [=](EightFloats sums, int64_t, int64_t column) AVX2 { return sums + _mm256_loadu_ps(bias + column); };
+  narrow_panel<EightFloats>(panel, (const word*)rows, packed, inputs, 0, count, results, outputs, add_bias);
+}
+
+}  // namespace
+#endif
