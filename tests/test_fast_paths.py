@@ -93,9 +93,9 @@ def test_a_native_kernel_hands_nan_on(kernel):
 
 @needs_kernels
 @pytest.mark.parametrize("rows", [1, 8, 13, 27, 230])
-@pytest.mark.parametrize("outputs", [37, 61, 64])
-def test_native_int8_equals_its_twin(each_cpu, monkeypatch, rows, outputs):
-    inputs, layer = torch.randn(rows, 1, 72), nn.Linear(72, outputs)
+@pytest.mark.parametrize(("width", "outputs"), [(72, 37), (70, 61), (71, 64)])
+def test_native_int8_equals_its_twin(each_cpu, monkeypatch, rows, width, outputs):
+    inputs, layer = torch.randn(rows, 1, width), nn.Linear(width, outputs)
     inputs[0], layer.weight.data[0] = 1, 0.1  # the largest sum there can be
     with torch.no_grad():
         fast = Int8Products()(inputs, layer.weight, layer.bias)

@@ -28,8 +28,8 @@ class Int8Products:
         if not isinstance(matrix, nn.Parameter) or matrix.size(1) == 1:  # `_int_mm` misreads a single row
             return plain_product(inputs, matrix, bias)
         if matrix not in self.by_matrix:
-            is_packable = is_native() and matrix.size(1) % 4 == 0
-            kind = _PlainMatrix if not is_packable else _Avx2Matrix if native.prefers_avx2() else _VnniMatrix
+            native_kind = _Avx2Matrix if native.prefers_avx2() else _VnniMatrix
+            kind = native_kind if is_native() else _PlainMatrix
             self.by_matrix[matrix] = kind(matrix, matrix.new_zeros(len(matrix)) if bias is None else bias)
         return self.by_matrix[matrix](inputs.flatten(0, -2)).unflatten(0, inputs.shape[:-1])
 
@@ -69,14 +69,16 @@ class _NativeMatrix(ABC):
 
     def __init__(self, matrix: Tensor, bias: Tensor) -> None:
         self.outputs, self.inputs = matrix.shape
-        filling = -self.outputs % native.PANEL
-        integers, self.scales = _quantize(nn.functional.pad(matrix.float(), (0, 0, 0, filling)))
-        self.words, self.bias = self.pack(integers), nn.functional.pad(bias.float(), (0, filling))
+        self.extra_inputs, extra_outputs = -self.inputs % 4, -self.outputs % native.PANEL  # whole words and panels
+        integers, self.scales = _quantize(nn.functional.pad(matrix.float(), (0, self.extra_inputs, 0, extra_outputs)))
+        self.words, self.bias = self.pack(integers), nn.functional.pad(bias.float(), (0, extra_outputs))
 
     def __call__(self, rows: Tensor) -> Tensor:
         rows, count = rows.float().contiguous(), len(rows)
         if rows.size(1) != self.inputs:
             raise ValueError(f"expected inputs of width {self.inputs}, got {list(rows.shape)}")
+        if self.extra_inputs:
+            rows = nn.functional.pad(rows, (0, self.extra_inputs))
         results, (tasks, block) = rows.new_empty(count, self.outputs), native.product_tasks(count, self.outputs)
         sizes = (count, self.outputs, self.words.size(-2), block)
         native.run(self.kernel, tasks, *self.quantize(rows), self.words, self.scales, self.bias, results, *sizes)
@@ -99,7 +101,7 @@ class _VnniMatrix(_NativeMatrix):
     def quantize(self, rows: Tensor) -> tuple[Tensor, ...]:
         integers, excess = torch.empty_like(rows, dtype=torch.int8), torch.empty(len(rows), dtype=torch.int32)
         quantized = (integers, rows.new_empty(len(rows)), excess)
-        native.run("quantize", len(rows), rows, *quantized, self.inputs)
+        native.run("quantize", len(rows), rows, *quantized, rows.size(1))
         return quantized
 
 
@@ -111,5 +113,5 @@ class _Avx2Matrix(_NativeMatrix):
 
     def quantize(self, rows: Tensor) -> tuple[Tensor, ...]:
         quantized = (torch.empty_like(rows, dtype=torch.int16), rows.new_empty(len(rows)))
-        native.run("quantize_avx2", len(rows), rows, *quantized, self.inputs)
+        native.run("quantize_avx2", len(rows), rows, *quantized, rows.size(1))
         return quantized

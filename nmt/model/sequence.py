@@ -6,12 +6,13 @@ import torch
 from torch import Tensor
 
 from nmt.model import native
-from nmt.model.products import rounds_to_integers
 from nmt.model.reused import Packed, add_gradients, can_pack
 
 
 def runs_natively(from_state_weight: Tensor, dtype: torch.dtype) -> bool:
-    return from_state_weight.dtype == torch.float32 and can_pack(from_state_weight, dtype) and not rounds_to_integers()
+    # Decoding in fp32 may have a single sentence, which would neither repay the packing nor use a second thread.
+    pays = dtype == torch.bfloat16 or torch.is_grad_enabled()
+    return pays and from_state_weight.dtype == torch.float32 and can_pack(from_state_weight, dtype)
 
 
 class NativeSequence(torch.autograd.Function):

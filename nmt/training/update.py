@@ -79,4 +79,5 @@ class Updater:
                 # DistributedDataParallel averages over processes, where a sum is wanted.
                 self.scaler.scale(loss * self.team.size / tokens).backward()
             total += loss.detach()
+            del loss  # its graph holds packed copies of the weights
         return self.team.sum([total.item()])[0], tokens

@@ -54,6 +54,8 @@ def prefers_avx2() -> bool:
 
 def pack_for_avx2(words: Tensor) -> Tensor:
     """A matrix of 32-bit words [O, depth], in the layout of avx2.h."""
+    if words.element_size() != 4:
+        raise ValueError(f"expected 32-bit words, got {words.dtype}")
     packed = words.new_empty(panels(len(words)), 2, words.size(1), PANEL // 2)
     run("pack_avx2", len(packed), words, packed, *words.shape, *words.stride())
     return packed

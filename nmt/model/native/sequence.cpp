@@ -9,8 +9,8 @@
 namespace {
 
 template <class T>
-PER_CPU void sequence_forward(int64_t task, const T* x, T* u, T* hidden, float* cells, const word* packed,
-                              const float* bias, int64_t steps, int64_t batch, int64_t share, int64_t d) {
+AVX2 void sequence_forward(int64_t task, const T* x, T* u, T* hidden, float* cells, const word* packed,
+                           const float* bias, int64_t steps, int64_t batch, int64_t share, int64_t d) {
   int64_t gates = (cells ? 4 : 3) * d, count = std::min(share, batch - task * share), next = batch * d;
   for (int64_t step = 0; step < steps; step++) {
     int64_t first = step * batch + task * share;
@@ -25,9 +25,9 @@ PER_CPU void sequence_forward(int64_t task, const T* x, T* u, T* hidden, float* 
 // d_hidden starts as the outputs' gradient, and each step adds what flows back to the one before.
 // d_cell [B, D] starts at zero, `flow` [B, D] is scratch space, and an LSTM's d_u is its d_x.
 template <class T>
-PER_CPU void sequence_backward(int64_t task, const T* x, const T* u, const T* hidden, const float* cells,
-                               T* d_x, T* d_u, T* d_hidden, float* d_cell, T* flow, const word* packed,
-                               const float* no_bias, int64_t steps, int64_t batch, int64_t share, int64_t d) {
+AVX2 void sequence_backward(int64_t task, const T* x, const T* u, const T* hidden, const float* cells,
+                            T* d_x, T* d_u, T* d_hidden, float* d_cell, T* flow, const word* packed,
+                            const float* no_bias, int64_t steps, int64_t batch, int64_t share, int64_t d) {
   int64_t gates = (cells ? 4 : 3) * d, count = std::min(share, batch - task * share);
   d_cell += task * share * d, flow += task * share * d;
   for (int64_t step = steps - 1; step >= 0; step--) {
