@@ -1,5 +1,7 @@
 """Each fast path equals its plain version, in values and in gradients."""
 
+import ctypes
+
 import pytest
 import torch
 from torch import nn
@@ -15,7 +17,7 @@ from nmt.model.encoder import reverse
 from nmt.model.int8 import Int8Products
 from nmt.model.products import plain_product
 from nmt.model.recurrence import Recurrence
-from nmt.model.reused import add_gradients, reused_product
+from nmt.model.reused import PackedProducts, add_gradients, reused_product
 from nmt.model.shortlist import shortlist
 from nmt.symbols import END
 from nmt.training import loss, sampling
@@ -27,6 +29,8 @@ from tests.support import ARCHITECTURES, batch_of, gradients, metrics, random_se
 def each_cpu(request, monkeypatch):
     if request.param == "only AVX2":
         monkeypatch.setattr(native, "CPU", {name: native.CPU.get(name) for name in ("avx2", "fma3")})
+        if native.has_avx2():
+            monkeypatch.setattr(ctypes.c_bool.in_dll(native.library, "nmt_use_avx512"), "value", False)
 
 
 def leaves(*shapes):
@@ -270,10 +274,11 @@ def test_a_whole_sequence_is_near_that_in_float64(each_cpu, cell, batch, size, p
 
 
 @pytest.mark.parametrize("rows", [1, 13, 200])
-def test_products_without_gradients(rows):
+def test_products_without_gradients(each_cpu, rows):
     inputs, layer = torch.randn(rows, 2, 64), nn.Linear(64, 30)
     with torch.no_grad():
         assert_close(plain_product(inputs, layer.weight, layer.bias), layer(inputs))
+        assert_close(PackedProducts()(inputs, layer.weight, layer.bias), layer(inputs))
         quantized = Int8Products()(inputs, layer.weight, layer.bias)
         assert_close(quantized, layer(inputs), atol=0.03, rtol=0)
         assert_close(Int8Products()(inputs[:1], layer.weight, layer.bias), quantized[:1])

@@ -28,14 +28,14 @@ class Int8Products:
         if not isinstance(matrix, nn.Parameter) or matrix.size(1) == 1:  # `_int_mm` misreads a single row
             return plain_product(inputs, matrix, bias)
         if matrix not in self.by_matrix:
-            native_kind = _Avx2Matrix if native.prefers_avx2() else _VnniMatrix
+            native_kind = _VnniMatrix if native.has_tiles("avx512_vnni") else _Avx2Matrix
             kind = native_kind if is_native() else _PlainMatrix
             self.by_matrix[matrix] = kind(matrix, matrix.new_zeros(len(matrix)) if bias is None else bias)
         return self.by_matrix[matrix](inputs.flatten(0, -2)).unflatten(0, inputs.shape[:-1])
 
 
 def is_native() -> bool:
-    return native.has_tiles("avx512_vnni") or native.prefers_avx2()
+    return native.has_tiles("avx512_vnni") or native.has_avx2()
 
 
 def is_default_for(config: ModelConfig) -> bool:

@@ -1,7 +1,7 @@
 """The matrix product behind every layer, and a way to swap in a faster one.
 
 Layers call `product`. By default that is PyTorch's own. Inside `using(...)` it is another method with
-the same result: `deferred.py` for training, `int8.py` for decoding on a CPU.
+the same result: `deferred.py` for training, `int8.py` and `reused.py` for decoding on a CPU.
 """
 
 from collections.abc import Callable, Iterator

@@ -1,12 +1,12 @@
-"""Products for training: a matrix made ready once for many of them, and that matrix's gradient."""
+"""A matrix made ready once for many products, and that matrix's gradient."""
 
 from collections.abc import Callable
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from nmt.model import native
-from nmt.model.products import fill_rows, plain_product
+from nmt.model.products import compute_dtype, fill_rows, plain_product
 
 
 def reused_product(matrix: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
@@ -16,6 +16,21 @@ def reused_product(matrix: Tensor, bias: Tensor | None, dtype: torch.dtype) -> C
         return Packed(matrix, bias, dtype)
     matrix, bias = matrix.to(dtype), None if bias is None else bias.to(dtype)
     return lambda inputs: plain_product(inputs, matrix, bias)
+
+
+class PackedProducts:
+    """A `Product` for decoding, which packs each fp32 weight matrix on first use. The weights must not change."""
+
+    def __init__(self) -> None:
+        self.by_matrix: dict[Tensor, Packed] = {}
+
+    def __call__(self, inputs: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
+        is_fp32_layer = isinstance(matrix, nn.Parameter) and compute_dtype(inputs) == torch.float32
+        if not (is_fp32_layer and can_pack(matrix, torch.float32)):
+            return plain_product(inputs, matrix, bias)
+        if matrix not in self.by_matrix:
+            self.by_matrix[matrix] = Packed(matrix, bias, torch.float32)
+        return self.by_matrix[matrix](inputs)
 
 
 def filled_for(matrix: Tensor, rows: Tensor) -> Tensor:
@@ -39,7 +54,7 @@ def add_gradients(d_matrix: Tensor, d_bias: Tensor, d_outputs: Tensor, inputs: T
 
 def can_pack(matrix: Tensor, dtype: torch.dtype) -> bool:
     if dtype == matrix.dtype == torch.float32:
-        return native.prefers_avx2() and native.handles(matrix) and matrix.dim() == 2
+        return native.has_avx2() and native.handles(matrix) and matrix.dim() == 2
     return _has_bf16_tiles(matrix, dtype) and matrix.size(1) % 2 == 0
 
 

@@ -11,7 +11,8 @@ import torch
 from nmt.data.batches import Batch, joined, make_batch, pad
 from nmt.model.decoding import ModelDecoding, mean_probability
 from nmt.model.int8 import Int8Products
-from nmt.model.products import plain_product, using
+from nmt.model.products import using
+from nmt.model.reused import PackedProducts
 from nmt.model.seq2seq import Seq2Seq
 from nmt.runtime import Runtime
 from nmt.search.beam import Hypothesis, Search
@@ -26,7 +27,7 @@ _FEW_BATCHES = 4
 class Engine:
     def __init__(self, models: Sequence[Seq2Seq], runtime: Runtime) -> None:
         self.models, self.runtime = models, runtime
-        self._product = Int8Products() if runtime.precision == "int8" else plain_product
+        self._int8 = Int8Products() if runtime.precision == "int8" else None
 
     def search(
         self, sources: Sequence[Ids], search: Search, batch_size: int, length_ratio: float
@@ -80,9 +81,10 @@ class Engine:
         while start < len(order):
             batches.append(order[start : start + max(1, min(max_sentences, max_pieces // lengths[order[start]]))])
             start += len(batches[-1])
+        product = self._int8 or PackedProducts()  # anew, since training changes the weights between validations
 
         def infer(indices: list[int]) -> list[T]:
-            with torch.no_grad(), self.runtime.autocast(), using(self._product):
+            with torch.no_grad(), self.runtime.autocast(), using(product):
                 return run(indices)
 
         found = _two_at_a_time(infer, batches) if self.runtime.device.type == "cpu" else map(infer, batches)

@@ -11,7 +11,7 @@ from torch import Tensor
 from nmt.log import log
 
 PANEL, _TILE_ROWS = 32, 12  # as in tiles.h
-_VERSION = "nmt_version_5"  # as in kernels.cpp
+_VERSION = "nmt_version_6"  # as in kernels.cpp
 
 
 def _load() -> ctypes.CDLL | None:
@@ -47,9 +47,8 @@ def has_tiles(instructions: str) -> bool:
     return hasattr(library, "nmt_multiply") and bool(CPU.get(instructions))
 
 
-def prefers_avx2() -> bool:
-    """Whether the products of avx2.cpp are this CPU's fastest. With AVX-512, PyTorch's own fp32 is twice as wide."""
-    return has_tiles("avx2") and has_tiles("fma3") and not CPU.get("avx512_f")
+def has_avx2() -> bool:
+    return has_tiles("avx2") and has_tiles("fma3")
 
 
 def pack_for_avx2(words: Tensor) -> Tensor:

@@ -1,8 +1,11 @@
-// The fp32 products of reused.py and the int8 product of int8.py, on CPUs without AVX-512.
+// The fp32 products of reused.py, and the int8 product of int8.py on CPUs without VNNI.
 
 #include "avx2.h"
 
 #ifdef HAS_TILES
+// Exported, so that tests can try the narrow tiles on any CPU.
+bool nmt_use_avx512 = (__builtin_cpu_init(), __builtin_cpu_supports("avx512vl"));
+
 namespace {
 
 // From words [outputs, depth] with any strides. The last output is repeated to fill its panel.
@@ -43,7 +46,7 @@ AVX2 void multiply_int8_avx2(int64_t task, const word* rows, const float* row_sc
     return _mm256_fmadd_ps(exact * row_scales[row], _mm256_loadu_ps(scales + column), _mm256_loadu_ps(bias + column));
   };
   int64_t panels = (outputs + PANEL - 1) / PANEL, start = task / panels * block, end = std::min(count, start + block);
-  narrow_panel<EightIntegers>(task % panels, rows, packed, depth, start, end, results, outputs, dequantize);
+  fill_panel<EightIntegers>(task % panels, rows, packed, depth, start, end, results, outputs, dequantize);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The tiles of tiles.h for CPUs without AVX-512, which have half as many registers, each half as wide.
+// Tiles like those of tiles.h that need only AVX2. With AVX-512 they take its wider registers, for the same sums.
 //
 // A word is one float, or two int8 numbers widened to 16 bits. A panel is stored as two halves, [2, depth, 16].
 
@@ -8,10 +8,12 @@
 
 #ifdef HAS_TILES
 #define AVX2 __attribute__((target("avx2,fma")))
+#define WIDE __attribute__((target("avx2,fma,avx512bw,avx512vl,avx512dq")))
+
+extern "C" bool nmt_use_avx512;
 
 namespace {
 
-// A tile of 6 × 16 sums fills 12 of the 16 vector registers.
 constexpr int64_t HALF = PANEL / 2;
 typedef float EightFloats __attribute__((vector_size(32)));
 typedef int32_t EightIntegers __attribute__((vector_size(32)));
@@ -26,7 +28,7 @@ AVX2 INLINE EightIntegers add_eight_products(EightIntegers sums, __m256i inputs,
   return sums;
 }
 
-// `finish(sums, row, column)` makes eight sums into eight results.
+// 6 × 16 sums fill 12 of AVX2's 16 registers. `finish(sums, row, column)` makes eight sums into eight results.
 template <class Sums, int ROWS, class Finish>
 AVX2 INLINE void narrow_tile(const word* rows, const word* half, int64_t depth, int64_t first_row, int64_t first_column,
                              float* results, int64_t outputs, const Finish& finish) {
@@ -53,10 +55,58 @@ AVX2 INLINE void narrow_tile(const word* rows, const word* half, int64_t depth, 
     for (int r = 0; r < ROWS; r++) std::copy_n(spare[r], outputs - first_column, results + r * outputs);
 }
 
+template <class Sums>
+WIDE INLINE __m512 add_sixteen_products(__m512 sums, __m512i inputs, __m512i weights) {
+  __m512i products;
+  if constexpr (std::is_same_v<Sums, EightFloats>)
+    asm("vfmadd231ps %2, %1, %0" : "+v"(sums) : "v"(inputs), "v"(weights));
+  else
+    asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sums), "=&v"(products) : "v"(inputs), "v"(weights));
+  return sums;
+}
+
+// Takes both halves of a panel at once.
+template <class Sums, int ROWS, class Finish>
+WIDE INLINE void wide_tile(const word* rows, const word* half, int64_t depth, int64_t first_row, int64_t first_column,
+                           float* results, int64_t outputs, const Finish& finish) {
+  __m512 left[ROWS], right[ROWS];
+  rows += first_row * depth, results += first_row * outputs + first_column;
+  EACH_ROW(r) left[r] = right[r] = __m512{};
+  EACH_ROW(r) __builtin_prefetch(results + r * outputs, 1), __builtin_prefetch(results + r * outputs + HALF, 1);
+#pragma GCC unroll 2
+  for (int64_t i = 0; i < depth; i++, half += HALF) {
+    __m512i left_weights = _mm512_loadu_si512(half), right_weights = _mm512_loadu_si512(half + depth * HALF);
+    EACH_ROW(r) {
+      __m512i inputs = _mm512_set1_epi32(rows[r * depth + i]);
+      left[r] = add_sixteen_products<Sums>(left[r], inputs, left_weights);
+      right[r] = add_sixteen_products<Sums>(right[r], inputs, right_weights);
+    }
+  }
+  __mmask32 columns = real_columns(first_column, outputs);
+#define STORE(sums, part, at)                                         \
+  _mm256_mask_storeu_ps(results + r * outputs + at, columns >> at, \
+                        finish((Sums)_mm512_extractf32x8_ps(sums, part), first_row + r, first_column + at))
+  EACH_ROW(r) STORE(left[r], 0, 0), STORE(left[r], 1, 8), STORE(right[r], 0, 16), STORE(right[r], 1, 24);
+#undef STORE
+}
+
+template <class Sums, class Finish>
+WIDE void wide_panel(int64_t column, const word* rows, const word* packed, int64_t depth, int64_t row, int64_t end,
+                     float* results, int64_t outputs, Finish finish) {
+#define TILE(ROWS) wide_tile<Sums, ROWS>(rows, packed + column * depth, depth, row, column, results, outputs, finish)
+  for (; row + 8 <= end; row += 8) TILE(8);
+  for (; row + 4 <= end; row += 4) TILE(4);
+  if (row + 3 == end) TILE(3);
+  if (row + 2 == end) TILE(2);
+  if (row + 1 == end) TILE(1);
+#undef TILE
+}
+
 // One panel's columns of results [end, outputs], for the rows from `start` on.
 template <class Sums, class Finish>
-AVX2 INLINE void narrow_panel(int64_t panel, const word* rows, const word* packed, int64_t depth, int64_t start,
-                              int64_t end, float* results, int64_t outputs, const Finish& finish) {
+AVX2 INLINE void fill_panel(int64_t panel, const word* rows, const word* packed, int64_t depth, int64_t start,
+                            int64_t end, float* results, int64_t outputs, const Finish& finish) {
+  if (nmt_use_avx512) return wide_panel<Sums>(panel * PANEL, rows, packed, depth, start, end, results, outputs, finish);
   for (int64_t column = panel * PANEL; column < std::min(outputs, (panel + 1) * PANEL); column += HALF) {
     int64_t row = start;
 #define TILE(ROWS) narrow_tile<Sums, ROWS>(rows, packed + column * depth, depth, row, column, results, outputs, finish)
@@ -73,7 +123,7 @@ AVX2 INLINE void narrow_panel(int64_t panel, const word* rows, const word* packe
 AVX2 inline void multiply_panel(int64_t panel, const float* rows, const word* packed, const float* bias, float* results,
                                 int64_t count, int64_t outputs, int64_t inputs) {
   auto add_bias = [=](EightFloats sums, int64_t, int64_t column) AVX2 { return sums + _mm256_loadu_ps(bias + column); };
-  narrow_panel<EightFloats>(panel, (const word*)rows, packed, inputs, 0, count, results, outputs, add_bias);
+  fill_panel<EightFloats>(panel, (const word*)rows, packed, inputs, 0, count, results, outputs, add_bias);
 }
 
 }  // namespace

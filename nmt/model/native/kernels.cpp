@@ -92,7 +92,7 @@ PER_CPU void dropout(int64_t row, const T* inputs, T* outputs, int64_t d, int64_
 }  // namespace
 
 // Raise it with any change to a kernel's arguments, so that an older build is not called.
-extern "C" void nmt_version_5() {}
+extern "C" void nmt_version_6() {}
 
 EXPORT(lstm_forward)
 EXPORT(lstm_backward)
