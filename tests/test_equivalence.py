@@ -55,6 +55,16 @@ def test_a_beam_is_the_same_alone_and_in_a_batch_and_its_score_is_the_forced_one
         assert [each.score for each in found] == pytest.approx([h.log_prob / (len(h.pieces) + 1) ** 0.7 for h in found])
 
 
+def test_an_engine_follows_weights_that_training_changes(pairs):
+    model = tiny_model("lstm-luong-last", dtype=torch.float32)
+    engine = Engine([model], CPU)
+    before = engine.log_probs(*pairs)
+    with torch.no_grad():
+        for weight in model.parameters():
+            weight *= 1.5
+    assert before != engine.log_probs(*pairs) == Engine([model], CPU).log_probs(*pairs)
+
+
 @pytest.mark.skipif(not int8.is_native(), reason="int8 is not the default here")
 @pytest.mark.parametrize("architecture", [name for name in ARCHITECTURES if "transformer" not in name])
 def test_in_int8_a_beam_is_the_same_in_any_batch_and_its_score_is_the_forced_one(architecture):

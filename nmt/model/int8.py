@@ -54,11 +54,16 @@ def _quantize(rows: Tensor) -> tuple[Tensor, Tensor]:
 class _PlainMatrix:
     def __init__(self, matrix: Tensor, bias: Tensor) -> None:
         integers, self.scales = _quantize(matrix)
-        self.columns, self.bias = integers.T.contiguous(), bias
+        # Without VNNI, PyTorch's integer product is a plain loop. Doubles give the same sums, many times faster.
+        self.columns = integers.T.contiguous() if native.CPU.get("avx512_vnni") else integers.T.double()
+        self.bias = bias
 
     def __call__(self, rows: Tensor) -> Tensor:
         integers, row_scales = _quantize(rows)
-        sums = torch._int_mm(fill_rows(integers), self.columns)[: len(rows)]
+        if self.columns.dtype == torch.int8:
+            sums = torch._int_mm(fill_rows(integers), self.columns)[: len(rows)]
+        else:
+            sums = (integers.double() @ self.columns).float()
         return (sums * row_scales[:, None]).mul_(self.scales).add_(self.bias)
 
 
