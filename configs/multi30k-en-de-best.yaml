@@ -1,4 +1,4 @@
-# The best RNN recipe for an hour on the Multi30k training set. scripts/score_like_papers.py scores it as papers do.
+# The best RNN recipe for half an hour on the Multi30k training set. scripts/score_like_papers.py scores it as papers do.
 output_dir: runs/multi30k-en-de-best
 data:
   source_lang: en
@@ -11,7 +11,7 @@ model:
   hidden_size: 224
   dropout: 0.2
 training:
-  max_minutes: 57
+  max_minutes: 28
   batch_tokens: 3072
   word_dropout: 0.1
   consistency_weight: 1.0
