@@ -17,7 +17,7 @@ from nmt.model.products import fill_rows, plain_product
 
 
 class Int8Products:
-    """A `Product` that quantises each weight matrix on first use."""
+    """A `Product` that quantises each weight matrix on first use. The weights must not change."""
 
     quantizes = True  # see `rounds_to_integers`
 

@@ -10,7 +10,7 @@ from nmt.model.reused import Packed, add_gradients, can_pack
 
 
 def runs_natively(from_state_weight: Tensor, dtype: torch.dtype) -> bool:
-    # Decoding in fp32 may have a single sentence, which would neither repay the packing nor use a second thread.
+    # Decoding in fp32 may have a single sentence, and these kernels give each thread whole sentences.
     pays = dtype == torch.bfloat16 or torch.is_grad_enabled()
     return pays and from_state_weight.dtype == torch.float32 and can_pack(from_state_weight, dtype)
 

@@ -81,7 +81,8 @@ class Engine:
         while start < len(order):
             batches.append(order[start : start + max(1, min(max_sentences, max_pieces // lengths[order[start]]))])
             start += len(batches[-1])
-        product = self._int8 or PackedProducts()  # anew, since training changes the weights between validations
+        # Packed anew, since training changes the weights between validations. Those never run in int8.
+        product = self._int8 or PackedProducts()
 
         def infer(indices: list[int]) -> list[T]:
             with torch.no_grad(), self.runtime.autocast(), using(product):
