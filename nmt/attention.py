@@ -1,7 +1,8 @@
 """The attention modules, for use on their own and for writing a score function."""
 
-from nmt.model.attention import Attention, Memory, masked_softmax
+from nmt.model.attention import Attended, Attention, Memory, masked_softmax
 from nmt.model.registry import register_score
 from nmt.model.scores import Score
+from nmt.model.stateful_scores import StatefulScore
 
-__all__ = ["Attention", "Memory", "Score", "masked_softmax", "register_score"]
+__all__ = ["Attended", "Attention", "Memory", "Score", "StatefulScore", "masked_softmax", "register_score"]

@@ -212,6 +212,14 @@ ARCHITECTURES = {
     "hard": _model(attention__selection="hard"),
     "heads": _model(attention__heads=4, attention__dropout=0.1),
     "learned": _model(attention__query="learned", bridge="attention"),
+    "coverage": _model(attention__coverage=True),
+    "bahdanau-coverage": _model(attention__type="bahdanau", attention__coverage=True, attention__size=5),
+    "feeding-general-coverage": _model(
+        attention__input_feeding=True, attention__score="general", attention__coverage=True
+    ),
+    "location": _model(attention__score="location", attention__window="local_m", attention__window_size=2),
+    "bahdanau-location": _model(attention__type="bahdanau", cell="gru", attention__score="location"),
+    "location-coverage-heads": _model(attention__score="location", attention__coverage=True, attention__heads=2),
     "transformer-pre": _model(type="transformer", attention__heads=2),
     "transformer-post": _model(type="transformer", norm="post", attention__dropout=0.1),
 }

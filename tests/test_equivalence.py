@@ -98,8 +98,10 @@ def test_the_fast_model_equals_the_plain_one_in_values_and_gradients(
     assert list(fast.state_dict()) == list(plain.state_dict())
     assert not any(type(module) is torch.nn.Linear for module in fast.modules())
     batch = batch_of(*(side * 5 for side in pairs))
-    features = plain(batch.source, batch.previous).features.flatten(0, 1)[None, batch.real]
+    forced = plain(batch.source, batch.previous)
+    features = forced.features.flatten(0, 1)[None, batch.real]
     expected = plain_loss(features, plain.output_weight, plain.output_bias, batch.labels, 0.1, 0.0)
+    expected = expected + (0 if forced.loss is None else forced.loss.flatten()[batch.real].sum())
     found = Objective(fast, 0.1, 0.0)(batch)
     assert found.item() == pytest.approx(expected.item(), rel=tolerance)
     mine, theirs = (
@@ -123,7 +125,10 @@ def test_every_parameter_gets_a_finite_gradient(architecture, precision, pairs):
         assert gradient.any() or name.endswith("key.bias"), name  # a softmax ignores what all keys share
 
 
-@pytest.mark.parametrize("architecture", ["lstm-luong-sum", "gru-bahdanau-last", "bahdanau-local-m", "transformer-pre"])
+@pytest.mark.parametrize(
+    "architecture",
+    ["lstm-luong-sum", "gru-bahdanau-last", "bahdanau-local-m", "location-coverage-heads", "transformer-pre"],
+)
 @pytest.mark.parametrize("build", [tiny_model, fast_model])
 def test_no_tensor_is_made_on_another_device_than_the_inputs(architecture, build, pairs):
     model, batch = build(architecture, dtype=torch.float32).to("meta").train(), batch_of(*pairs).to("meta")

@@ -26,6 +26,7 @@ _FREE_ON_RESUME = (
     "training.validate_every",
     "training.save_every",
     "training.log_every",
+    "training.show_samples",
     "training.patience",
     "training.tensorboard",
     "text.split",

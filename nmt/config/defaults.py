@@ -141,7 +141,7 @@ def _fit_network(model: ModelConfig, attention: AttentionConfig, width: int) -> 
     model.embedding_size = model.hidden_size
     model.feedforward_size = 4 * model.hidden_size
     attention.size = max(1, model.hidden_size // attention.heads)
-    if attention.type == "bahdanau" or "size" in attention.model_fields_set:
+    if attention.type == "bahdanau" or attention.coverage or "size" in attention.model_fields_set:
         attention.score = "additive"
     elif attention.heads > 1:
         attention.score = "scaled_dot"  # each head has its own projections already

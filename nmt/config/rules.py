@@ -30,6 +30,7 @@ def _exclude(other: str, *values: Any, keys: dict[str, Any]) -> list[Exclusion]:
 
 _RNN_ATTENTION = {
     "model.attention.size": None,
+    "model.attention.coverage": False,
     "model.attention.query": None,
     "model.attention.input_feeding": False,
     "model.attention.window": "global",
@@ -63,6 +64,7 @@ EXCLUSIONS = [
     ),
     *_exclude("model.attention.type", "bahdanau", keys={"model.attention.input_feeding": False}),
     *_exclude("model.attention.score", *SCORES_WITHOUT_SIZE, keys={"model.attention.size": None}),
+    *_exclude("model.attention.coverage", False, keys={"training.coverage_weight": 0.0}),
     *_exclude("model.attention.window", "global", keys={"model.attention.window_size": None}),
     *_exclude("model.attention.selection", "hard", keys={"model.attention.dropout": 0.0}),
     *_exclude("tokenizer.type", "char", "word", keys={"training.subword_dropout": 0.0}),

@@ -246,11 +246,14 @@ class AttentionConfig(Section):
     type: Literal["luong", "bahdanau", "none"] = "luong"
     """Attend after the recurrence, before it, or not at all."""
     score: Annotated[str, Field(pattern=r"^[\w-]+$")] = fitted(
-        "scaled_general", "`scaled_general`; `additive` with `bahdanau` or `size`; else `scaled_dot` with `heads`"
+        "scaled_general",
+        "`scaled_general`; `additive` with `bahdanau`, `size` or `coverage`; else `scaled_dot` with `heads`",
     )
-    """`dot`, `scaled_dot`, `general`, `scaled_general`, `additive` (or `concat`), or a plug-in's name."""
+    """`dot`, `scaled_dot`, `general`, `scaled_general`, `additive` (or `concat`), `location`, or a plug-in's name."""
+    coverage: bool = False
+    """The score also sees how much attention each source position has had so far."""
     size: Width = fitted(160, "`hidden_size` / `heads`")
-    """The inner width of the additive score or of a plug-in."""
+    """The inner width of the additive or the location score, or of a plug-in."""
     query: Literal["last", "sum", "learned"] = "last"
     """The decoder's top layer, the sum of its layers, or a learned mix of them."""
     input_feeding: bool = False
@@ -337,6 +340,8 @@ class TrainingConfig(Section):
     """The chance that a piece is cut into two smaller ones, which may be cut again."""
     consistency_weight: Weight = fitted(0.0, "0; 1 for 10 passes or more")
     """The weight of a loss between two dropout passes (R-Drop); 0 runs one pass."""
+    coverage_weight: Weight = 0.1
+    """With `attention.coverage`: the weight of a loss on attending to the same position again."""
     share_spelling: bool = fitted(False, "`true`; `false` with `adamw`")
     """Pieces that are spelt alike share a part of each update to their embeddings, which helps rare words."""
     exact_gradient: bool = fitted(True, "`false`; `true` without any dropout")
@@ -353,6 +358,8 @@ class TrainingConfig(Section):
     """Steps between checkpoints. Each validation saves one too."""
     log_every: Count = 50
     """Steps between `train` lines in the log and in `metrics.jsonl`."""
+    show_samples: Annotated[int, Field(ge=0, le=100), _WHOLE] = 3
+    """How many of its translations each validation shows in the log."""
     patience: Annotated[int, Field(ge=0), _WHOLE] = 10
     """Stops after this many validations without a better `metric` or loss; 0 never stops."""
     init_from: Name | None = None

@@ -13,7 +13,7 @@ from nmt.config.schema import ModelConfig
 from nmt.fast.products import direct_product, fill_rows
 from nmt.kernels import binding
 from nmt.kernels.matrices import PackedInt8, has_int8
-from nmt.model.registry import BUILT_IN_SCORES
+from nmt.model.registry import is_plug_in
 
 
 class Int8Products:
@@ -39,7 +39,7 @@ def is_default_for(config: ModelConfig) -> bool:
 
     A Transformer's attention, or a plug-in's, rounds its last bit with the padding, and int8 magnifies that.
     """
-    return has_int8() and config.type == "rnn" and config.attention.score in BUILT_IN_SCORES
+    return has_int8() and config.type == "rnn" and not is_plug_in(config.attention.score)
 
 
 def _quantize(rows: Tensor) -> tuple[Tensor, Tensor]:

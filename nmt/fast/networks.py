@@ -10,6 +10,7 @@ from nmt.fast.products import compute_dtype, product
 from nmt.model.decoder import BahdanauDecoder, LuongDecoder, RnnDecoder, RnnState
 from nmt.model.encoder import EncoderLayer
 from nmt.model.seq2seq import Seq2Seq
+from nmt.model.state import Decoded
 
 
 class FastSeq2Seq(Seq2Seq):
@@ -21,7 +22,7 @@ class FastSeq2Seq(Seq2Seq):
 
 
 class _Deferring(RnnDecoder):
-    def unroll(self, embedded: Tensor, state: RnnState) -> tuple[Tensor, Tensor]:
+    def unroll(self, embedded: Tensor, state: RnnState) -> Decoded:
         with deferring_gradients():
             return super().unroll(embedded, state)
 

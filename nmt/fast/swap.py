@@ -15,6 +15,7 @@ from nmt.model.recurrence import Recurrence
 from nmt.model.registry import BUILT_IN_SCORES
 from nmt.model.scores import Additive, Dot, General, ScaledDot, ScaledGeneral, Score
 from nmt.model.seq2seq import Seq2Seq
+from nmt.model.stateful_scores import Coverage
 from nmt.model.transformer import MultiHead
 from nmt.model.windows import PredictiveWindow
 
@@ -43,7 +44,7 @@ _STAND_INS: dict[type[nn.Module], type[nn.Module]] = {
 
 def accelerate(module: Module) -> Module:
     """Changes the module in place. A plug-in's score is left as it was written."""
-    if isinstance(module, Score) and type(module) not in BUILT_IN_SCORES.values():
+    if isinstance(module, Score) and type(module) not in (*BUILT_IN_SCORES.values(), Coverage):
         return module
     for child in module.children():
         accelerate(child)

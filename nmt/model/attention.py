@@ -1,14 +1,17 @@
 """Attention: eₛ = score(q, kₛ), a = softmax(e), and the context c = Σ aₛ·vₛ.
 
-The module stores nothing between calls: `prepare` returns a memory that `attend` reads.
+The module stores nothing between calls: `prepare` returns a memory, and `step` the score's next state.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from nmt.model.registry import find_score
+from nmt.model.registry import find_score, is_plug_in
+from nmt.model.state import keep_sentences
+from nmt.model.stateful_scores import Coverage, ScoreState, StatefulScore
 from nmt.model.windows import build_window
 
 
@@ -22,10 +25,16 @@ class Memory(NamedTuple):
 
     def keep(self, sentences: Tensor) -> "Memory":
         keys, values, mask = (
-            rows.unflatten(0, (-1, self.heads)).index_select(0, sentences).flatten(0, 1)
-            for rows in (self.keys, self.values.mT, self.mask)
+            keep_sentences(rows, sentences, self.heads) for rows in (self.keys, self.values.mT, self.mask)
         )
         return Memory(keys, values.mT, mask, self.heads)
+
+
+class Attended(NamedTuple):
+    context: Tensor  # [B, Q, D]
+    weights: Tensor  # [B, H, Q, S]
+    state: ScoreState  # for the next step, in tensors [B·H, Q, ...]; None if the score has none
+    loss: Tensor | None  # [B, Q]: the score's own term, if it has one
 
 
 class Attention(nn.Module):
@@ -44,12 +53,15 @@ class Attention(nn.Module):
         window_size: int = 10,
         selection: str = "soft",
         dropout: float = 0.0,
+        coverage: bool = False,
     ) -> None:
         super().__init__()
         if heads < 1 or query_size % heads:
             raise ValueError(f"{heads} heads do not divide a query of width {query_size}")
         if selection not in ("soft", "hard"):
             raise ValueError(f"selection must be soft or hard, not {selection!r}")
+        if coverage and is_plug_in(score):
+            raise ValueError(f"coverage needs a built-in score, not {score!r}")
         self.heads, self.is_hard = heads, selection == "hard"
         if heads > 1:
             value_size = value_size or key_size
@@ -59,6 +71,8 @@ class Attention(nn.Module):
             self.to_context = nn.Linear(query_size, value_size, bias=False)
             query_size = key_size = query_size // heads
         self.score = find_score(score)(query_size, key_size, size or query_size)  # one of scores.py, or a plug-in
+        if coverage:
+            self.score = Coverage(self.score)
         self.window = build_window(window, window_size, query_size)
         self.dropout = nn.Dropout(dropout)
 
@@ -84,21 +98,45 @@ class Attention(nn.Module):
 
         The Q queries are target positions 0 to Q − 1, or else beams that all stand at `position`.
         """
-        if query.dim() != 3 or len(query) * self.heads != len(memory.keys):
-            raise ValueError(
-                f"a query is [B, Q, D], with the keys' B, not {list(query.shape)}. For one query, pass query[:, None]"
-            )
-        if not query.is_meta == memory.keys.is_meta == memory.values.is_meta:  # PyTorch's products let this pass
-            raise ValueError("a meta tensor holds no numbers, so it cannot meet a real one")
+        if position is None:
+            return self.over_target(query, memory)[:2]
+        if isinstance(self.score, StatefulScore):
+            raise ValueError("this score has a state. Take it from `start`, and hand it to `step`")
+        return self.step(query, memory, None, position)[:2]
+
+    def start(self, memory: Memory) -> ScoreState:
+        """The score's state before the first step."""
+        return self.score.start(memory.keys, memory.mask[:, :1]) if isinstance(self.score, StatefulScore) else None
+
+    def step(self, query: Tensor, memory: Memory, state: ScoreState, position: int | None) -> Attended:
+        """query [B, Q, D] holds Q hypotheses at one target position."""
+        self._check(query, memory)
         if self.heads > 1:
             query = self._split_heads(self.to_queries(query))
-        weights = self.weigh(self.score(query, memory.keys), memory.mask, query, position)
+        score, keys, loss = self.score, memory.keys, None
+        scores = score(query, keys, state) if isinstance(score, StatefulScore) else score(query, keys)
+        weights = self.weigh(scores, memory.mask, query, position)
         if self.is_hard:
             weights = _choose_one(weights, sample=self.training)
+        if isinstance(score, StatefulScore):
+            loss, state = score.loss(state, weights), score.advance(state, weights, query, keys)
         context = self.mix(self.dropout(weights), memory.values)
         if self.heads > 1:
             context = self.to_context(context.unflatten(0, (-1, self.heads)).transpose(1, 2).flatten(2))
-        return context, weights.unflatten(0, (-1, self.heads))
+            loss = None if loss is None else loss.unflatten(0, (-1, self.heads)).mean(1)
+        return Attended(context, weights.unflatten(0, (-1, self.heads)), state, loss)
+
+    def over_target(self, query: Tensor, memory: Memory) -> Attended:
+        """query [B, T, D] holds all target positions. They go at once, unless each needs the last one's state."""
+        if not isinstance(self.score, StatefulScore):
+            return self.step(query, memory, None, None)
+        self._check(query, memory)
+        state, steps, masks = self.start(memory), [], memory.mask.expand(-1, query.size(1), -1)
+        for position, (own, mask) in enumerate(zip(query.split(1, dim=1), masks.split(1, dim=1), strict=True)):
+            steps.append(self.step(own, memory._replace(mask=mask), state, position))
+            state = steps[-1].state
+        contexts, weights, _, losses = zip(*steps, strict=True)
+        return Attended(torch.cat(contexts, dim=1), torch.cat(weights, dim=2), state, joined_losses(losses))
 
     def weigh(self, scores: Tensor, mask: Tensor, query: Tensor, position: int | None) -> Tensor:
         """aₛ = exp(eₛ) / Σ exp(e), over the whole sentence or over a window of it."""
@@ -111,9 +149,23 @@ class Attention(nn.Module):
         """c = Σ aₛ·vₛ"""
         return weights @ values.mT
 
+    def _check(self, query: Tensor, memory: Memory) -> None:
+        if query.dim() != 3 or len(query) * self.heads != len(memory.keys):
+            raise ValueError(
+                f"a query is [B, Q, D], with the keys' B, not {list(query.shape)}. For one query, pass query[:, None]"
+            )
+        if not query.is_meta == memory.keys.is_meta == memory.values.is_meta:  # PyTorch's products let this pass
+            raise ValueError("a meta tensor holds no numbers, so it cannot meet a real one")
+
     def _split_heads(self, states: Tensor) -> Tensor:
         """[B, N, D] to [B·H, N, D/H]"""
         return states.unflatten(-1, (self.heads, -1)).transpose(1, 2).flatten(0, 1)
+
+
+def joined_losses(steps: Sequence[Tensor | None]) -> Tensor | None:
+    """Each step's [B, 1] as [B, T]. A step without one counts as zero."""
+    some = next((each for each in steps if each is not None), None)
+    return None if some is None else torch.cat([torch.zeros_like(some) if each is None else each for each in steps], 1)
 
 
 def masked_softmax(scores: Tensor, valid: Tensor | None = None) -> Tensor:

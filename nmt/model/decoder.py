@@ -3,17 +3,20 @@
 yₜ₋₁ is the last piece's embedding, hₜ the decoder's state, cₜ the context, and oₜ what the output layer reads.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
 
 from nmt.config.schema import ModelConfig
-from nmt.model.attention import Attention, Memory
+from nmt.model.attention import Attention, Memory, joined_losses
 from nmt.model.bridge import Bridge
 from nmt.model.encoder import Encoded
 from nmt.model.recurrence import CellState, Stack
-from nmt.model.state import pick_beams
+from nmt.model.state import Decoded, keep_sentences, pick_beams
+from nmt.model.stateful_scores import ScoreState
 
 
 @dataclass(frozen=True)
@@ -22,19 +25,28 @@ class RnnState:
     carried: Tensor
     """[B, K, D] for the next step: Luong's oₜ, Bahdanau's query, or the fixed summary."""
     memory: Memory | None
+    score: ScoreState = None
+    """What a score such as coverage remembers of each hypothesis, in tensors [B·H, K, ...]."""
     position: int = 0
 
-    def advance(self, cells: list[CellState], carried: Tensor) -> "RnnState":
-        return RnnState(cells, carried, self.memory, self.position + 1)
+    def advance(self, cells: list[CellState], carried: Tensor, score: ScoreState = None) -> "RnnState":
+        return RnnState(cells, carried, self.memory, score, self.position + 1)
 
     def reorder(self, parents: Tensor) -> "RnnState":
         cells = [CellState(*(pick_beams(part, parents) for part in cell if part is not None)) for cell in self.cells]
-        return replace(self, cells=cells, carried=pick_beams(self.carried, parents))
+        score = self._score_with(lambda rows, heads: pick_beams(rows, parents.repeat_interleave(heads, dim=0)))
+        return RnnState(cells, pick_beams(self.carried, parents), self.memory, score, self.position)
 
     def keep(self, sentences: Tensor) -> "RnnState":
         cells = [CellState(*(part[sentences] for part in cell if part is not None)) for cell in self.cells]
         memory = self.memory.keep(sentences) if self.memory else None
-        return RnnState(cells, self.carried[sentences], memory, self.position)
+        score = self._score_with(lambda rows, heads: keep_sentences(rows, sentences, heads))
+        return RnnState(cells, self.carried[sentences], memory, score, self.position)
+
+    def _score_with(self, pick: Callable[[Tensor, int], Tensor]) -> ScoreState:
+        if self.score is None or (memory := self.memory) is None:
+            return None
+        return tree_map_only(Tensor, lambda rows: pick(rows, memory.heads), self.score)
 
 
 class RnnDecoder(nn.Module):
@@ -51,7 +63,7 @@ class RnnDecoder(nn.Module):
     def start(self, encoded: Encoded) -> RnnState:
         raise NotImplementedError
 
-    def step(self, embedded: Tensor, state: RnnState) -> tuple[Tensor, Tensor | None, RnnState]:
+    def step(self, embedded: Tensor, state: RnnState) -> tuple[Decoded, RnnState]:
         """yₜ₋₁ [B, K, D] of each of K hypotheses gives oₜ, the attention weights and the next state."""
         raise NotImplementedError
 
@@ -59,14 +71,14 @@ class RnnDecoder(nn.Module):
         """oₜ = f(W·[hₜ; cₜ]), where f is tanh or, with residual connections, layer normalisation."""
         return self.dropout(self.squash(self.combine(torch.cat([top, context], dim=-1))))
 
-    def unroll(self, embedded: Tensor, state: RnnState) -> tuple[Tensor, Tensor]:
+    def unroll(self, embedded: Tensor, state: RnnState) -> Decoded:
         """Teacher forcing over embedded [B, T, D], one step after another."""
         steps = []
         for piece in embedded.split(1, dim=1):
-            output, weights, state = self.step(piece, state)
-            steps.append((output, weights))
-        outputs, all_weights = zip(*steps, strict=True)
-        return torch.cat(outputs, dim=1), torch.cat(all_weights, dim=2)
+            decoded, state = self.step(piece, state)
+            steps.append(decoded)
+        outputs, weights, losses = zip(*steps, strict=True)
+        return Decoded(torch.cat(outputs, dim=1), torch.cat(weights, dim=2), joined_losses(losses))
 
 
 class LuongDecoder(RnnDecoder):
@@ -81,25 +93,26 @@ class LuongDecoder(RnnDecoder):
     def start(self, encoded: Encoded) -> RnnState:
         summary, hidden = self.bridge(encoded)
         nothing_yet = summary.new_zeros(len(summary), 1, self.combine.out_features)
-        return RnnState(self.stack.start(hidden), nothing_yet, self.attention.prepare(encoded.states, encoded.mask))
+        memory = self.attention.prepare(encoded.states, encoded.mask)
+        return RnnState(self.stack.start(hidden), nothing_yet, memory, self.attention.start(memory))
 
-    def step(self, embedded: Tensor, state: RnnState) -> tuple[Tensor, Tensor, RnnState]:
+    def step(self, embedded: Tensor, state: RnnState) -> tuple[Decoded, RnnState]:
         assert state.memory is not None
         feed = state.carried if self.input_feeding else None
         layers, cells = self.stack.step(embedded, feed, state.cells)  # hₜ = RNN([yₜ₋₁; oₜ₋₁], hₜ₋₁)
-        context, weights = self.attention.attend(self.query(layers), state.memory, state.position)  # cₜ = attend(hₜ)
-        output = self.read_out(layers[-1], context)
-        return output, weights, state.advance(cells, output)
+        attended = self.attention.step(self.query(layers), state.memory, state.score, state.position)  # cₜ = attend(hₜ)
+        output = self.read_out(layers[-1], attended.context)
+        return Decoded(output, attended.weights, attended.loss), state.advance(cells, output, attended.state)
 
-    def forward(self, embedded: Tensor, encoded: Encoded) -> tuple[Tensor, Tensor]:
+    def forward(self, embedded: Tensor, encoded: Encoded) -> Decoded:
         state = self.start(encoded)
         if self.input_feeding:
             return self.unroll(embedded, state)
-        # Nothing flows from attention back into the recurrence, so all T positions go at once.
+        # Nothing flows from attention back into the recurrence, so that runs over all T positions first.
         assert state.memory is not None
         layers = self.stack(embedded, None, state.cells)
-        context, weights = self.attention.attend(self.query(layers), state.memory)
-        return self.read_out(layers[-1], context), weights
+        attended = self.attention.over_target(self.query(layers), state.memory)
+        return Decoded(self.read_out(layers[-1], attended.context), attended.weights, attended.loss)
 
 
 class BahdanauDecoder(RnnDecoder):
@@ -113,15 +126,16 @@ class BahdanauDecoder(RnnDecoder):
     def start(self, encoded: Encoded) -> RnnState:
         _, hidden = self.bridge(encoded)
         memory = self.attention.prepare(encoded.states, encoded.mask)
-        return RnnState(self.stack.start(hidden), self.query(hidden), memory)
+        return RnnState(self.stack.start(hidden), self.query(hidden), memory, self.attention.start(memory))
 
-    def step(self, embedded: Tensor, state: RnnState) -> tuple[Tensor, Tensor, RnnState]:
+    def step(self, embedded: Tensor, state: RnnState) -> tuple[Decoded, RnnState]:
         assert state.memory is not None
-        context, weights = self.attention.attend(state.carried, state.memory, state.position)  # cₜ = attend(hₜ₋₁)
-        layers, cells = self.stack.step(embedded, context, state.cells)  # hₜ = RNN([yₜ₋₁; cₜ], hₜ₋₁)
-        return self.read_out(layers[-1], context), weights, state.advance(cells, self.query(layers))
+        attended = self.attention.step(state.carried, state.memory, state.score, state.position)  # cₜ = attend(hₜ₋₁)
+        layers, cells = self.stack.step(embedded, attended.context, state.cells)  # hₜ = RNN([yₜ₋₁; cₜ], hₜ₋₁)
+        decoded = Decoded(self.read_out(layers[-1], attended.context), attended.weights, attended.loss)
+        return decoded, state.advance(cells, self.query(layers), attended.state)
 
-    def forward(self, embedded: Tensor, encoded: Encoded) -> tuple[Tensor, Tensor]:
+    def forward(self, embedded: Tensor, encoded: Encoded) -> Decoded:
         return self.unroll(embedded, self.start(encoded))
 
 
@@ -135,14 +149,14 @@ class SummaryDecoder(RnnDecoder):
         summary, hidden = self.bridge(encoded)
         return RnnState(self.stack.start(hidden), summary, None)
 
-    def step(self, embedded: Tensor, state: RnnState) -> tuple[Tensor, None, RnnState]:
+    def step(self, embedded: Tensor, state: RnnState) -> tuple[Decoded, RnnState]:
         layers, cells = self.stack.step(embedded, state.carried, state.cells)  # hₜ = RNN([yₜ₋₁; c], hₜ₋₁)
-        return self.read_out(layers[-1], state.carried), None, state.advance(cells, state.carried)
+        return Decoded(self.read_out(layers[-1], state.carried)), state.advance(cells, state.carried)
 
-    def forward(self, embedded: Tensor, encoded: Encoded) -> tuple[Tensor, None]:
+    def forward(self, embedded: Tensor, encoded: Encoded) -> Decoded:
         state = self.start(encoded)
         summary = state.carried.expand(-1, embedded.size(1), -1)
-        return self.read_out(self.stack(embedded, summary, state.cells)[-1], summary), None
+        return Decoded(self.read_out(self.stack(embedded, summary, state.cells)[-1], summary))
 
 
 DECODERS = {"luong": LuongDecoder, "bahdanau": BahdanauDecoder, "none": SummaryDecoder}

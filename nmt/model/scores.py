@@ -5,7 +5,10 @@ from torch import Tensor, nn
 
 
 class Score(nn.Module):
-    """The base of every score, a plug-in's too. `size` is the config's `attention.size`."""
+    """The base of every score, a plug-in's too. `size` is the config's `attention.size`.
+
+    It keeps nothing between calls. One that needs the past is a `StatefulScore`.
+    """
 
     def __init__(self, query_size: int, key_size: int, size: int) -> None:
         super().__init__()

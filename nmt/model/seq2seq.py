@@ -1,6 +1,6 @@
 """The whole network: embeddings, an encoder, a decoder and the output layer."""
 
-from typing import NamedTuple, cast
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -8,14 +8,9 @@ from torch import Tensor, nn
 from nmt.config.schema import ModelConfig
 from nmt.model.decoder import DECODERS
 from nmt.model.encoder import Encoder
-from nmt.model.state import Decoder, DecoderState
+from nmt.model.state import Decoded, Decoder, DecoderState
 from nmt.model.transformer import TransformerDecoder, TransformerEncoder
 from nmt.symbols import PAD
-
-
-class Decoded(NamedTuple):
-    features: Tensor  # [B, T, D]: the input of the output layer
-    weights: Tensor | None  # [B, H, T, S]: attention over the source, where there is any
 
 
 class Seq2Seq(nn.Module):
@@ -38,15 +33,15 @@ class Seq2Seq(nn.Module):
 
     def forward(self, source: Tensor, previous: Tensor) -> Decoded:
         """Teacher forcing: source [B, S], and previous [B, T], the target shifted right by the start symbol."""
-        return Decoded(*self.decoder(self.dropout(self.embed(previous, self.target_embedding)), self.encode(source)))
+        return self.decoder(self.dropout(self.embed(previous, self.target_embedding)), self.encode(source))
 
     def start(self, source: Tensor) -> DecoderState:
         return self.decoder.start(self.encode(source))
 
     def step(self, pieces: Tensor, state: DecoderState) -> tuple[Tensor, DecoderState]:
         """The last piece of each of K hypotheses [B, K] gives features [B, K, D], and the next state."""
-        features, _, state = self.decoder.step(self.dropout(self.embed(pieces, self.target_embedding)), state)
-        return features, state
+        decoded, state = self.decoder.step(self.dropout(self.embed(pieces, self.target_embedding)), state)
+        return decoded.features, state
 
     def encode(self, source: Tensor) -> tuple[Tensor, ...]:
         table = self.target_embedding if self.source_embedding is None else self.source_embedding

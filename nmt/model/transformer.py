@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from nmt.config.schema import ModelConfig
 from nmt.model.attention import masked_softmax
-from nmt.model.state import pick_beams
+from nmt.model.state import Decoded, pick_beams
 
 
 def sinusoids(start: int, count: int, size: int, device: torch.device) -> Tensor:
@@ -175,19 +175,20 @@ class TransformerDecoder(nn.Module):
         sources = [layer.source_attention.prepare(source.states) for layer in self.layers]
         return TransformerState(sources, source.mask, caches=[])
 
-    def forward(self, embedded: Tensor, source: Source) -> tuple[Tensor, Tensor | None]:
+    def forward(self, embedded: Tensor, source: Source) -> Decoded:
         """Outside training, the weights are those of the top layer's attention over the source."""
         states = _with_positions(embedded)
         for layer, memory in zip(self.layers, self.start(source).sources, strict=True):
             states, queries = layer(states, memory, source.mask)
         top = layer.source_attention
-        return self.norm(states), None if self.training else weigh(top.queries(queries), memory.keys, source.mask)
+        weights = None if self.training else weigh(top.queries(queries), memory.keys, source.mask)
+        return Decoded(self.norm(states), weights)
 
-    def step(self, embedded: Tensor, state: TransformerState) -> tuple[Tensor, None, TransformerState]:
+    def step(self, embedded: Tensor, state: TransformerState) -> tuple[Decoded, TransformerState]:
         states = embedded + sinusoids(state.position, 1, embedded.size(2), embedded.device).to(embedded.dtype)
         caches = []
         for index, layer in enumerate(self.layers):
             cache = state.caches[index] if state.caches else None
             states, cache = layer.step(states, cache, state.sources[index], state.mask)
             caches.append(cache)
-        return self.norm(states), None, replace(state, caches=caches, position=state.position + 1)
+        return Decoded(self.norm(states)), replace(state, caches=caches, position=state.position + 1)

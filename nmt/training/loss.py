@@ -35,8 +35,12 @@ def plain_loss(
 class Objective(nn.Module):
     """The model with its loss, as the one module that DistributedDataParallel wraps."""
 
-    def __init__(self, model: Seq2Seq, smoothing: float, consistency: float, sampled: bool = False) -> None:
+    def __init__(
+        self, model: Seq2Seq, smoothing: float, consistency: float, sampled: bool = False, score_weight: float = 1.0
+    ) -> None:
+        """`score_weight` is that of the term which the attention's score may add."""
         super().__init__()
+        self.score_weight = score_weight
         self.model, self.smoothing, self.consistency, self.sampled = model, smoothing, consistency, sampled
 
     def forward(self, batch: Batch) -> Tensor:
@@ -44,9 +48,18 @@ class Objective(nn.Module):
         # Outside a step loop, deferring gains nothing but the native products.
         with deferring_gradients() if binding.handles(self.model.output_weight) else nullcontext():
             decoded = self.model(batch.source.repeat(passes, 1), batch.previous.repeat(passes, 1))
-        features = decoded.features.unflatten(0, (passes, -1)).flatten(1, 2).index_select(1, batch.real)
+
+        def real(tensor: Tensor) -> Tensor:
+            return tensor.unflatten(0, (passes, -1)).flatten(1, 2).index_select(1, batch.real)
+
+        loss = self._cross_entropy(real(decoded.features), batch.labels)
+        if decoded.loss is None:
+            return loss
+        return loss + self.score_weight * real(decoded.loss).sum(dtype=loss.dtype) / passes
+
+    def _cross_entropy(self, features: Tensor, labels: Tensor) -> Tensor:
         weight, bias = self.model.output_weight, self.model.output_bias
-        arguments = (features, weight, bias, batch.labels, self.smoothing, self.consistency)
+        arguments = (features, weight, bias, labels, self.smoothing, self.consistency)
         if compute_dtype(weight) == torch.float16:  # fused gradients would underflow, as they precede loss scaling
             return plain_loss(*arguments)
         return FusedLoss.apply(*arguments, self.sampled)

@@ -158,4 +158,4 @@ def _describe(config: Config) -> str:
     if model.type == "transformer":
         return f"Transformer, {size}"
     attention = "no" if model.attention.type == "none" else f"{model.attention.type} {model.attention.score}"
-    return f"{model.cell.upper()}, {size}, {attention} attention"
+    return f"{model.cell.upper()}, {size}, {attention} attention" + " with coverage" * model.attention.coverage

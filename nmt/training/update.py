@@ -35,8 +35,9 @@ class Updater:
         training, self.clip_norm = config.training, config.training.clip_norm
         may_sample = not training.exact_gradient and runtime.precision != "fp16"
         self.samples_gradient = may_sample and sampled_gradient.pays_for(model.output_weight)
+        score_weight = training.coverage_weight if config.model.attention.coverage else 1.0
         self.objective: nn.Module = Objective(
-            model, training.label_smoothing, training.consistency_weight, self.samples_gradient
+            model, training.label_smoothing, training.consistency_weight, self.samples_gradient, score_weight
         )
         if team.size > 1:
             self.objective = DistributedDataParallel(self.objective)

@@ -9,8 +9,9 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from nmt.config.schema import Config
+from nmt.errors import UserError
 from nmt.folder.model import ModelFolder
-from nmt.model.registry import BUILT_IN_SCORES
+from nmt.model.registry import is_plug_in
 from nmt.model.seq2seq import Seq2Seq
 
 
@@ -22,12 +23,20 @@ def load_model(folder: ModelFolder, config: Config) -> Seq2Seq:
     source, target = folder.tokenizers(config)
     # The meta device takes no memory, whatever sizes a stranger's config names. A plug-in may hold tensors
     # that are not among the weights, so once the sizes are known to fit, its model is built for real.
-    for device in ("meta",) if config.model.attention.score in BUILT_IN_SCORES else ("meta", "cpu"):
+    for device in ("meta", "cpu") if is_plug_in(config.model.attention.score) else ("meta",):
         with torch.device(device), _NoRandomMeta():
             model = Seq2Seq(config.model, len(source), len(target))
         try:
             model.load_state_dict(weights, assign=True)
         except RuntimeError:
+            own = {name: each.shape for name, each in model.state_dict().items()}.items()
+            if all(
+                ".attention.score." in name for name, _ in own ^ {(name, each.shape) for name, each in weights.items()}
+            ):
+                raise UserError(
+                    f"{folder.path} was trained with another score of the name `{config.model.attention.score}`. "
+                    "Give the --plugin that it was trained with, as it was then."
+                ) from None
             raise folder.misfit() from None
     return model.eval()
 
