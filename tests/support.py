@@ -248,6 +248,10 @@ def backend_of(*models, precision="fp32"):
     return TorchBackend(models, Runtime(torch.device("cpu"), precision))
 
 
+def forced_log_probs(backend, sources, targets):
+    return [each.sum() for each in backend.log_probs(sources, targets)]
+
+
 def searched(backend, sources, search, batch_size=100):
     return search_all(backend, sources, search, batch_size, np.array([2 * len(each) + 10 for each in sources]))
 

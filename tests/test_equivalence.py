@@ -19,6 +19,7 @@ from tests.support import (
     batch_of,
     every_architecture,
     fast_model,
+    forced_log_probs,
     gradients,
     random_sentences,
     searched,
@@ -49,8 +50,8 @@ def test_stepping_equals_teacher_forcing_in_values_and_gradients(architecture, b
 @every_architecture
 def test_a_pair_scores_the_same_alone_and_in_a_padded_batch(architecture, pairs):
     backend = backend_of(tiny_model(architecture))
-    alone = [backend.log_probs([source], [target])[0] for source, target in zip(*pairs, strict=True)]
-    assert backend.log_probs(*pairs) == pytest.approx(alone, abs=1e-9)
+    alone = [forced_log_probs(backend, [source], [target])[0] for source, target in zip(*pairs, strict=True)]
+    assert forced_log_probs(backend, *pairs) == pytest.approx(alone, abs=1e-9)
 
 
 @every_architecture
@@ -59,7 +60,7 @@ def test_a_beam_is_the_same_alone_and_in_a_batch_and_its_score_is_the_forced_one
     batched, alone = (searched(backend, sources, search, size) for size in (4, 1))
     for source, found, found_alone in zip(sources, batched, alone, strict=True):
         assert [each.pieces for each in found] == [each.pieces for each in found_alone]
-        forced = backend.log_probs([source] * 3, [[*each.pieces, END] for each in found])
+        forced = forced_log_probs(backend, [source] * 3, [[*each.pieces, END] for each in found])
         assert [each.log_prob for each in found] == pytest.approx(forced, rel=1e-5)
         assert [each.score for each in found] == pytest.approx([h.log_prob / (len(h.pieces) + 1) ** 0.7 for h in found])
 
@@ -71,7 +72,7 @@ def test_in_int8_a_beam_is_the_same_in_any_batch_and_its_score_is_the_forced_one
     sources = random_sentences([19, 2, 4, 9])
     batched, alone = (searched(backend, sources, Search(3), size) for size in (4, 1))
     assert [each[0].pieces for each in batched] == [each[0].pieces for each in alone]
-    forced = backend.log_probs(sources, [[*each[0].pieces, END] for each in batched])
+    forced = forced_log_probs(backend, sources, [[*each[0].pieces, END] for each in batched])
     assert [each[0].log_prob for each in batched] == pytest.approx(forced, rel=1e-5)
 
 
@@ -80,7 +81,7 @@ def test_in_int8_a_beam_is_the_same_in_any_batch_and_its_score_is_the_forced_one
 def test_an_unpruned_beam_equals_brute_force(architecture, penalty):
     backend, source = backend_of(tiny_model(architecture, vocabulary=6)), [4, 5, 5, END]
     every = [list(pieces) for length in range(1, 9) for pieces in itertools.product((4, 5), repeat=length)]
-    log_probs = backend.log_probs([source] * len(every), [[*pieces, END] for pieces in every])
+    log_probs = forced_log_probs(backend, [source] * len(every), [[*pieces, END] for pieces in every])
     scores = sorted(
         (each / (len(pieces) + 1) ** penalty for pieces, each in zip(every, log_probs, strict=True)), reverse=True
     )
@@ -108,7 +109,7 @@ def test_the_fast_model_equals_the_plain_one_in_values_and_gradients(
         torch.cat([g.flatten() for g in gradients(*each).values()]) for each in ((fast, found), (plain, expected))
     )
     assert (mine - theirs).norm() < tolerance * theirs.norm()
-    decoded = sum(backend_of(fast).log_probs(*pairs)) * 5
+    decoded = sum(forced_log_probs(backend_of(fast), *pairs)) * 5
     assert decoded == pytest.approx(
         plain.log_probs(features[0]).gather(1, batch.labels[:, None]).sum().item(), rel=tolerance
     )

@@ -30,5 +30,5 @@ def test_a_decoder_step_runs_through_five_plain_files(architecture):
 
 
 def test_translating_text_and_searching_import_no_torch():
-    code = "import sys, nmt.translator, nmt.search.beam, nmt.folder.run, nmt.metrics; sys.exit('torch' in sys.modules)"
+    code = "import sys, nmt.translator, nmt.translator.evaluation, nmt.folder.run; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

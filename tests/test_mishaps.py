@@ -19,7 +19,7 @@ import safetensors.numpy
 import nmt
 from nmt.config.loading import load_settings
 from nmt.folder.tensors import write_tensors
-from nmt.metrics import Scorer
+from nmt.metrics.scorer import Scorer
 from nmt.sweep.table import Row, as_text
 from nmt.text.lines import clean
 from tests.support import NMT, contents, metrics, sets, start, toy_pairs, wait_for, write, write_pairs

@@ -11,7 +11,15 @@ import nmt
 from nmt.search.sampling import Sampler
 from nmt.symbols import END
 from nmt.translator.batching import sample_all
-from tests.support import backend_of, every_architecture, random_sentences, tiny_model, toy_pairs, write
+from tests.support import (
+    backend_of,
+    every_architecture,
+    forced_log_probs,
+    random_sentences,
+    tiny_model,
+    toy_pairs,
+    write,
+)
 
 TEXTS = [source for source, _ in toy_pairs(30)]
 
@@ -26,7 +34,7 @@ def test_a_draw_has_its_forced_score_whatever_its_batch(architecture):
     found = drawn(backend, sources, sampler)
     for source, draws, alone in zip(sources, found, drawn(backend, sources, sampler, batch_size=1), strict=True):
         assert [each.pieces for each in draws] == [each.pieces for each in alone]
-        forced = backend.log_probs([source] * 3, [[*each.pieces, END] for each in draws])
+        forced = forced_log_probs(backend, [source] * 3, [[*each.pieces, END] for each in draws])
         assert [each.log_prob for each in draws] == pytest.approx(forced, abs=1e-4)
 
 

@@ -7,7 +7,7 @@ from nmt.search.beam import Search
 from nmt.search.guide import Guide
 from nmt.search.quota import Quota
 from nmt.symbols import END, FIRST_SLOT, PAD, SLOTS, START, UNKNOWN
-from tests.support import backend_of, random_sentences, searched, tiny_model
+from tests.support import backend_of, forced_log_probs, random_sentences, searched, tiny_model
 
 
 class Bigrams:
@@ -100,7 +100,7 @@ def test_an_ensemble_of_unlike_architectures_scores_what_it_finds():
     backend = backend_of(*map(tiny_model, ("gru-bahdanau-sum", "transformer-pre", "none")))
     sources = random_sentences([5, 2, 3])
     found = [each[0] for each in searched(backend, sources, Search(3), 3)]
-    forced = backend.log_probs(sources, [[*each.pieces, END] for each in found])
+    forced = forced_log_probs(backend, sources, [[*each.pieces, END] for each in found])
     assert [each.log_prob for each in found] == pytest.approx(forced, rel=1e-5)
 
 

@@ -17,8 +17,8 @@ class Backend(Protocol):
     def start(self, sources: Sequence[Ids]) -> Decoding:
         """Encodes the sources for a search."""
 
-    def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[float]:
-        """Of each target given its source."""
+    def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
+        """Of each piece of each target, given its source."""
 
     def attention(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
         """The weights [H, T, S] of each pair. In an ensemble they are the first model's."""

@@ -76,7 +76,10 @@ app = _group(
     },
 )
 app.add_typer(
-    _group("Draw attention or training.", {"attention": plot.attention, "training": plot.training}),
+    _group(
+        "Draw attention, training, or the score by length.",
+        {"attention": plot.attention, "length": plot.length, "training": plot.training},
+    ),
     name="plot",
 )
 

@@ -15,9 +15,7 @@ def evaluate(
         Option("--model", metavar="DIR", help="A model. Alone, it is scored on its run's test set."),
     ] = None,
     source: Annotated[Path | None, Option(metavar="FILE", help="The text for the model to translate.")] = None,
-    references: Annotated[
-        list[Path] | None, Option("--reference", metavar="FILE", help="Repeat it for several.")
-    ] = None,
+    references: options.References = None,
     hypotheses: Annotated[
         list[Path] | None,
         Option("--hypothesis", metavar="FILE", help="Translations. Later ones are tested against the first."),
@@ -25,6 +23,7 @@ def evaluate(
     metrics: Annotated[
         list[str] | None, Option("--metric", metavar="NAME", help="Adds chrf++, ter or exact. Repeat it for several.")
     ] = None,
+    by_length: Annotated[bool, Option("--by-length", help="Adds the scores of short and of long sentences.")] = False,
     source_lang: options.SourceLang = None,
     target_lang: Annotated[
         str | None, Option(metavar="L", help="The references' language. Default: the model's.")
@@ -41,7 +40,10 @@ def evaluate(
     encoding: options.Encoding = None,
 ) -> None:
     """Score a model or files of translations with BLEU, chrF and more."""
-    from nmt.metrics import TITLES
+    from nmt.cli.comparing import compared, compared_as_json
+    from nmt.cli.reading import read_columns
+    from nmt.metrics.by_length import scores_by_length
+    from nmt.metrics.scorer import TITLES, Scorer
 
     references, others = references or [], [name.lower() for name in metrics or []]
     for name in others:
@@ -52,18 +54,21 @@ def evaluate(
     if hypotheses:
         if not references:
             raise UserError("--hypothesis needs --reference FILE.")
-        stages = source, source_lang, split, glossary, memories
+        stages = source and not by_length, source_lang, split, glossary, memories
         if any((*stages, beam, plugins, length_penalty is not None, {device, precision} != {"auto"})):
             raise UserError(
                 "--source, --source-lang, --beam, --length-penalty, --split, --glossary, --memory, --device, "
-                "--precision and --plugin need --model."
+                "--precision and --plugin need --model. With --hypothesis, --source serves --by-length only."
             )
-        _compare_files(hypotheses, references, target_lang, others, encoding, as_json)
+        columns = read_columns(source, hypotheses, references, ("", target_lang or ""), encoding)
+        sources = columns.pop(0) if source else None
+        systems, scorer = columns[: len(hypotheses)], Scorer(columns[len(hypotheses) :], target_lang, others)
+        tables = [scores_by_length(scorer, each, sources) for each in systems] if by_length else []
+        print(compared_as_json(scorer, systems, tables) if as_json else compared(scorer, systems, tables, hypotheses))
         return
 
     from nmt.folder.manifest import matching, pick
     from nmt.folder.run import RunFolder
-    from nmt.metrics import Scorer
     from nmt.translator import Translator
     from nmt.translator.evaluation import score_test_sets, with_baselines
 
@@ -85,54 +90,9 @@ def evaluate(
     ]
     translate = partial(Translator.translate, beam_size=beam, length_penalty=length_penalty)
     if source:
-        sources, *reference_lines = _read(source, [], references, directions[0].languages, encoding)
+        sources, *reference_lines = read_columns(source, [], references, directions[0].languages, encoding)
         scorer = Scorer(reference_lines, target_lang or directions[0].target_lang, others)
-        found = with_baselines(scorer, sources, translate(translators[0], sources), folder, translators[0])
+        found = with_baselines(scorer, sources, translate(translators[0], sources), folder, translators[0], by_length)
     else:
-        found = score_test_sets(folder, translators, others, translate, target_lang)
+        found = score_test_sets(folder, translators, others, translate, target_lang, by_length)
     print(json.dumps(found.as_json()) if as_json else found)
-
-
-def _compare_files(
-    files: list[Path],
-    references: list[Path],
-    language: str | None,
-    others: list[str],
-    encoding: str | None,
-    as_json: bool,
-) -> None:
-    from nmt.log import printable
-    from nmt.metrics import TITLES, Scorer
-
-    columns = _read(None, files, references, ("", language or ""), encoding)
-    systems, scorer = columns[: len(files)], Scorer(columns[len(files) :], language, others)
-    first, *later = map(scorer.scores, systems)
-    if not later:
-        print(json.dumps(first.as_json()) if as_json else first)
-        return
-    tested = list(zip(later, scorer.p_values(systems), strict=True))
-    if as_json:
-        rows = (each.as_json() | {"p_value": p["bleu"], "p_values": p} for each, p in tested)
-        print(json.dumps([first.as_json(), *rows]))
-        return
-    print(f"{first.figures()}  baseline    {printable(str(files[0]))}")
-    for file, (each, p) in zip(files[1:], tested, strict=True):
-        further = ", ".join(f"{TITLES[name]} {value:.4f}" for name, value in p.items() if name != "bleu")
-        print(f"{each.figures()}  p = {p['bleu']:.4f}{f' ({further})' * bool(others)}  {printable(str(file))}")
-    which = "BLEU and then the others" if others else "BLEU"
-    print(
-        f"{first.signature}; p is for {which}, from 1,000 paired bootstrap resamples",
-        *first.signature_lines(),
-        sep="\n",
-    )
-
-
-def _read(
-    source: Path | None, outputs: list[Path], references: list[Path], languages: tuple[str, str], encoding: str | None
-) -> list[list[str]]:
-    from nmt.cli.reading import read_rows
-
-    rows = list(read_rows(source, outputs, references, languages, encoding))
-    if not rows:
-        raise UserError(f"{source or outputs[0]} is empty, or has no translation that is approved.")
-    return [list(column) for column in zip(*rows, strict=True)]

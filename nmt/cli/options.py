@@ -4,6 +4,7 @@ import importlib
 import runpy
 import sys
 from collections.abc import Sequence
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,6 +14,12 @@ from nmt.errors import UserError
 
 if TYPE_CHECKING:
     from nmt.translator import Translator
+
+
+class Format(StrEnum):
+    text = "text"
+    jsonl = "jsonl"
+
 
 ConfigFile = Annotated[Path, Option("--config", metavar="FILE", help="The YAML config.")]
 Overrides = Annotated[
@@ -54,6 +61,7 @@ SourceLang = Annotated[
 TargetLang = Annotated[
     str | None, Option("--target-lang", metavar="L", help="The language to translate into, if the model has several.")
 ]
+References = Annotated[list[Path] | None, Option("--reference", metavar="FILE", help="Repeat it for several.")]
 Json = Annotated[bool, Option("--json", help="Prints JSON.")]
 
 

@@ -13,6 +13,9 @@ def attention(
     model: Annotated[Path, Option(metavar="DIR", help="The model folder.")],
     text: Annotated[str, Argument(metavar="TEXT", help="The sentence to translate.")],
     output: Picture,
+    target: Annotated[
+        str | None, Option(metavar="TEXT", help="A translation to draw, in the place of the model's own.")
+    ] = None,
     heads: Annotated[bool, Option("--heads", help="One panel per head, in place of their mean.")] = False,
     beam: options.Beam = None,
     source_lang: options.SourceLang = None,
@@ -21,24 +24,81 @@ def attention(
     precision: options.Precision = "auto",
     plugins: options.Plugins = None,
 ) -> None:
-    """Translate a sentence, and draw where the model looked."""
+    """Draw where the model looks while it writes its own translation of a sentence, or a given one."""
     from nmt.plots.attention import draw_attention
     from nmt.plots.figure import picture_format, save_figure
 
     picture_format(output)
+    if not text.strip() or (target is not None and not target.strip()):
+        raise UserError(f"{'--target' if text.strip() else 'TEXT'} is blank. Give a sentence.")
+    if target and beam is not None:
+        raise UserError("--target needs no search. Leave out --beam.")
     translator = options.load_translator(
         [model], device, precision, plugins, source_lang=source_lang, target_lang=target_lang
     )
-    (translation,) = translator.translate_nbest([text], 1, beam_size=beam)[0]
-    if not translation.text:
-        raise UserError("TEXT is blank. Give a sentence to translate.")
-    if not translation.pieces:
-        raise UserError(
-            "TEXT was copied or found in the memory, so the network did not look at it. Give another sentence."
-        )
+    translation = target or translator.translate_nbest([text], 1, beam_size=beam)[0][0]
     (attention_map,) = translator.attention_maps([text], [translation])
+    if not attention_map.target_pieces:
+        raise UserError(
+            "TEXT was copied or found in the memory, so the network did not look at it. "
+            "Give another sentence, or --target."
+        )
     save_figure(draw_attention(attention_map, translator.source_lang, translator.target_lang, heads), output)
-    print(translation.text)
+    print(translation if isinstance(translation, str) else translation.text)
+
+
+def length(
+    models: Annotated[list[Path], Argument(metavar="DIR...", help="Model folders. Each gets a line.")],
+    output: Picture,
+    source: Annotated[Path | None, Option(metavar="FILE", help="Default: the first run's test set.")] = None,
+    references: options.References = None,
+    metric: Annotated[str, Option(metavar="NAME", help="bleu, chrf, chrf++, ter or exact.")] = "bleu",
+    labels: Annotated[
+        list[str] | None, Option("--label", metavar="TEXT", help="One for each model. Default: its folder.")
+    ] = None,
+    beam: options.Beam = None,
+    length_penalty: options.LengthPenalty = None,
+    split: options.Split = None,
+    source_lang: options.SourceLang = None,
+    target_lang: options.TargetLang = None,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+    plugins: options.Plugins = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Draw the score against the source's length, for one or several models on the same sentences."""
+    from nmt.cli.reading import read_columns
+    from nmt.folder.manifest import pick
+    from nmt.folder.run import RunFolder
+    from nmt.metrics.by_length import scores_by_length
+    from nmt.metrics.scorer import TITLES, Scorer
+    from nmt.plots.figure import picture_format, save_figure
+    from nmt.plots.length import draw_by_length
+
+    picture_format(output)
+    if (metric := metric.lower()) not in TITLES:
+        raise UserError(f"unknown metric {metric!r}. Use {', '.join(TITLES)}.")
+    if labels and len(labels) != len(models):
+        raise UserError(f"there are {len(models)} models but {len(labels)} labels. Give --label once for each.")
+    if bool(source) != bool(references):
+        raise UserError("give --source and --reference together, or neither for the first run's test set.")
+    first = RunFolder(models[0])
+    direction = pick(first.directions(first.config()), source_lang, target_lang, first.path)
+    if source and references:
+        sources, *wanted = read_columns(source, [], references, direction.languages, encoding)
+    else:
+        sources, *wanted = first.prepared.held_out("test", direction)
+    options.load_plugins(plugins)
+    languages = {"source_lang": direction.source_lang, "target_lang": direction.target_lang}
+    translators = [
+        options.load_translator([each], device, precision, None, split=split, **languages) for each in models
+    ]
+    scorer = Scorer(wanted, direction.target_lang, [metric])
+    found = [
+        scores_by_length(scorer, each.translate(sources, beam_size=beam, length_penalty=length_penalty), sources)
+        for each in translators
+    ]
+    save_figure(draw_by_length(labels or list(map(str, models)), found, metric), output)
 
 
 def training(runs: Annotated[list[Path], Argument(metavar="DIR...", help="Run folders.")], output: Picture) -> None:

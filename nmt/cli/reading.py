@@ -5,6 +5,7 @@ from pathlib import Path
 
 from nmt.corpus.entries import read_named
 from nmt.corpus.formats import SOURCE, TARGET, read_output, read_side
+from nmt.errors import UserError
 from nmt.text.aligned import aligned
 from nmt.text.files import TextFile
 from nmt.text.formats import detect_format, holds_several, only_member
@@ -25,6 +26,19 @@ def read_rows(
     lines += [read_output(TextFile(path, encoding), languages) for path in outputs]
     lines += [_side(TextFile(path, encoding), TARGET, languages, path == table) for path in references]
     return aligned(paths, lines, may_end_blank=True)
+
+
+def read_columns(
+    source: Path | None,
+    outputs: Sequence[Path],
+    references: Sequence[Path],
+    languages: tuple[str, str],
+    encoding: str | None,
+) -> list[list[str]]:
+    """All lines of each file, to be scored."""
+    if not (rows := list(read_rows(source, outputs, references, languages, encoding))):
+        raise UserError(f"{source or outputs[0]} is empty, or has no translation that is approved.")
+    return [list(column) for column in zip(*rows, strict=True)]
 
 
 def read_sources(file: TextFile, languages: tuple[str, str]) -> Iterator[str]:

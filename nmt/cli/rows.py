@@ -1,11 +1,12 @@
-"""A line's translations as `translate` prints them."""
+"""A line as `translate` and `score` print it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nmt.text.lines import clean, on_one_line
 from nmt.translator import Translation, Translator
+from nmt.translator.attention_map import AttentionMap
 
 
 def text_row(translations: list[Translation], nbest: int) -> str:
@@ -44,8 +45,32 @@ def json_rows(
                 attention_map = next(maps)
                 if attention:
                     row["source_pieces"] = attention_map.source_pieces
-                    fields["attention"] = attention_map.weights.mean(0).astype(float).round(5).tolist()
+                    fields["attention"] = _matrix(attention_map)
                 if alignment:
                     fields["alignment"] = attention_map.alignment()
             row["translations"].append(fields)
         yield json.dumps(row, ensure_ascii=False)
+
+
+def scored_rows(
+    translator: Translator, sources: Sequence[str], targets: Sequence[str], attention: bool, alignment: bool
+) -> Iterator[str]:
+    maps = translator.attention_maps(sources, targets) if attention or alignment else []
+    for index, scored in enumerate(translator.score_pieces(sources, targets)):
+        row: dict[str, Any] = {
+            "source": clean(sources[index], translator._pipeline.normalize),
+            "target": clean(targets[index], translator._pipeline.normalize),
+            "log_prob": scored.log_prob,
+            "length": len(scored.pieces),
+            "pieces": scored.pieces,
+            "piece_log_probs": scored.piece_log_probs,
+        }
+        if attention:
+            row |= {"source_pieces": maps[index].source_pieces, "attention": _matrix(maps[index])}
+        if alignment:
+            row["alignment"] = maps[index].alignment()
+        yield json.dumps(row, ensure_ascii=False)
+
+
+def _matrix(attention_map: AttentionMap) -> list[list[float]]:
+    return attention_map.weights.mean(0).astype(float).round(5).tolist()

@@ -2,7 +2,6 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated
@@ -11,6 +10,7 @@ from typer import Argument, Option
 
 from nmt.cli import options
 from nmt.cli.flags import Flags
+from nmt.cli.options import Format
 from nmt.errors import UserError
 
 if TYPE_CHECKING:
@@ -20,11 +20,6 @@ if TYPE_CHECKING:
 _BATCHES_SORTED_TOGETHER = 16
 _DOCUMENT_TEXTS_AT_A_TIME = 1024
 _CHARACTERS_AT_A_TIME, _MAPPED_CHARACTERS_AT_A_TIME = 1 << 21, 1 << 15
-
-
-class Format(StrEnum):
-    text = "text"
-    jsonl = "jsonl"
 
 
 def translate(
@@ -70,7 +65,7 @@ def translate(
     from nmt.text.bursts import bursts
     from nmt.text.formats import DOCUMENT_FORMATS
     from nmt.translator import Sampling
-    from nmt.translator.translator import TooLong
+    from nmt.translator.forcing import TooLong
 
     if (pieces or attention or alignment) and output_format != Format.jsonl:
         raise UserError("--pieces, --attention and --alignment need --format jsonl.")

@@ -1,5 +1,6 @@
-"""Reads a config file and its `--set` overrides into the settings that the user gave."""
+"""Reads a config and its `--set` overrides into the settings that the user gave."""
 
+import os
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -29,16 +30,25 @@ def parse_overrides(assignments: Sequence[str]) -> Settings:
     return overrides
 
 
-def load_settings(path: Path, overrides: Mapping[str, Any] | None = None) -> Settings:
+def load_settings(config: Path | Mapping[str, Any], overrides: Mapping[str, Any] | None = None) -> Settings:
     """The keys that were given, each checked on its own. `defaults.resolve` checks them together."""
-    tree, lines = read_config_tree(path)
+    tree, lines = (_copied(config), None) if isinstance(config, Mapping) else read_config_tree(config)
     overrides = overrides or {}
     for key, value in overrides.items():
         try:
-            put(tree, key, str(value) if isinstance(value, Path) else value)
+            put(tree, key, _copied(value))
         except (ValueError, IndexError, TypeError, AttributeError):
             raise UserError(f"--set {key}: there is no such item in that list. Items count from 0.") from None
-    return validate(tree, str(path), lines, list(overrides))
+    return validate(tree, "the config" if isinstance(config, Mapping) else str(config), lines, list(overrides))
+
+
+def _copied(value: Any) -> Any:
+    """A program's value as YAML would have given it. The program's own is never changed."""
+    if isinstance(value, Mapping):
+        return {key: _copied(each) for key, each in value.items()}
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes):
+        return list(map(_copied, value))
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def read_config_tree(path: Path) -> tuple[dict[str, Any], Lines]:

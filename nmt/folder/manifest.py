@@ -11,7 +11,7 @@ from nmt.corpus.directions import in_words
 from nmt.errors import UserError
 from nmt.languages import fit_of, full_code
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _Code = Annotated[str, Field(pattern=r"^[\w-]*$")]
 
 

@@ -1,14 +1,15 @@
-"""A model folder that training owns: its lock, its checkpoint, its log and its prepared data."""
+"""A model folder that training owns: its lock, its checkpoint, its log, its results and its prepared data."""
 
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 from filelock import FileLock, Timeout
 
@@ -16,7 +17,7 @@ from nmt.atomic import explaining_write_errors, partial_path, write_whole
 from nmt.config.schema import DataConfig
 from nmt.config.yaml_text import dump_yaml
 from nmt.errors import UserError
-from nmt.folder.manifest import Manifest
+from nmt.folder.manifest import Direction, Manifest
 from nmt.folder.model import (
     CHECKPOINT,
     CONFIG,
@@ -30,10 +31,13 @@ from nmt.folder.model import (
 )
 from nmt.folder.prepared import Prepared, input_paths, learnt_files
 from nmt.log import log
+from nmt.text.lines import on_one_line
 
 METRICS, TENSORBOARD, BACK_TRANSLATED = "metrics.jsonl", "tensorboard", "back-translated"
 _MADE = re.compile(r"pairs(\.\d+)?\.tsv|(source|target)\.(ids|lengths)")
-_RESULTS = (WEIGHTS, CHECKPOINT, METRICS, CONFIG, SHARED_TOKENIZER, *SIDE_TOKENIZERS)
+TEST_SCORES = "test.scores.json"
+_TRANSLATIONS = re.compile(r"(valid|test)(\.\d+)?\.translations\.txt")
+_RESULTS = (WEIGHTS, CHECKPOINT, METRICS, TEST_SCORES, CONFIG, SHARED_TOKENIZER, *SIDE_TOKENIZERS)
 
 
 class RunFolder(ModelFolder):
@@ -54,6 +58,20 @@ class RunFolder(ModelFolder):
             return [line for line in map(json.loads, filter(bytes.strip, lines)) if line["event"] == event]
         except (ValueError, KeyError, TypeError):
             raise UserError(f"{file} is damaged: a line is not one of nmt's. Remove that line.") from None
+
+    def write_translations(self, split: str, direction: Direction, lines: Iterable[str]) -> None:
+        """They stand line by line beside the sources and references in `prepared`."""
+        content = "".join(f"{on_one_line(line)}\n" for line in lines)
+        write_whole(self.path / direction.own(f"{split}.translations.txt"), content)
+
+    def write_weights(self, weights: dict[str, np.ndarray]) -> None:
+        """The test results go, since they were the old weights'."""
+        for name in (TEST_SCORES, *(name for name in self._translations() if name.startswith("test"))):
+            (self.path / name).unlink(missing_ok=True)
+        super().write_weights(weights)
+
+    def _translations(self) -> list[str]:
+        return [file.name for file in self.path.glob("*.txt") if _TRANSLATIONS.fullmatch(file.name)]
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -106,7 +124,7 @@ class RunFolder(ModelFolder):
     def discard_results(self) -> None:
         """Removes what training wrote, and nothing else. The prepared data may serve the next run."""
         self.keep_own_config()
-        for name in (*_RESULTS, *learnt_files(self.path)):
+        for name in (*_RESULTS, *self._translations(), *learnt_files(self.path)):
             (self.path / name).unlink(missing_ok=True)
             partial_path(self.path / name).unlink(missing_ok=True)
         for events in (self.path / TENSORBOARD).glob("events.out.tfevents.*"):
@@ -136,7 +154,7 @@ class RunFolder(ModelFolder):
                 write_whole(self.path / name, (self.prepared.path / name).read_bytes())
 
     def _refuse_foreign_files(self) -> None:
-        for name in (*_RESULTS, *learnt_files(self.path), PREPARED, TENSORBOARD):
+        for name in (*_RESULTS, *self._translations(), *learnt_files(self.path), PREPARED, TENSORBOARD):
             if os.path.lexists(self.path / name):
                 raise UserError(
                     f"{self.path} is not a run folder, and training would overwrite its {name}. "

@@ -1,1 +1,1 @@
-"""Pictures of attention, of training and of a sweep. None needs a screen."""
+"""Pictures of attention, of training, of scores by length and of a sweep. None needs a screen."""

@@ -14,7 +14,9 @@ _CELL_INCHES, _LONG_CELL_INCHES = 0.3, 0.16
 def draw_attention(attention: AttentionMap, source_lang: str, target_lang: str, per_head: bool) -> Figure:
     columns, rows = len(attention.source_pieces), len(attention.target_pieces)
     if max(columns, rows) > MAX_PIECES:
-        raise UserError(f"TEXT has {max(columns, rows)} pieces, and a picture holds {MAX_PIECES}. Draw a part of it.")
+        raise UserError(
+            f"the text has {max(columns, rows)} pieces, and a picture holds {MAX_PIECES}. Draw a part of it."
+        )
     panels = attention.weights if per_head else attention.weights.mean(0, keepdims=True)
     across = math.ceil(math.sqrt(len(panels)))
     down = math.ceil(len(panels) / across)

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from nmt.errors import UserError
 from nmt.folder.run import METRICS, RunFolder
-from nmt.metrics import TITLES
+from nmt.metrics.scorer import TITLES
 
 _LOSSES = (("train", "loss", "Training loss (label-smoothed)"), ("valid", "loss", "Validation loss"))
 

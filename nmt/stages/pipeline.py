@@ -32,10 +32,11 @@ _UNSPACED_LANGUAGES = ("zh", "yue", "ja")
 def taught_pair(marker: Marker | None, source: str, target: str, match: Match | None) -> tuple[Segment, str]:
     """A clean pair as the network learns it, and as `score` measures it."""
     match = match and Segment(source, (match,)).match
+    labels: tuple[str, ...] = ()
     if marker:
         source, target, symbols = slot_pair(marker, source, target)
-        match = match and slot_match(marker, match, source, symbols)
-    return Segment(source, (match,) if match else ()), target
+        match, labels = match and slot_match(marker, match, source, symbols), tuple(span.text for span in symbols)
+    return Segment(source, (match,) if match else (), labels=labels), target
 
 
 def load_habits(folder: ModelFolder, direction: Direction) -> Habits:
@@ -99,8 +100,7 @@ class Pipeline:
     def enter(self, text: str, is_rated: bool = True) -> Passage:
         return through(self._stages if is_rated else self._unrated_stages, Segment(text))
 
-    def pair(self, source: str, target: str) -> tuple[str, str]:
+    def pair(self, source: str, target: str) -> tuple[Segment, str]:
         """Both sides as the network reads them."""
         match = self.memory.nearest(source, other_than_itself=True) if self.memory and self._adapts else None
-        segment, target = taught_pair(self.marker, source, target, match)
-        return segment.network_text, target
+        return taught_pair(self.marker, source, target, match)

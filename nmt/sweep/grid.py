@@ -16,8 +16,8 @@ from nmt.config.yaml_text import parse_yaml
 from nmt.errors import UserError
 from nmt.folder.origin import Origin
 from nmt.log import log
-from nmt.model.registry import find_score
 from nmt.text.files import user_path
+from nmt.training.plug_in_trial import try_score
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,9 @@ class Combination:
     values: dict[str, str]
     """The varied keys that apply, with their values as text."""
     runs: list[Settings]
-    """One for each seed."""
+    """One for each seed. Combinations that differ only in their decoding have the same."""
+    given: Settings
+    """With the varied `decoding` keys, which the runs lack."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ def plan_sweep(config: Path, overrides: Settings, vary: Sequence[str], seeds: in
     axes = _parse_axes(vary)
     base = load_settings(config, overrides)
     folder = user_path(base["output_dir"])
-    combinations: dict[str, Combination] = {}
+    combinations: list[Combination] = []
+    names: dict[str, dict[str, str]] = {}
     for choice in itertools.product(*axes.values()):
         chosen = dict(zip(axes, choice, strict=True))
         given = load_settings(config, overrides | chosen)
@@ -49,19 +52,30 @@ def plan_sweep(config: Path, overrides: Settings, vary: Sequence[str], seeds: in
             del given[key]
             chosen.pop(key, None)
         values = {key: _text(value) for key, value in chosen.items()}
-        if any(values == other.values for other in combinations.values()):
+        if any(values == other.values for other in combinations):
             continue  # leaving keys out has made two the same
         resolved = Origin(given).config_for()
-        find_score(resolved.model.attention.score)
-        name = _name(values)
-        if name.lower() in combinations:
-            name += f"-{len(combinations) + 1}"
+        try_score(resolved.model)
+        name = _own_name({key: text for key, text in values.items() if not _is_decoding(key)}, names)
+        trained = {key: value for key, value in given.items() if not _is_decoding(key)}
+        trained |= {key: value for key, value in base.items() if _is_decoding(key)}
         runs = [
-            given | {"seed": seed, "output_dir": str(folder / name / f"seed-{seed}")}
+            trained | {"seed": seed, "output_dir": str(folder / name / f"seed-{seed}")}
             for seed in range(resolved.seed, resolved.seed + seeds)
         ]
-        combinations[name.lower()] = Combination(values, runs)
-    return Sweep(folder, list(axes), list(combinations.values()))
+        combinations.append(Combination(values, runs, given))
+    return Sweep(folder, list(axes), combinations)
+
+
+def _is_decoding(key: str) -> bool:
+    return key.partition(".")[0] == "decoding"
+
+
+def _own_name(values: dict[str, str], taken: dict[str, dict[str, str]]) -> str:
+    """The folder for these values. Others may look the same in a file name, so `taken` notes whose each name is."""
+    name = _name(values) or "base"
+    names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+    return next(each for each in names if taken.setdefault(each.lower(), values) == values)
 
 
 def _parse_axes(vary: Sequence[str]) -> dict[str, list[Any]]:

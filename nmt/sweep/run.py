@@ -1,80 +1,93 @@
-"""Trains a sweep's runs one after another, and measures each on the validation set."""
+"""Trains a sweep's runs one after another, and measures each on its validation and test sets."""
 
 import statistics
 from dataclasses import dataclass
 
-import numpy as np
-
 from nmt.atomic import write_whole
 from nmt.backends.pytorch.weights import load_model
 from nmt.config.keys import Settings
+from nmt.folder.origin import Origin
+from nmt.folder.prepared import HELD_OUT_SPLITS
 from nmt.folder.run import RunFolder
 from nmt.log import log
-from nmt.metrics import Scorer, bleu_of
-from nmt.plots.comparison import draw_comparison
+from nmt.plots.comparison import Panel, draw_comparison
 from nmt.plots.figure import save_figure
-from nmt.sweep.grid import Sweep
-from nmt.sweep.statistics import margin
-from nmt.sweep.table import Row, as_csv, as_text
+from nmt.sweep.grid import Combination, Sweep
+from nmt.sweep.statistics import Estimate, estimates, summarize
+from nmt.sweep.table import Column, Row, Run, as_csv, as_text, columns_of, seeds_as_csv
 from nmt.training.run import fit
+from nmt.training.testing import run_test_sets
 from nmt.translator import Translator
+from nmt.translator.evaluation import HeldOutSet
 
 
 @dataclass(frozen=True)
 class Measured:
-    references: list[str]
-    sentence_statistics: np.ndarray
-    parameters: int
-    tokens_per_second: float
+    run: Run
+    references: dict[str, list[str]]
+    estimates: dict[Column, Estimate]
 
 
 def run_sweep(sweep: Sweep, device: str) -> str:
-    """Returns the table. A finished run is not trained again, and an unfinished one resumes."""
-    total = sum(len(combination.runs) for combination in sweep.combinations)
-    results: list[list[Measured]] = []
-    for combination in sweep.combinations:
-        results.append([])
-        for given in combination.runs:
-            log.info(f"\nRun {sum(map(len, results)) + 1} of {total}: {given['output_dir']}")
-            results[-1].append(_train_and_measure(given, device))
-    rows = [_row(each.values, runs, results[0]) for each, runs in zip(sweep.combinations, results, strict=True)]
-    write_whole(sweep.folder / "sweep.csv", as_csv(sweep.keys, rows))
-    save_figure(
-        draw_comparison([", ".join(row.values.values()) for row in rows], [row.bleus for row in rows]),
-        sweep.folder / "sweep.png",
-    )
-    log.info(f"\nWrote {sweep.folder / 'sweep.csv'} and {sweep.folder / 'sweep.png'}")
+    """Returns the tables. A finished run is not trained again, and an unfinished one resumes."""
+    runs = {given["output_dir"]: given for each in sweep.combinations for given in each.runs}
+    results: list[list[Measured]] = [[] for _ in sweep.combinations]
+    for number, (path, given) in enumerate(runs.items(), start=1):
+        log.info(f"\nRun {number} of {len(runs)}: {path}")
+        fit(given, restart=False, device=device)
+        folder = RunFolder(path)
+        tested = run_test_sets(folder, device).translations
+        for combination, own in zip(sweep.combinations, results, strict=True):
+            if given in combination.runs:
+                own.append(_measure(folder, combination.given, tested, device))
+    rows = [_row(each, own, results[0]) for each, own in zip(sweep.combinations, results, strict=True)]
+    _write_files(sweep, rows)
     return as_text(sweep.keys, rows)
 
 
-def _train_and_measure(given: Settings, device: str) -> Measured:
-    fit(given, restart=False, device=device)
-    folder = RunFolder(given["output_dir"])
+def _measure(folder: RunFolder, given: Settings, tested: list[str], device: str) -> Measured:
+    """With the decoding of `given`. `tested` is the test set's translation with the run's own."""
     config = folder.config()
-    source_lang, target_lang = folder.directions(config)[0].languages
-    sources, references = folder.prepared.held_out("valid")
-    hypotheses = Translator.load(folder.path, device, source_lang=source_lang, target_lang=target_lang).translate(
-        sources
+    direction = folder.directions(config)[0]
+    decoding = Origin(given | {"training.metric": config.training.metric}).config_for().decoding
+    translator = Translator.load(
+        folder.path, device, source_lang=direction.source_lang, target_lang=direction.target_lang
     )
-    return Measured(
-        references,
-        Scorer([references], target_lang).sentence_statistics(hypotheses),
-        load_model(folder, config).parameter_count(),
-        statistics.median([line["tokens_per_second"] for line in folder.metrics("train")] or [0]),
-    )
+    references, found = {}, dict[Column, Estimate]()
+    for split in HELD_OUT_SPLITS:
+        held_out = HeldOutSet(folder, split, direction, config.training.further_metrics)
+        is_known = split == "test" and decoding == config.decoding
+        lines = tested if is_known else translator.translate(held_out.sources, **decoding.model_dump())
+        references[split] = held_out.references
+        found |= {Column(split, metric): each for metric, each in estimates(held_out.scorer, lines).items()}
+    speed = statistics.median([line["tokens_per_second"] for line in folder.metrics("train")] or [0])
+    run = Run(config.seed, str(folder.path), load_model(folder, config).parameter_count(), speed)
+    return Measured(run, references, found)
 
 
-def _row(values: dict[str, str], runs: list[Measured], first: list[Measured]) -> Row:
-    own, baseline = ([run.sentence_statistics for run in each] for each in (runs, first))
-    bleus = [bleu_of(run.sum(0)) for run in own]
-    is_compared = runs is not first and runs[0].references == first[0].references
-    return Row(
-        values,
-        bleus,
-        difference=statistics.mean(bleus) - statistics.mean(bleu_of(run.sum(0)) for run in baseline)
-        if is_compared
-        else None,
-        margin=margin(baseline, own) if is_compared else None,
-        parameters=runs[0].parameters,
-        tokens_per_second=statistics.median(run.tokens_per_second for run in runs),
-    )
+def _row(combination: Combination, own: list[Measured], first: list[Measured]) -> Row:
+    summaries = {}
+    for column in own[0].estimates:
+        is_comparable = column in first[0].estimates and all(
+            mine.references[column.split] == first[0].references[column.split] for mine in own
+        )
+        baseline = [each.estimates[column] for each in first] if is_comparable and own is not first else None
+        summaries[column] = summarize([each.estimates[column] for each in own], baseline, own[0].run == first[0].run)
+    return Row(combination.values, [each.run for each in own], summaries)
+
+
+def _write_files(sweep: Sweep, rows: list[Row]) -> None:
+    write_whole(sweep.folder / "sweep.csv", as_csv(sweep.keys, rows))
+    write_whole(sweep.folder / "sweep.seeds.csv", seeds_as_csv(sweep.keys, rows))
+    panels: dict[str, list[Panel]] = {}
+    for column in columns_of(rows):
+        summaries = [row.summaries.get(column) for row in rows]
+        scores, margins = (
+            [each.by_seed if each else [] for each in summaries],
+            [each and each.margin for each in summaries],
+        )
+        panels.setdefault(column.split, []).append(Panel(column.title, scores, margins))
+    figure = draw_comparison([", ".join(row.values.values()) for row in rows], list(panels.values()))
+    for kind in ("png", "pdf", "svg"):
+        save_figure(figure, sweep.folder / f"sweep.{kind}")
+    log.info(f"\nWrote sweep.csv, sweep.seeds.csv, sweep.png, sweep.pdf and sweep.svg in {sweep.folder}")

@@ -1,4 +1,4 @@
-"""Tells how training goes: the log, the progress bar, `metrics.jsonl` and TensorBoard."""
+"""Tells how training goes: the log, the progress bar, `metrics.jsonl`, TensorBoard and the latest translations."""
 
 import json
 import os
@@ -6,25 +6,29 @@ from types import TracebackType
 from typing import Any
 
 from nmt.atomic import explaining_write_errors
+from nmt.config.schema import TrainingConfig
 from nmt.folder.run import METRICS, TENSORBOARD, RunFolder
 from nmt.log import log, progress_bar
-from nmt.metrics import in_a_row
+from nmt.metrics.scorer import in_a_row
 from nmt.training.progress import Progress
 from nmt.training.validation import Validation
+from nmt.translator.evaluation import HeldOutSet
+
+_SAMPLE_TITLES, _SAMPLE_CHARACTERS = ("source:", "reference:", "model:"), 300
 
 
 class Report:
     """With no folder it writes no file, which suits every process but the leader."""
 
-    def __init__(self, folder: RunFolder | None, progress: Progress, tensorboard: bool) -> None:
-        self.progress = progress
+    def __init__(self, folder: RunFolder | None, progress: Progress, config: TrainingConfig) -> None:
+        self.folder, self.progress, self.samples = folder, progress, config.show_samples
         self.path = folder.path / METRICS if folder else None
         if self.path:
             # Lines written after the checkpoint are about to be written again.
             with explaining_write_errors(self.path), self.path.open("ab") as file:
                 progress.metrics_bytes = file.truncate(min(progress.metrics_bytes, file.tell()))
         self.board = None
-        if folder and tensorboard:
+        if folder and config.tensorboard:
             from torch.utils.tensorboard import SummaryWriter
 
             self.board = SummaryWriter(str(folder.path / TENSORBOARD), purge_step=progress.step + 1)
@@ -63,7 +67,7 @@ class Report:
             )
 
     def validated(self, validation: Validation, is_best: bool, layer_weights: list[float] | None) -> None:
-        loss, scores, corpora = validation
+        loss, scores, corpora, translations = validation
         details = {"corpora": corpora, "query_weights": layer_weights}
         self._write("valid", loss=loss, **scores, **{key: value for key, value in details.items() if value})
         log.info(f"{self._place()}  valid loss {loss:.3f}  valid {in_a_row(scores)}" + "  (best so far)" * is_best)
@@ -71,6 +75,20 @@ class Report:
             log.info(f"  {title}: {in_a_row(own)}")
         if layer_weights:
             log.info("Query weights, lowest layer first: " + " ".join(f"{weight:.3f}" for weight in layer_weights))
+        if self.folder:
+            for valid, lines in translations:
+                self.folder.write_translations("valid", valid.direction, lines)
+        self._show_samples(translations)
+
+    def _show_samples(self, translations: list[tuple[HeldOutSet, list[str]]]) -> None:
+        """The same sentences each time, spread over all the sets, so that one can watch them improve."""
+        rows = [
+            row for valid, lines in translations for row in zip(valid.sources, valid.references, lines, strict=True)
+        ]
+        count = min(self.samples, len(rows))
+        for number in range(count):
+            for title, text in zip(_SAMPLE_TITLES, rows[(2 * number + 1) * len(rows) // (2 * count)], strict=True):
+                log.info(f"  {title:<10} {text[:_SAMPLE_CHARACTERS]}" + "…" * (len(text) > _SAMPLE_CHARACTERS))
 
     def _place(self) -> str:
         return f"step {self.progress.step}  epoch {self.progress.epochs:.2f}"

@@ -22,7 +22,7 @@ from nmt.folder.model import ModelFolder
 from nmt.folder.prepared import Prepared
 from nmt.folder.run import RunFolder
 from nmt.log import log, show_log
-from nmt.metrics import TITLES, Scores
+from nmt.metrics.scorer import TITLES, Scores
 from nmt.model.seq2seq import Seq2Seq
 from nmt.tokenizer import Tokenizers
 from nmt.training.checkpoint import load_checkpoint
@@ -34,26 +34,25 @@ from nmt.training.progress import Progress
 from nmt.training.report import Report
 from nmt.training.setup import set_up
 from nmt.training.signals import saying_how_to_resume, stop_requests
+from nmt.training.testing import run_test_sets
 from nmt.training.transfer import inherited_weights, report_what_is_kept
 from nmt.training.update import Updater
 from nmt.training.validation import Validator
-from nmt.translator import Translator
-from nmt.translator.evaluation import score_test_sets
 
 
 def train(
-    config: str | PathLike[str],
+    config: str | PathLike[str] | Mapping[str, Any],
     overrides: Mapping[str, Any] | None = None,
     *,
     restart: bool = False,
     device: str = "auto",
 ) -> Scores | None:
-    """Trains or resumes the run that a YAML file describes. `overrides` maps dotted keys to values.
+    """Trains or resumes the run that a YAML file describes, or a mapping of the same form.
 
-    Returns the test scores. Under torchrun, processes other than the first return None.
+    `overrides` maps dotted keys to values. Returns the test scores; under torchrun, in the first process only.
     """
     show_log()
-    given = load_settings(Path(config), overrides)
+    given = load_settings(config if isinstance(config, Mapping) else Path(config), overrides)
     if not fit(given, restart, device):
         return None
     with saying_how_to_resume():
@@ -61,12 +60,7 @@ def train(
         saved = folder.config()
         if saved.training.init_from:
             report_what_is_kept(folder, saved, device)
-        translators = [
-            Translator.load(folder.path, device, source_lang=each.source_lang, target_lang=each.target_lang)
-            for each in folder.directions(saved)
-            if each.is_offered
-        ]
-        return score_test_sets(folder, translators, saved.training.further_metrics)
+        return run_test_sets(folder, device).scores
 
 
 def fit(given: Settings, restart: bool, device: str) -> bool:
@@ -119,7 +113,7 @@ def _train(config: Config, folder: RunFolder, runtime: Runtime, team: Team, resu
     log.info(f"Device: {runtime}{processes}{', sampled gradient' if updater.samples_gradient else ''}")
     with (
         stop_requests(in_team=team.size > 1) as stop_requested,
-        Report(folder if team.is_leader else None, progress, config.training.tensorboard) as report,
+        Report(folder if team.is_leader else None, progress, config.training) as report,
     ):
         loop = Loop(config, folder, team, updater, validator, report, progress, clock_start)
         if resuming:

@@ -22,10 +22,10 @@ from nmt.folder.origin import Origin
 from nmt.folder.prepared import Contents, Prepared, corpus_fingerprints
 from nmt.folder.run import RunFolder
 from nmt.log import log
-from nmt.model.registry import find_score
 from nmt.stages.pipeline import load_habits
 from nmt.stages.protection.habits import Habits
 from nmt.training.choices import explain_choices
+from nmt.training.plug_in_trial import try_score
 from nmt.training.preparation import Inherited, prepare
 
 Trial = Callable[[Config, Prepared], None]
@@ -49,7 +49,7 @@ def set_up(folder: RunFolder, given: Settings, restart: bool, speed: float, tria
 def _start(folder: RunFolder, given: Settings, speed: float, trial: Trial) -> Config:
     origin = Origin(given)
     draft = origin.config_for()
-    find_score(draft.model.attention.score)
+    try_score(draft.model)
     folder.check_back_translations(draft.data)
     if origin.parent:
         load_model(origin.parent, origin.parent_config)  # damaged weights are refused now, before any work

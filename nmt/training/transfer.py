@@ -14,7 +14,7 @@ from nmt.folder.model import ModelFolder
 from nmt.folder.run import RunFolder
 from nmt.languages import same_language
 from nmt.log import log
-from nmt.metrics import TITLES
+from nmt.metrics.scorer import TITLES
 from nmt.symbols import tagged_language
 from nmt.tokenizer import Tokenizer, Tokenizers
 from nmt.translator import Translator

@@ -15,7 +15,7 @@ from nmt.training.distributed import Team
 from nmt.translator import Translator
 from nmt.translator.batching import force_all
 from nmt.translator.evaluation import HeldOutSet
-from nmt.translator.translator import MAX_SCORED_PIECES
+from nmt.translator.forcing import MAX_SCORED_PIECES
 
 
 class Validation(NamedTuple):
@@ -25,6 +25,7 @@ class Validation(NamedTuple):
     """Of greedy decoding, by metric. With several directions, their mean."""
     corpora: dict[str, dict[str, float]]
     """Each direction's and each corpus's own, where there are several."""
+    translations: list[tuple[HeldOutSet, list[str]]]
 
     def merit(self, metric: str) -> float:
         """The more the better."""
@@ -47,16 +48,18 @@ class Validator:
         valid = HeldOutSet(folder, "valid", direction, self.config.training.further_metrics)
         pipeline = Pipeline(folder, self.config, direction, self.tokenizers.source)
         self.sets.append((valid, pipeline))
-        pairs = list(map(pipeline.pair, valid.sources[self.own_rows], valid.references[self.own_rows]))
+        taught = map(pipeline.pair, valid.sources[self.own_rows], valid.references[self.own_rows])
+        pairs = [(segment.network_text, target) for segment, target in taught]
         for side, tokenizer in enumerate(self.tokenizers.into(direction.target_lang)):
             # The rare line that is too long to score whole still counts in the other metrics.
             self.scored[side] += tokenizer.encode([pair[side][: MAX_SCORED_PIECES - 3] for pair in pairs])
 
     def __call__(self) -> Validation:
         backend = TorchBackend([self.model.eval()], self.runtime)
-        log_prob = sum(force_all(backend, backend.log_probs, *self.scored))
+        log_prob = sum(float(each.sum()) for each in force_all(backend, backend.log_probs, *self.scored))
         log_prob, tokens = self.team.sum([log_prob, sum(map(len, self.scored[1]))])
         corpora: dict[str, dict[str, float]] = {}
+        translations = []
         for valid, pipeline in self.sets:
             translator = Translator(backend, self.tokenizers, self.config, pipeline)
             hypotheses = [""] * len(valid.sources)
@@ -64,8 +67,9 @@ class Validator:
                 self.team.gather(translator.translate(valid.sources[self.own_rows], beam_size=1))
             ):
                 hypotheses[rank :: self.team.size] = share
+            translations.append((valid, hypotheses))
             corpora |= {title: scores.by_metric for title, scores in valid.scores(hypotheses).items()}
         self.model.train()
         whole = [corpora[valid.title] for valid, _ in self.sets]
         scores = {metric: mean(each[metric] for each in whole) for metric in whole[0]}
-        return Validation(-log_prob / tokens, scores, corpora if len(corpora) > 1 else {})
+        return Validation(-log_prob / tokens, scores, corpora if len(corpora) > 1 else {}, translations)

@@ -9,7 +9,8 @@ from nmt.corpus.directions import in_words
 from nmt.folder.manifest import Direction
 from nmt.folder.prepared import SAMPLE
 from nmt.folder.run import RunFolder
-from nmt.metrics import Scorer, Scores
+from nmt.metrics.by_length import ByLength, scores_by_length
+from nmt.metrics.scorer import Scorer, Scores
 from nmt.stages.memory import Memory
 from nmt.stages.memory_index import MemoryIndex
 from nmt.translator.translator import Translator
@@ -23,16 +24,17 @@ class ModelScores(Scores):
     baselines: dict[str, Scores]
     corpora: dict[str, Scores] = field(default_factory=dict)
     """Each direction's and each corpus's own, where there are several."""
+    by_length: ByLength | None = None
 
     def as_json(self) -> dict[str, Any]:
         parts = {"baselines": self.baselines} | ({"corpora": self.corpora} if self.corpora else {})
-        return super().as_json() | {
-            key: {name: each.as_json() for name, each in own.items()} for key, own in parts.items()
-        }
+        named = {key: {name: each.as_json() for name, each in own.items()} for key, own in parts.items()}
+        return super().as_json() | named | (self.by_length.as_json() if self.by_length else {})
 
     def __str__(self) -> str:
         rows = {_TITLES[name]: each for name, each in self.baselines.items()} | self.corpora
-        return "\n".join([super().__str__(), *(f"{title}: {each.figures()}" for title, each in rows.items())])
+        lines = [super().__str__(), *(f"{title}: {each.figures()}" for title, each in rows.items())]
+        return "\n".join(lines + [f"\n{self.by_length}"] * bool(self.by_length))
 
 
 class HeldOutSet:
@@ -42,6 +44,7 @@ class HeldOutSet:
         self, folder: RunFolder, split: str, direction: Direction, others: Sequence[str], language: str | None = None
     ) -> None:
         self.title, language = in_words(direction.languages), language or direction.target_lang
+        self.direction = direction
         self.sources, self.references = folder.prepared.held_out(split, direction)
         self.scorer, self._corpora = Scorer([self.references], language, others), {}
         corpora = folder.prepared.corpora(split, direction)
@@ -63,20 +66,26 @@ def score_test_sets(
     others: Sequence[str] = (),
     translate: Translate = Translator.translate,
     language: str | None = None,
+    by_length: bool = False,
 ) -> ModelScores:
     """The figures on top are those of the first translator's direction."""
     first, corpora = None, dict[str, Scores]()
     for translator in translators:
         test = HeldOutSet(folder, "test", translator._pipeline.direction, others, language)
         translations = translate(translator, test.sources)
-        first = first or with_baselines(test.scorer, test.sources, translations, folder, translator)
+        first = first or with_baselines(test.scorer, test.sources, translations, folder, translator, by_length)
         corpora |= test.scores(translations)
     assert first
     return replace(first, corpora=corpora) if len(corpora) > 1 else first
 
 
 def with_baselines(
-    scorer: Scorer, sources: Sequence[str], translations: Sequence[str], folder: RunFolder, translator: Translator
+    scorer: Scorer,
+    sources: Sequence[str],
+    translations: Sequence[str],
+    folder: RunFolder,
+    translator: Translator,
+    by_length: bool,
 ) -> ModelScores:
     """The nearest match comes from the memory in use, or else from the training pairs, if the folder has them."""
     answers, memory, direction = {"copy": list(sources)}, translator._pipeline.memory, translator._pipeline.direction
@@ -86,4 +95,5 @@ def with_baselines(
     if layers:
         answers["match"] = [match.target if match else "" for match in map(Memory(layers).nearest, sources)]
     baselines = {name: scorer.scores(lines) for name, lines in answers.items()}
-    return ModelScores(**vars(scorer.scores(translations)), baselines=baselines)
+    groups = scores_by_length(scorer, translations, sources) if by_length else None
+    return ModelScores(**vars(scorer.scores(translations)), baselines=baselines, by_length=groups)

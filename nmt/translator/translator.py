@@ -1,7 +1,7 @@
 """The public face of a trained model."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain, islice, pairwise
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 
@@ -17,12 +17,13 @@ from nmt.search.beam import Hypothesis, Search
 from nmt.search.sampling import Sampler
 from nmt.stages.pipeline import Pipeline
 from nmt.stages.stage import Draft, Passage, Segment
-from nmt.symbols import END, SLOTS, UNKNOWN
-from nmt.text.lines import composed, tidy
+from nmt.symbols import END, UNKNOWN
+from nmt.text.lines import composed
 from nmt.tokenizer import Tokenizers
-from nmt.translator.attention_map import AttentionMap, block_diagonal
-from nmt.translator.batching import force_all, sample_all, search_all
+from nmt.translator.attention_map import AttentionMap
+from nmt.translator.batching import sample_all, search_all
 from nmt.translator.ensemble import check_ensemble
+from nmt.translator.forcing import Forcing, ScoredTarget
 from nmt.translator.resources import read_glossary, read_memory
 from nmt.translator.steering import guide_of, quota_of
 from nmt.translator.strategy import Sampling, seeds_for, strategy_for
@@ -30,13 +31,6 @@ from nmt.translator.translation import Translation
 
 File = str | PathLike[str]
 DEFAULT_BATCH_SIZE = 256
-MAX_SCORED_PIECES, MAX_MAPPED_PIECES = 4096, 2048
-
-
-class TooLong(UserError):
-    def __init__(self, side: int, index: int, limit: int = MAX_SCORED_PIECES, task: str = "be scored") -> None:
-        super().__init__(f"a text of over {limit:,} pieces cannot {task}. Split it into sentences.")
-        self.side, self.index = side, index
 
 
 class Translator:
@@ -45,6 +39,7 @@ class Translator:
     def __init__(self, backend: Backend, tokenizers: Tokenizers, config: Config, pipeline: Pipeline) -> None:
         self._backend, self._config, self._pipeline = backend, config, pipeline
         self._tokenizers = tokenizers.into(pipeline.direction.target_lang)
+        self._forcing = Forcing(backend, self._tokenizers, pipeline)
 
     @classmethod
     def load(
@@ -131,53 +126,17 @@ class Translator:
 
     def score(self, sources: Iterable[str], targets: Iterable[str]) -> list[float]:
         """The log-probability of each target, its end symbol included, given its source."""
-        sources, targets = self._listed(sources), self._listed(targets)
-        if len(sources) != len(targets):
-            raise UserError(f"there are {len(sources)} sources but {len(targets)} targets.")
-        pairs = list(map(self._pipeline.pair, map(tidy, sources), map(tidy, targets)))
-        source_ids, target_ids = (
-            each.encode([pair[side] for pair in pairs]) for side, each in enumerate(self._tokenizers)
-        )
-        for side, sentences in enumerate((source_ids, target_ids)):
-            for index, ids in enumerate(sentences):
-                if len(ids) > MAX_SCORED_PIECES:
-                    raise TooLong(side, index)
-        return force_all(self._backend, self._backend.log_probs, source_ids, target_ids)
+        return [each.log_prob for each in self.score_pieces(sources, targets)]
 
-    def attention_maps(self, texts: Sequence[str], translations: Sequence[Translation]) -> list[AttentionMap]:
-        """The attention behind each text's translation. In an ensemble it is the first model's."""
+    def score_pieces(self, sources: Iterable[str], targets: Iterable[str]) -> list[ScoredTarget]:
+        """As `score`, with each target's pieces and their own log-probabilities."""
+        return self._forcing.scored(self._listed(sources), self._listed(targets))
+
+    def attention_maps(self, texts: Sequence[str], translations: Sequence[Translation | str]) -> list[AttentionMap]:
+        """The attention behind each translation: one that was found, or any string."""
         if self._config.model.attention.type == "none":
             raise UserError("this model has `model.attention.type: none`, so it has no attention weights to show.")
-        (source, target), texts = self._tokenizers, self._listed(texts)
-        lines = [self._pipeline.enter(text).parts for text in texts]
-        written = [self._written(*each) for each in zip(lines, translations, strict=True)]
-        for index, line in enumerate(lines):  # a map grows with the square of its line
-            if sum(source.count(part.network_text) for part in line) > MAX_MAPPED_PIECES:
-                raise TooLong(0, index, MAX_MAPPED_PIECES, "have its attention or alignment shown")
-        sources = source.encode([part.network_text for line in lines for part in line])
-        weights = iter(force_all(self._backend, self._backend.attention, sources, list(chain.from_iterable(written))))
-        maps = []
-        for text, line, ids, translation in zip(texts, lines, written, translations, strict=True):
-            read = [piece for part in line for piece in _labelled(source.spell(part.network_text), part)]
-            wrote = [
-                piece
-                for part, own in zip(line, ids, strict=True)
-                for piece in _labelled([target.pieces[each] for each in own], part)
-            ]
-            maps.append(
-                AttentionMap(
-                    read, wrote, block_diagonal(list(islice(weights, len(line)))), (tidy(text), translation.text)
-                )
-            )
-        return maps
-
-    def _written(self, parts: Sequence[Segment], translation: Translation) -> list[list[int]]:
-        """The ids that the network wrote for each part."""
-        ids = [each for each in map(self._tokenizers.target.id_of, translation.pieces) if each is not None]
-        ends = [place + 1 for place, piece in enumerate(ids) if piece == END]
-        if len(ends) != len(parts) or len(ids) != len(translation.pieces):
-            raise UserError("a translation is not one that this translator gave for its text.")
-        return [ids[start:end] for start, end in pairwise([0, *ends])]
+        return self._forcing.attention_maps(self._listed(texts), translations)
 
     def _search(
         self, parts: Sequence[Segment], strategy: Search | Sampler, batch_size: int, seeds: np.ndarray
@@ -226,11 +185,3 @@ class Translator:
 
 def _files(given: File | Sequence[File]) -> list[Path]:
     return [Path(each) for each in ([given] if isinstance(given, str | PathLike) else given)]
-
-
-def _labelled(pieces: Sequence[str], part: Segment) -> list[str]:
-    """Each slot gives way to what it stands for."""
-    waiting: dict[str, list[str]] = {}
-    for symbol, label in zip((each for each in part.text if each in SLOTS), part.labels, strict=False):
-        waiting.setdefault(symbol, []).append(label)
-    return [waiting[piece].pop(0) if waiting.get(piece) else piece for piece in pieces]

@@ -39,14 +39,14 @@ class TorchBackend:
     def start(self, sources: Sequence[Ids]) -> "_Decoding":
         return _Decoding(self, self.tensor(pad(*joined(sources))))
 
-    def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[float]:
+    def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
         batch, by_model = make_batch(joined(sources), joined(targets)).to(self.runtime.device), []
         with self.inferring():
             for model in self.models:
                 features = model(batch.source, batch.previous).features.flatten(0, 1)[batch.real]
                 by_model.append(model.log_probs(features).gather(1, batch.labels[:, None])[:, 0])
         by_piece = _mean_probability(by_model).cpu().double()
-        return [float(part.sum()) for part in by_piece.split(list(map(len, targets)))]
+        return [part.numpy() for part in by_piece.split(list(map(len, targets)))]
 
     def attention(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
         batch = make_batch(joined(sources), joined(targets)).to(self.runtime.device)

@@ -107,13 +107,15 @@ class Scorer:
             for row in later
         ]
 
-    def sentence_statistics(self, hypotheses: Sequence[str]) -> np.ndarray:
-        """One row per sentence. `bleu_of` turns the sum of any rows into their corpus BLEU."""
-        rows = zip(_composed(hypotheses), zip(*self.references, strict=True), strict=True)
-        scores = (
-            self._bleu.corpus_score([hypothesis], [[each] for each in references]) for hypothesis, references in rows
-        )
-        return np.array([[score.sys_len, score.ref_len, *score.counts, *score.totals] for score in scores])
+    def sentence_statistics(self, hypotheses: Sequence[str]) -> dict[str, np.ndarray]:
+        """For each metric, one row per sentence. `score_of` turns the sum of any rows into their corpus score."""
+        hypotheses = _composed(hypotheses)
+        return {
+            name: np.array(each._extract_corpus_statistics(hypotheses, None)) for name, each in self._metrics.items()
+        }
+
+    def score_of(self, metric: str, summed: np.ndarray) -> float:
+        return float(self._metrics[metric]._compute_score_from_stats(summed.tolist()).score)
 
 
 class ExactMatch(Metric):
@@ -155,8 +157,3 @@ def _tokenizer_for(references: Sequence[str], language: str | None) -> str:
         return named or "13a"
     main = next(name for name, count in counts.items() if count >= _LEAST_SHARE * sum(counts.values()))
     return named if named and main == "zh" else main  # Japanese and Korean have Han characters too
-
-
-def bleu_of(statistics: np.ndarray) -> float:
-    length, reference_length, *ngrams = statistics.tolist()
-    return BLEU.compute_bleu(ngrams[:4], ngrams[4:], length, reference_length, smooth_method="exp").score

@@ -1,0 +1,1 @@
+"""Scores translations against references: as a whole, and by length."""

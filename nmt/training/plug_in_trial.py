@@ -1,0 +1,168 @@
+"""Tries a plug-in's score on a small random model. A wrong one would train without an error, and translate badly."""
+
+import inspect
+import traceback
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
+
+from nmt.config.schema import ModelConfig
+from nmt.errors import UserError
+from nmt.log import log
+from nmt.model.attention import Attention
+from nmt.model.registry import find_score, is_plug_in
+from nmt.model.scores import Score
+from nmt.model.seq2seq import Seq2Seq
+from nmt.model.state import pick_beams
+from nmt.model.stateful_scores import StatefulScore
+from nmt.symbols import END, PAD
+
+_PIECES, _LENGTHS, _BEAMS, _STEPS = 32, (7, 4, 6), 2, 5
+_REMEDY = "A score that needs the past must subclass nmt.attention.StatefulScore, and keep all of it in its state."
+
+
+class _Fault(Exception):
+    """What is wrong with the score, as the end of a sentence."""
+
+
+def try_score(config: ModelConfig) -> None:
+    name = config.attention.score
+    if not is_plug_in(name):
+        return
+    if config.attention.coverage:
+        raise UserError(f"`model.attention.coverage: true` needs a built-in score. Write it into `{name}` itself.")
+    kind = find_score(name)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            _Trial(config).run()
+    except _Fault as fault:
+        raise UserError(f"the score `{name}` is refused: {fault}") from None
+    except Exception as error:  # it is the user's code, so whatever it raises is theirs to mend
+        raise UserError(f"the score `{name}` failed in a trial{_explained(error, kind)}") from error
+    if not issubclass(kind, StatefulScore) and (
+        unused := [each for each in ("advance", "loss") if hasattr(kind, each)]
+    ):
+        log.warning(f"nmt does not call `{unused[0]}` of the score `{name}`, which is not a StatefulScore.")
+
+
+class _Trial:
+    def __init__(self, config: ModelConfig) -> None:
+        # Neither a window nor a hard choice may hide a difference in the scores.
+        attention = config.attention.model_copy(update={"window": "global", "selection": "soft"})
+        shallow = config.model_copy(update={"encoder_layers": 1, "decoder_layers": 1, "attention": attention})
+        self.model = Seq2Seq(shallow, _PIECES, _PIECES).eval()
+        self.attention = next(each for each in self.model.modules() if isinstance(each, Attention))
+        for parameter in self.attention.score.parameters():
+            if parameter.is_floating_point() and not parameter.any():  # it would hide what it multiplies
+                nn.init.normal_(parameter, std=0.5)
+        is_real = torch.arange(max(_LENGTHS)) < torch.tensor(_LENGTHS)[:, None]
+        self.source = torch.randint(END + 1, _PIECES, is_real.shape).where(is_real, PAD)
+        self.targets = torch.randint(END + 1, _PIECES, (len(_LENGTHS), _BEAMS, _STEPS))
+        self.held = _held_by(self.attention.score)
+
+    def run(self) -> None:
+        self.check_shapes()
+        for _ in range(2):  # what is left over from one batch shows in the next
+            decoded = self.model(self.source, self.targets[:, 0])
+            (decoded.features.sum() + (0 if decoded.loss is None else decoded.loss.sum())).backward()
+        with torch.no_grad():
+            forced = self.forced(self.source, self.targets[:, 0])
+            if not forced.isfinite().all():
+                raise _Fault("its result is not finite. Does it divide by zero, or take the logarithm of zero?")
+            if not _same(forced, self.forced(self.source, self.targets[:, 0])):
+                raise self.differs("it gives two results for the same input, even outside training")
+            self.check_stepping(forced)
+            self.check_search()
+            if not _same(forced[1:2], self.forced(self.source[1:2, : _LENGTHS[1]], self.targets[1:2, 0])):
+                log.warning(
+                    "this score depends on the padding or on other sentences, so a line's translation will too."
+                )
+
+    def check_shapes(self) -> None:
+        score, source = self.attention.score, self.model.encode(self.source)
+        memory = self.attention.prepare(source[0], source[1])
+        rows, positions = len(memory.keys), self.source.size(1)
+        query, state = torch.randn(rows, 1, score.query_size), self.attention.start(memory)
+        if not isinstance(score, StatefulScore):
+            return
+        _expect("`start` returns a state", state, (rows, 1), "[B, 1, ...]")
+        scores = score(query, memory.keys, state)
+        _expect("`forward` returns scores", scores, (rows, 1, positions), "[B, K, S]", is_whole=True)
+        _expect("`loss` returns a term", score.loss(state, scores.softmax(-1)), (rows, 1), "[B, K]", is_whole=True)
+        _expect(
+            "`advance` returns a state",
+            score.advance(state, scores.softmax(-1), query, memory.keys),
+            (rows, 1),
+            "[B, K, ...]",
+        )
+
+    def check_stepping(self, forced: Tensor) -> None:
+        state, steps = self.model.start(self.source), []
+        for piece in self.targets[:, 0].split(1, dim=1):
+            features, state = self.model.step(piece, state)
+            steps.append(features)
+        if not _same(forced, torch.cat(steps, dim=1)):
+            raise self.differs("step by step, as in translating, it gives another result than in teacher forcing")
+
+    def check_search(self) -> None:
+        """As a search does, with a second one under way: hypotheses branch and change places, and a sentence ends."""
+        reason = "in a search, where hypotheses change places and sentences end, it"
+        source, targets = self.source, self.targets
+        expected = torch.stack([self.forced(source, each) for each in targets.unbind(1)], dim=1)
+        try:
+            state, parents = self.model.start(source), torch.zeros(targets.shape[:2], dtype=torch.long)
+            self.model.start(source.flip(0))
+            for step in range(_STEPS):
+                features, state = self.model.step(targets[:, :, step], state.reorder(parents))
+                if not _same(features, expected[:, :, step]):
+                    raise self.differs(f"{reason} gives another result than in teacher forcing")
+                if step == 2:
+                    state, targets, expected = state.keep(torch.arange(1, len(source))), targets[1:], expected[1:]
+                parents = torch.arange(_BEAMS).flip(0).expand(len(targets), -1)
+                targets, expected = pick_beams(targets, parents), pick_beams(expected, parents)
+        except (RuntimeError, IndexError) as error:
+            raise self.differs(f"{reason} fails ({_first_line(error)})") from error
+
+    def forced(self, source: Tensor, target: Tensor) -> Tensor:
+        return self.model(source, target).features
+
+    def differs(self, how: str) -> _Fault:
+        now = _held_by(self.attention.score)
+        changed = [name for name, mark in now.items() if self.held.get(name) != mark]
+        cause = f" It changes `self.{changed[0]}` as it runs." if changed else ""
+        return _Fault(f"{how}.{cause} {_REMEDY} One query's scores must not depend on the other queries.")
+
+
+def _held_by(score: nn.Module) -> dict[str, str]:
+    """A mark of each attribute's value, by which a change shows."""
+    own = {name: each for name, each in vars(score).items() if name not in vars(nn.Module())}
+    return {name: repr(each) for name, each in (own | dict(score.named_buffers())).items()}
+
+
+def _same(first: Tensor, second: Tensor) -> bool:
+    return first.shape == second.shape and torch.allclose(first, second, rtol=0, atol=2e-4)
+
+
+def _expect(what: str, given: Any, shape: tuple[int, ...], wanted: str, is_whole: bool = False) -> None:
+    for each in tree_leaves(given):
+        if isinstance(each, Tensor) and (each.shape if is_whole else each.shape[: len(shape)]) != shape:
+            raise _Fault(
+                f"{what} of the shape {list(each.shape)}, where {wanted} with B = {shape[0]} and K = 1 is due."
+            )
+        if not isinstance(each, Tensor | int | None):
+            raise _Fault(f"{what} that holds a {type(each).__name__}. Use tensors, or a tuple, list or dict of them.")
+
+
+def _explained(error: Exception, kind: type[Score]) -> str:
+    files = {inspect.getfile(each) for each in vars(kind).values() if inspect.isfunction(each)}
+    own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in files]
+    place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
+    may_need_state = not issubclass(kind, StatefulScore) and isinstance(error, TypeError | RuntimeError)
+    return f"{place}: {_first_line(error)}." + f" {_REMEDY}" * may_need_state
+
+
+def _first_line(error: Exception) -> str:
+    return f"{type(error).__name__}: " + str(error).partition("\n")[0].rstrip(".")
