@@ -7,6 +7,8 @@ import torch
 from hypothesis import HealthCheck, settings
 
 import nmt
+from nmt.export.files import onnx_files
+from nmt.folder.model import ModelFolder
 from tests.support import Cli, write_config
 
 settings.register_profile(
@@ -68,3 +70,10 @@ def trained(tmp_path_factory):
     settings = {"training.max_steps": 250, "training.validate_every": 125, "training.save_every": 500}
     nmt.train(write_config(folder), settings | {"model.hidden_size": 32, "training.learning_rate": 0.02}, device="cpu")
     return folder / "run"
+
+
+@pytest.fixture(scope="session")
+def exported(trained):
+    """That model as an ONNX export."""
+    ModelFolder(trained).export(ModelFolder(trained.parent / "onnx"), convert=onnx_files)
+    return trained.parent / "onnx"

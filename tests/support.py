@@ -13,8 +13,9 @@ import pytest
 import torch
 import yaml
 
+from nmt.backends.padding import joined
 from nmt.backends.pytorch.backend import TorchBackend
-from nmt.backends.pytorch.batch import joined, make_batch
+from nmt.backends.pytorch.batch import make_batch
 from nmt.backends.pytorch.runtime import Runtime
 from nmt.backends.pytorch.weights import as_tensors
 from nmt.cli.app import app

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nmt.backends.pytorch.batch import joined
+from nmt.backends.padding import joined
 from nmt.config.schema import DataConfig, TokenizerConfig
 from nmt.corpus import multi30k, synthetic
 from nmt.corpus.survey import surveyed

@@ -2,11 +2,14 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import nmt
+from nmt.stages.pipeline import taught_pair
+from nmt.text.spans import Span
 from tests.support import write
 
 
@@ -33,6 +36,12 @@ def test_slots_and_unknown_letters_show_as_their_text(translator):
     assert "".join(found.target_pieces) == "▁52▁Ω▁zwei▁1374.</s>"
     assert found.weights.shape == (1, len(found.target_pieces), len(found.source_pieces))
     assert [target for _, target in found.alignment()] == [0, 1, 2, 3]
+
+
+def test_each_side_shows_its_own_spelling_of_a_number():
+    span = Span(4, 7, "number", "2,5")
+    segment, _ = taught_pair(SimpleNamespace(spans=lambda _: [span]), "two 2.5", "zwei 2,5", None)
+    assert (segment.labels, segment.target_labels) == (("2.5",), ("2,5",))
 
 
 def test_jsonl_adds_up_to_the_plain_score_and_keeps_every_line(cli, trained):

@@ -148,6 +148,9 @@ def test_state_on_self_is_refused_before_training(cli, config, order):
         ("Score", "def forward(self, q, k): return (q @ k.mT).cumsum(1) / 9", "step by step"),
         ("Score", "def forward(self, q, k): return q @ k.mT / 9 + torch.rand(k.size(1))", "two results"),
         ("Score", "def forward(self, q, k): return (q @ k.mT).log()", "not finite"),
+        ("StatefulScore", "def forward(self, q, k, past): return q @ k.mT / 9 + past.sqrt()", "not finite"),
+        ("Score", "def forward(self, q, k): return (q - self.training * q.mean(1, True)) @ k.mT / 9", "later target"),
+        ("StatefulScore", "def forward(self, q, k, past): return (q * k).sum(-1)[:, None]", "mine.py, line 5"),
         ("Score", "def forward(self, q, k): return q @ k", "mine.py, line 5"),
         ("Score", "def forward(self, q, k, past): return q @ k.mT", "StatefulScore"),
         ("StatefulScore", "def forward(self, q, k, past): return past[:, 0]", "`forward` returns"),
@@ -167,6 +170,12 @@ def test_a_wrong_score_is_refused_with_the_reason(cli, config, base, body, sayin
 def test_a_score_that_only_notes_things_or_sees_the_padding_still_trains(cli, config):
     body = "def forward(self, q, k):\n        self.last = (q @ k.mT).softmax(-1)\n        return 9 * self.last\n"
     assert "depends on the padding" in cli(*train_with(f"{HEADER}class Mine(Score):\n    {body}", config)).err
+
+
+def test_a_misnamed_method_and_a_loss_on_padding_are_pointed_out(cli, config):
+    source = COVERAGE.replace("def advance", "def update").replace("torch.minimum(coverage, weights)", "(1 - weights)")
+    log = cli(*train_with(source, config, "my_coverage"), "--set", "training.max_steps=1").err
+    assert all(part in log for part in ("has no `advance`", "loss counts the padding"))
 
 
 def test_a_plug_in_named_location_keeps_its_name(cli, config):

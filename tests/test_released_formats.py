@@ -31,6 +31,16 @@ def test_an_old_run_translates_as_it_did_and_resumes(cli, run):
     assert cli("eval", "--model", "run").out.startswith("BLEU")
     assert f"Resuming at step {expected['step']}" in cli("train", "--config", "config.yaml", "--device", "cpu").err
     assert metrics("run", "valid")[-1]["loss"] == pytest.approx(expected["final_loss"], rel=0.05)
+    assert json.loads(Path("run/nmt.json").read_text())["format_version"] == FORMAT_VERSION
+    assert nmt.Translator.load("run", **expected.get("languages", {})).translate([expected["source"]])[0]
+
+
+def test_a_users_file_in_an_old_run_keeps_its_content_when_its_name_is_taken(cli):
+    shutil.copytree(RUNS[0].parent, ".", dirs_exist_ok=True)
+    shutil.copy(RUNS[0].parents[1] / "pairs.tsv", ".")
+    Path("run/test.translations.txt").write_text("mine")
+    assert "Yours is now" in cli("train", "--config", "config.yaml").err
+    assert Path("run/test.translations.txt.yours").read_text() == "mine"
 
 
 def test_a_key_that_is_newer_than_a_run_cannot_be_edited_into_it(cli):
@@ -39,3 +49,12 @@ def test_a_key_that_is_newer_than_a_run_cannot_be_edited_into_it(cli):
     saved = Path("run/config.yaml")
     saved.write_text(saved.read_text().replace("training:\n", "training:\n  share_spelling: true\n"))
     cli.refuses("train", "--config", saved, saying=["has `training.share_spelling: false`"])
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(FORMATS.glob("*/*/onnx")), ids=lambda folder: str(folder.relative_to(FORMATS))
+)
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+def test_an_old_onnx_export_translates_as_its_run_did(folder, precision):
+    expected = json.loads((folder.parent / "expected.json").read_text(encoding="utf-8"))
+    assert nmt.Translator.load(folder, precision=precision).translate([expected["source"]]) == [expected["text"]]

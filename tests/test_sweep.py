@@ -72,6 +72,22 @@ def test_varying_the_decoding_trains_once(cli, config):
     assert len({row["test_chrf"] for row in found}) > 1
 
 
+def test_a_default_that_follows_a_varied_key_is_pointed_out(cli, config):
+    out = cli(
+        "sweep",
+        "--config",
+        config,
+        "--vary",
+        "model.attention.coverage=false,true",
+        "--seeds",
+        1,
+        "--set",
+        "training.max_steps=1",
+    ).out
+    assert "also differ in `model.attention.score` (scaled_general, additive), by default" in out
+    assert "attention.coverage: true" in Path("run/sweep.svg").read_text()
+
+
 def test_decoding_beside_another_key_adds_no_runs(config):
     sweep = plan_sweep(config, {}, ["decoding={beam_size: 1},{beam_size: 2}", "model.cell=lstm,gru"], seeds=1)
     assert [Path(each.runs[0]["output_dir"]).parent.name for each in sweep.combinations] == [

@@ -14,9 +14,11 @@ from typing import Annotated, Any
 import typer
 
 import nmt
-from nmt.cli import evaluate, export, init, inspect, plot, score, sweep, train, translate
+from nmt.cli import evaluate, export, init, inspect, plot, score, serve, sweep, train, translate
 from nmt.cli.variadic import VariadicCommand
 from nmt.errors import RunError, UserError, is_out_of_memory
+
+_ONLY_WITH_TRAINER = ("torch", "onnx", "matplotlib")
 
 
 def _reporting_failures(command: Callable[..., None]) -> Callable[..., None]:
@@ -36,6 +38,14 @@ def _reporting_failures(command: Callable[..., None]) -> Callable[..., None]:
                 error = UserError("standard input or output is closed. Use a file, or /dev/null, in its place.")
             say(f"error: {error}")
             raise typer.Exit(2 if isinstance(error, UserError) else 1) from None
+        except ModuleNotFoundError as error:
+            if error.name not in _ONLY_WITH_TRAINER:
+                raise
+            say(
+                f"error: this needs {error.name}, and only what translating needs is installed. Install nmt-trainer, "
+                "or use a model from `nmt export --format onnx`."
+            )
+            raise typer.Exit(2) from None
         except KeyboardInterrupt as interruption:
             say(str(interruption) or "Interrupted. No file is left half-written, so the same command can be run again.")
             raise typer.Exit(130) from None
@@ -72,6 +82,7 @@ app = _group(
         "eval": evaluate.evaluate,
         "score": score.score,
         "export": export.export,
+        "serve": serve.serve,
         "sweep": sweep.sweep,
     },
 )

@@ -54,6 +54,8 @@ class Manifest(BaseModel):
     """Of each split's files."""
     prepared_key: str = ""
     """Stands for all that the prepared data was made from."""
+    graphs: dict[Annotated[str, Field(pattern=r"^\w[\w.]*$")], str] = {}
+    """In an ONNX export, the SHA-256 of each file that stands for the weights."""
 
     @model_validator(mode="before")
     @classmethod

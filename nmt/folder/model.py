@@ -1,5 +1,6 @@
 """The part of a folder that makes a model: the manifest, the config, the tokenizer and the weights."""
 
+import hashlib
 import json
 from collections.abc import Callable
 from contextlib import suppress
@@ -26,6 +27,8 @@ SHARED_TOKENIZER, SIDE_TOKENIZERS = "tokenizer.model", ("tokenizer.source.model"
 CHECKPOINT, PREPARED, LOCK = "checkpoint.safetensors", "prepared", ".train.lock"
 HABITS, MEMORY = "habits.safetensors", "memory.safetensors"
 T = TypeVar("T")
+Convert = Callable[["ModelFolder"], dict[str, bytes]]
+"""Gives the files that take the place of the weights."""
 _LOCAL = (
     "output_dir",
     *(f"data.{key}" for key in ("train", "valid", "test", "monolingual", "encoding")),
@@ -81,12 +84,25 @@ class ModelFolder:
 
     def weights(self) -> dict[str, np.ndarray]:
         """The best so far."""
+        self.refuse_onnx()
         if not (self.path / WEIGHTS).exists() and (error := self._not_started()):
             raise error
         weights, _ = read_tensors(self.path / WEIGHTS, self._remedy())
         if not all(np.isfinite(each).all() for each in weights.values()):
             raise UserError(f"{self.path / WEIGHTS} holds weights that are not finite. {_FETCH_AGAIN}")
         return weights
+
+    def is_onnx(self) -> bool:
+        return bool(self.manifest().graphs)
+
+    def refuse_onnx(self) -> None:
+        if self.is_onnx():
+            raise UserError(f"{self.path} is an ONNX export, which only translates. Use the folder that it came from.")
+
+    def check_graphs(self) -> None:
+        for name, digest in self.manifest().graphs.items():
+            if hashlib.sha256(self._content(name) or b"").hexdigest() != digest:
+                raise UserError(f"{self.path / name} is missing, cut off or damaged. {_FETCH_AGAIN}")
 
     def read(self, name: str, build: Callable[[dict[str, np.ndarray], object], T]) -> T:
         """What a stage keeps in a file of arrays and a note."""
@@ -114,7 +130,7 @@ class ModelFolder:
     def write_weights(self, weights: dict[str, np.ndarray]) -> None:
         write_tensors(self.path / WEIGHTS, weights)
 
-    def export(self, destination: "ModelFolder", with_memory: bool = False) -> None:
+    def export(self, destination: "ModelFolder", with_memory: bool = False, convert: Convert | None = None) -> None:
         """Copies the model alone: no optimizer state, local paths or, unless asked for, corpus text."""
         place = destination.path
         if place.exists() and (not place.is_dir() or any(place.iterdir())):
@@ -124,6 +140,7 @@ class ModelFolder:
         if with_memory and "memory" not in directions[0].stages:
             raise UserError(f"--with-memory: {self.path} has no memory. A run keeps one with `data.memory: true`.")
         tokenizers, weights = self.tokenizers(config), self.weights()
+        graphs = convert(self) if convert else {}
         names = [HABITS] * config.text.protect + [MEMORY] * with_memory
         names = [direction.own(name) for direction in directions for name in names]
         others = {name: read_tensors(self.path / name, _FETCH_AGAIN) for name in names}
@@ -131,12 +148,16 @@ class ModelFolder:
             {key: value for key, value in applicable_settings(config).items() if key not in _LOCAL}
         )
         destination.write_tokenizers(tokenizers, config.tokenizer.shared)
-        destination.write_weights(weights)
+        if not graphs:
+            destination.write_weights(weights)
+        for name, graph in graphs.items():
+            write_whole(place / name, graph)
         for name, content in others.items():
             write_tensors(place / name, *content)
         for direction in directions:
             direction.stages = [name for name in direction.stages if name != "memory" or with_memory]
-        destination.write_manifest(Manifest(directions=directions))
+        digests = {name: hashlib.sha256(graph).hexdigest() for name, graph in graphs.items()}
+        destination.write_manifest(Manifest(directions=directions, graphs=digests))
 
     def _tokenizer(self, name: str) -> Tokenizer:
         with suppress(RuntimeError, ValueError):

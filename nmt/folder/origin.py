@@ -33,6 +33,7 @@ class Origin:
         if lender := self._folder(given, "tokenizer.path"):
             self._take_pieces(lender, "tokenizer.path")
         if self.parent:
+            self.parent.refuse_onnx()
             self.parent_config = self.parent.config()
             self._parents = self.parent.directions(self.parent_config)
             self._own = Directions(Config.model_validate(nest(given)).data)

@@ -92,7 +92,7 @@ class LuongDecoder(RnnDecoder):
 
     def start(self, encoded: Encoded) -> RnnState:
         summary, hidden = self.bridge(encoded)
-        nothing_yet = summary.new_zeros(len(summary), 1, self.combine.out_features)
+        nothing_yet = summary.new_zeros(summary.size(0), 1, self.combine.out_features)
         memory = self.attention.prepare(encoded.states, encoded.mask)
         return RnnState(self.stack.start(hidden), nothing_yet, memory, self.attention.start(memory))
 

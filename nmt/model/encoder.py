@@ -40,9 +40,9 @@ class EncoderLayer(nn.Module):
         self.connection = Connection(input_size, config.hidden_size, residual, config.dropout)
 
     def forward(self, inputs: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        zeros = inputs.new_zeros(len(inputs), 1, self.rightward.size)
+        zeros = inputs.new_zeros(inputs.size(0), 1, self.rightward.size)
         hidden = self.rightward(inputs, zeros)
-        final = hidden[torch.arange(len(lengths), device=lengths.device), lengths - 1]
+        final = hidden[torch.arange(lengths.size(0), device=lengths.device), lengths - 1]
         if self.leftward is not None:
             # Reversing each sentence within its own length keeps its padding on the right, so nothing needs packing.
             order = mirrored(lengths, inputs.size(1))
@@ -52,7 +52,7 @@ class EncoderLayer(nn.Module):
         return self.connection(inputs, hidden), final
 
     def reverse(self, states: Tensor, order: Tensor) -> Tensor:
-        return states.take_along_dim(order[:, :, None], dim=1)
+        return states.gather(1, order[:, :, None].expand_as(states))
 
 
 def mirrored(lengths: Tensor, longest: int) -> Tensor:

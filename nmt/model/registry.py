@@ -28,7 +28,7 @@ def register_score(name: str) -> Callable[[S], S]:
     """A decorator that makes a `Score` subclass available as `attention.score: name`."""
 
     def register(score: S) -> S:
-        if _is_reserved(name.lower()):
+        if is_reserved(name.lower()):
             raise UserError(f"the score name `{name}` is built in. Register the plug-in under another.")
         if not (isinstance(score, type) and issubclass(score, Score)):
             raise UserError(f"the score `{name}` must be a subclass of nmt.attention.Score.")
@@ -40,7 +40,7 @@ def register_score(name: str) -> Callable[[S], S]:
 
 def find_score(name: str) -> type[Score]:
     name = name.lower()
-    if name not in _registered and not _is_reserved(name):
+    if name not in _registered and not is_reserved(name):
         installed = {point.name.lower(): point for point in entry_points(group=ENTRY_POINT_GROUP)}
         if name in installed:
             register_score(name)(installed[name].load())
@@ -57,5 +57,5 @@ def is_plug_in(name: str) -> bool:
     return find_score(name) not in BUILT_IN_SCORES.values()
 
 
-def _is_reserved(name: str) -> bool:
+def is_reserved(name: str) -> bool:
     return name in BUILT_IN_SCORES and name not in _LEFT_TO_PLUG_INS

@@ -19,7 +19,7 @@ class StatefulScore(Score):
 
     def start(self, keys: Tensor, mask: Tensor) -> ScoreState:
         """The state before the first step, with K = 1. The keys are prepared, and the mask is [B, 1, S]."""
-        return keys.new_zeros(mask.shape)
+        return keys.new_zeros(mask.shape, dtype=torch.promote_types(keys.dtype, torch.float32))  # sums need the bits
 
     def forward(self, query: Tensor, keys: Tensor, state: ScoreState) -> Tensor:  # type: ignore[override]
         """query [B, K, D], the prepared keys and the state give scores [B, K, S]."""
@@ -49,7 +49,8 @@ class Location(StatefulScore):
         return self.additive.prepare(keys)
 
     def forward(self, query: Tensor, keys: Tensor, last: Tensor) -> Tensor:  # type: ignore[override]
-        around = nn.functional.pad(last, (self.REACH, self.REACH)).unfold(-1, 2 * self.REACH + 1, 1)
+        padded, positions = nn.functional.pad(last, (self.REACH, self.REACH)), last.size(-1)
+        around = torch.stack([padded.narrow(-1, shift, positions) for shift in range(2 * self.REACH + 1)], dim=-1)
         features = self.filters(around)  # [B, K, S, FILTERS]
         return _by_hypothesis(self.additive, query, keys[:, None] + self.feature_projection(features))
 

@@ -132,14 +132,14 @@ class DecoderLayer(nn.Module):
         states = self.around_self_attention(states, lambda x: attention(x, attention.prepare(x), causal=True))
         return self._read_source(states, source, mask)
 
-    def step(self, states: Tensor, cache: Tensor | None, source: KeysValues, mask: Tensor) -> tuple[Tensor, Tensor]:
+    def step(self, states: Tensor, cache: Tensor, source: KeysValues, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """states [B, K, D]. The cache [B, K, 2, H, T, D/H] holds the earlier steps' keys and values."""
         rows = self.around_self_attention.before(states).flatten(0, 1)[:, None]  # each beam has its own past
         newest = torch.stack(self.self_attention.prepare(rows), dim=1).unflatten(0, states.shape[:2])
-        cache = newest if cache is None else torch.cat([cache, newest], dim=-2)
+        cache = torch.cat([cache, newest], dim=-2)
         change = self.self_attention(rows, KeysValues(*cache.flatten(0, 1).unbind(1)))
         states = self.around_self_attention.after(states, change.view_as(states))
-        return self._read_source(states, source, mask)[0], cache
+        return *self._read_source(states, source, mask), cache
 
     def _read_source(self, states: Tensor, source: KeysValues, mask: Tensor) -> tuple[Tensor, Tensor]:
         queries = self.around_source_attention.before(states)
@@ -173,7 +173,8 @@ class TransformerDecoder(nn.Module):
 
     def start(self, source: Source) -> TransformerState:
         sources = [layer.source_attention.prepare(source.states) for layer in self.layers]
-        return TransformerState(sources, source.mask, caches=[])
+        empty = torch.stack([each[:, :, :0] for each in sources[0]], dim=1)[:, None]
+        return TransformerState(sources, source.mask, caches=[empty] * len(sources))
 
     def forward(self, embedded: Tensor, source: Source) -> Decoded:
         """Outside training, the weights are those of the top layer's attention over the source."""
@@ -184,11 +185,13 @@ class TransformerDecoder(nn.Module):
         weights = None if self.training else weigh(top.queries(queries), memory.keys, source.mask)
         return Decoded(self.norm(states), weights)
 
-    def step(self, embedded: Tensor, state: TransformerState) -> tuple[Decoded, TransformerState]:
+    def step(
+        self, embedded: Tensor, state: TransformerState, with_weights: bool = False
+    ) -> tuple[Decoded, TransformerState]:
         states = embedded + sinusoids(state.position, 1, embedded.size(2), embedded.device).to(embedded.dtype)
         caches = []
-        for index, layer in enumerate(self.layers):
-            cache = state.caches[index] if state.caches else None
-            states, cache = layer.step(states, cache, state.sources[index], state.mask)
+        for layer, cache, memory in zip(self.layers, state.caches, state.sources, strict=True):
+            states, queries, cache = layer.step(states, cache, memory, state.mask)
             caches.append(cache)
-        return Decoded(self.norm(states)), replace(state, caches=caches, position=state.position + 1)
+        weights = weigh(layer.source_attention.queries(queries), memory.keys, state.mask) if with_weights else None
+        return Decoded(self.norm(states), weights), replace(state, caches=caches, position=state.position + 1)

@@ -32,11 +32,12 @@ _UNSPACED_LANGUAGES = ("zh", "yue", "ja")
 def taught_pair(marker: Marker | None, source: str, target: str, match: Match | None) -> tuple[Segment, str]:
     """A clean pair as the network learns it, and as `score` measures it."""
     match = match and Segment(source, (match,)).match
-    labels: tuple[str, ...] = ()
-    if marker:
-        source, target, symbols = slot_pair(marker, source, target)
-        match, labels = match and slot_match(marker, match, source, symbols), tuple(span.text for span in symbols)
-    return Segment(source, (match,) if match else (), labels=labels), target
+    if not marker:
+        return Segment(source, (match,) if match else ()), target
+    slotted, target, symbols = slot_pair(marker, source, target)
+    matches = (slot_match(marker, match, slotted, symbols),) if match else ()
+    labels = tuple(source[span.start : span.end] for span in symbols)
+    return Segment(slotted, matches, labels=labels, target_labels=tuple(span.text for span in symbols)), target
 
 
 def load_habits(folder: ModelFolder, direction: Direction) -> Habits:

@@ -32,6 +32,8 @@ class Segment:
     """The slots that may not change places."""
     labels: tuple[str, ...] = ()
     """What each slot in the text stands for."""
+    target_labels: tuple[str, ...] = ()
+    """The same as a given translation spells it, such as `2,5` for `2.5`."""
 
     @property
     def match(self) -> Match | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from nmt.atomic import write_whole
 from nmt.backends.pytorch.weights import load_model
 from nmt.config.keys import Settings
+from nmt.config.resolving import applicable_settings
 from nmt.folder.origin import Origin
 from nmt.folder.prepared import HELD_OUT_SPLITS
 from nmt.folder.run import RunFolder
@@ -42,7 +43,19 @@ def run_sweep(sweep: Sweep, device: str) -> str:
                 own.append(_measure(folder, combination.given, tested, device))
     rows = [_row(each, own, results[0]) for each, own in zip(sweep.combinations, results, strict=True)]
     _write_files(sweep, rows)
-    return as_text(sweep.keys, rows)
+    return as_text(sweep.keys, rows) + _note_on_defaults(sweep)
+
+
+def _note_on_defaults(sweep: Sweep) -> str:
+    """A default follows the varied keys, so a row may differ in more than it shows."""
+    saved = [applicable_settings(RunFolder(each.runs[0]["output_dir"]).config()) for each in sweep.combinations]
+    moved = [
+        f"`{key}` ({', '.join(values)})"
+        for key in dict.fromkeys(key for each in saved for key in each)
+        if len(values := dict.fromkeys(str(each[key]) for each in saved if key in each)) > 1
+        and not any(f"{key}.".startswith(f"{own}.") for own in ("output_dir", *sweep.keys))
+    ]
+    return f"\nThe rows also differ in {', '.join(moved)}, by default. Give such a key to hold it still." * bool(moved)
 
 
 def _measure(folder: RunFolder, given: Settings, tested: list[str], device: str) -> Measured:
@@ -87,7 +100,8 @@ def _write_files(sweep: Sweep, rows: list[Row]) -> None:
             [each and each.margin for each in summaries],
         )
         panels.setdefault(column.split, []).append(Panel(column.title, scores, margins))
-    figure = draw_comparison([", ".join(row.values.values()) for row in rows], list(panels.values()))
+    labels = [", ".join(f"{key.removeprefix('model.')}: {text}" for key, text in row.values.items()) for row in rows]
+    figure = draw_comparison(labels, list(panels.values()))
     for kind in ("png", "pdf", "svg"):
         save_figure(figure, sweep.folder / f"sweep.{kind}")
     log.info(f"\nWrote sweep.csv, sweep.seeds.csv, sweep.png, sweep.pdf and sweep.svg in {sweep.folder}")

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from nmt.config.schema import ModelConfig
 from nmt.errors import UserError
@@ -42,9 +42,10 @@ def try_score(config: ModelConfig) -> None:
         raise UserError(f"the score `{name}` is refused: {fault}") from None
     except Exception as error:  # it is the user's code, so whatever it raises is theirs to mend
         raise UserError(f"the score `{name}` failed in a trial{_explained(error, kind)}") from error
-    if not issubclass(kind, StatefulScore) and (
-        unused := [each for each in ("advance", "loss") if hasattr(kind, each)]
-    ):
+    if issubclass(kind, StatefulScore):
+        if kind.advance is StatefulScore.advance:
+            log.info(f"The score `{name}` has no `advance`, so its state is the last step's weights.")
+    elif unused := [each for each in ("advance", "loss") if hasattr(kind, each)]:
         log.warning(f"nmt does not call `{unused[0]}` of the score `{name}`, which is not a StatefulScore.")
 
 
@@ -64,40 +65,63 @@ class _Trial:
         self.held = _held_by(self.attention.score)
 
     def run(self) -> None:
-        self.check_shapes()
+        if isinstance(self.attention.score, StatefulScore):
+            self.check_shapes(self.attention.score)
         for _ in range(2):  # what is left over from one batch shows in the next
-            decoded = self.model(self.source, self.targets[:, 0])
-            (decoded.features.sum() + (0 if decoded.loss is None else decoded.loss.sum())).backward()
+            self.check_gradient()
         with torch.no_grad():
             forced = self.forced(self.source, self.targets[:, 0])
-            if not forced.isfinite().all():
-                raise _Fault("its result is not finite. Does it divide by zero, or take the logarithm of zero?")
             if not _same(forced, self.forced(self.source, self.targets[:, 0])):
                 raise self.differs("it gives two results for the same input, even outside training")
             self.check_stepping(forced)
             self.check_search()
-            if not _same(forced[1:2], self.forced(self.source[1:2, : _LENGTHS[1]], self.targets[1:2, 0])):
-                log.warning(
-                    "this score depends on the padding or on other sentences, so a line's translation will too."
-                )
+            self.check_padding()
+            self.check_training()
 
-    def check_shapes(self) -> None:
-        score, source = self.attention.score, self.model.encode(self.source)
-        memory = self.attention.prepare(source[0], source[1])
-        rows, positions = len(memory.keys), self.source.size(1)
-        query, state = torch.randn(rows, 1, score.query_size), self.attention.start(memory)
-        if not isinstance(score, StatefulScore):
-            return
+    def check_shapes(self, score: StatefulScore) -> None:
+        states, mask, _ = self.model.encode(self.source)
+        memory = self.attention.prepare(states, mask)
+        keys, rows, state = memory.keys, len(memory.keys), self.attention.start(memory)
         _expect("`start` returns a state", state, (rows, 1), "[B, 1, ...]")
-        scores = score(query, memory.keys, state)
-        _expect("`forward` returns scores", scores, (rows, 1, positions), "[B, K, S]", is_whole=True)
-        _expect("`loss` returns a term", score.loss(state, scores.softmax(-1)), (rows, 1), "[B, K]", is_whole=True)
-        _expect(
-            "`advance` returns a state",
-            score.advance(state, scores.softmax(-1), query, memory.keys),
-            (rows, 1),
-            "[B, K, ...]",
-        )
+        state = tree_map_only(Tensor, lambda each: each.repeat_interleave(_BEAMS, dim=1), state)
+        query = torch.randn(rows, _BEAMS, score.query_size)
+        scores = score(query, keys, state)
+        _expect("`forward` returns scores", scores, (rows, _BEAMS, keys.size(1)), "[B, K, S]")
+        _expect("`loss` returns a term", score.loss(state, scores.softmax(-1)), (rows, _BEAMS), "[B, K]")
+        state = score.advance(state, scores.softmax(-1), query, keys)
+        _expect("`advance` returns a state", state, (rows, _BEAMS), "[B, K, ...]")
+
+    def check_gradient(self) -> None:
+        decoded = self.model(self.source, self.targets[:, 0])
+        total = decoded.features.square().sum() + (0 if decoded.loss is None else decoded.loss.sum())
+        total.backward()
+        gradients = [each.grad for each in self.model.parameters() if each.grad is not None]
+        if not all(each.isfinite().all() for each in (total, *gradients)):
+            raise _Fault(
+                "its result, loss or gradient is not finite. Does it take the logarithm or the root of a weight, or "
+                "divide by one? Padding has a weight of zero."
+            )
+
+    def check_padding(self) -> None:
+        padded = self.model(self.source, self.targets[:, 0])
+        alone = self.model(self.source[1:2, : _LENGTHS[1]], self.targets[1:2, 0])
+        if not _same(padded.features[1:2], alone.features):
+            log.warning("this score depends on the padding or on other sentences, so a line's translation will too.")
+        elif alone.loss is not None and not _same(padded.loss[1:2], alone.loss):
+            log.warning("this score's loss counts the padding. Keep the mask from `start` in the state, and apply it.")
+
+    def check_training(self) -> None:
+        """With the same dropout, another last piece must leave the earlier positions as they were."""
+        self.model.train()
+        results = []
+        for last in (END + 1, END + 2):
+            torch.default_generator.manual_seed(0)
+            target = self.targets[:, 0].index_fill(1, torch.tensor(_STEPS - 1), last)
+            results.append(self.forced(self.source, target)[:, :-1])
+        if not _same(*results):
+            raise _Fault(
+                "in training it sees later target positions, which translating cannot. A batch norm does that."
+            )
 
     def check_stepping(self, forced: Tensor) -> None:
         state, steps = self.model.start(self.source), []
@@ -133,7 +157,8 @@ class _Trial:
         now = _held_by(self.attention.score)
         changed = [name for name, mark in now.items() if self.held.get(name) != mark]
         cause = f" It changes `self.{changed[0]}` as it runs." if changed else ""
-        return _Fault(f"{how}.{cause} {_REMEDY} One query's scores must not depend on the other queries.")
+        remedy = "Keep all of its past in its state." if isinstance(self.attention.score, StatefulScore) else _REMEDY
+        return _Fault(f"{how}.{cause} {remedy} One query's scores must not depend on the other queries.")
 
 
 def _held_by(score: nn.Module) -> dict[str, str]:
@@ -146,11 +171,11 @@ def _same(first: Tensor, second: Tensor) -> bool:
     return first.shape == second.shape and torch.allclose(first, second, rtol=0, atol=2e-4)
 
 
-def _expect(what: str, given: Any, shape: tuple[int, ...], wanted: str, is_whole: bool = False) -> None:
+def _expect(what: str, given: Any, shape: tuple[int, ...], wanted: str) -> None:
     for each in tree_leaves(given):
-        if isinstance(each, Tensor) and (each.shape if is_whole else each.shape[: len(shape)]) != shape:
+        if isinstance(each, Tensor) and (each.shape[: len(shape)] if "..." in wanted else each.shape) != shape:
             raise _Fault(
-                f"{what} of the shape {list(each.shape)}, where {wanted} with B = {shape[0]} and K = 1 is due."
+                f"{what} of the shape {list(each.shape)}, where {wanted} with B = {shape[0]} and K = {shape[1]} is due."
             )
         if not isinstance(each, Tensor | int | None):
             raise _Fault(f"{what} that holds a {type(each).__name__}. Use tensors, or a tuple, list or dict of them.")

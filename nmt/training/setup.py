@@ -16,7 +16,7 @@ from nmt.config.schema import Config, Languages
 from nmt.corpus.directions import Directions
 from nmt.corpus.survey import Survey
 from nmt.errors import UserError
-from nmt.folder.manifest import Direction, Manifest
+from nmt.folder.manifest import FORMAT_VERSION, Direction, Manifest
 from nmt.folder.model import CHECKPOINT, WEIGHTS
 from nmt.folder.origin import Origin
 from nmt.folder.prepared import Contents, Prepared, corpus_fingerprints
@@ -140,4 +140,6 @@ def _resume(folder: RunFolder, given: Settings) -> Config:
     folder.take_from_prepared()
     folder.keep_own_config()
     folder.write_config(applicable_settings(config))
+    if manifest.format_version < FORMAT_VERSION:  # the config now has keys that an older release would refuse
+        folder.write_manifest(manifest.model_copy(update={"format_version": FORMAT_VERSION}))
     return config

@@ -34,7 +34,8 @@ class ModelScores(Scores):
     def __str__(self) -> str:
         rows = {_TITLES[name]: each for name, each in self.baselines.items()} | self.corpora
         lines = [super().__str__(), *(f"{title}: {each.figures()}" for title, each in rows.items())]
-        return "\n".join(lines + [f"\n{self.by_length}"] * bool(self.by_length))
+        title = "".join(f"{each}\n" for each in list(self.corpora)[:1])
+        return "\n".join(lines + [f"\n{title}{self.by_length}"] * bool(self.by_length))
 
 
 class HeldOutSet:

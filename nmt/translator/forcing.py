@@ -41,6 +41,10 @@ class _Part(NamedTuple):
     ids: list[int]
     pieces: list[str]
 
+    @property
+    def shown_pieces(self) -> list[str]:
+        return _labelled(self.pieces, self.source.text, self.source.target_labels or self.source.labels)
+
 
 @dataclass(frozen=True)
 class Forcing:
@@ -53,7 +57,7 @@ class Forcing:
         self._check_lengths(lines, MAX_SCORED_PIECES, "be scored")
         found = force_all(self.backend, self.backend.log_probs, *self._ids(lines))
         return [
-            ScoredTarget(float(log_probs.sum()), _labelled(part.pieces, part.source), log_probs.tolist())
+            ScoredTarget(float(log_probs.sum()), part.shown_pieces, log_probs.tolist())
             for (part,), log_probs in zip(lines, found, strict=True)
         ]
 
@@ -68,8 +72,8 @@ class Forcing:
         spell = self.tokenizers.source.spell
         return [
             AttentionMap(
-                [piece for part in line for piece in _labelled(spell(part.source.network_text), part.source)],
-                [piece for part in line for piece in _labelled(part.pieces, part.source)],
+                [piece for read, *_ in line for piece in _labelled(spell(read.network_text), read.text, read.labels)],
+                [piece for part in line for piece in part.shown_pieces],
                 block_diagonal(list(islice(weights, len(line)))),
                 (tidy(text), tidy(given) if isinstance(given, str) else given.text),
             )
@@ -114,9 +118,9 @@ def _paired(sources: Sequence[str], targets: Sequence[T]) -> Iterable[tuple[str,
     return zip(sources, targets, strict=True)
 
 
-def _labelled(pieces: Sequence[str], part: Segment) -> list[str]:
+def _labelled(pieces: Sequence[str], source: str, labels: Sequence[str]) -> list[str]:
     """Each slot gives way to what it stands for."""
     waiting: dict[str, list[str]] = {}
-    for symbol, label in zip((each for each in part.text if each in SLOTS), part.labels, strict=False):
+    for symbol, label in zip((each for each in source if each in SLOTS), labels, strict=False):
         waiting.setdefault(symbol, []).append(label)
     return [waiting[piece].pop(0) if waiting.get(piece) else piece for piece in pieces]

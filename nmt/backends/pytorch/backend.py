@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nmt.backends.padding import joined, pad
 from nmt.backends.protocol import Ids, Result
-from nmt.backends.pytorch.batch import joined, make_batch, pad
+from nmt.backends.pytorch.batch import make_batch
 from nmt.backends.pytorch.runtime import Runtime
 from nmt.backends.pytorch.weights import load_model
 from nmt.fast import int8

@@ -1,13 +1,12 @@
 """Sentences of piece ids as padded tensors."""
 
-from collections.abc import Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from nmt.backends.padding import pad
 from nmt.symbols import PAD, START
 
 
@@ -22,16 +21,6 @@ class Batch(NamedTuple):
 
     def pinned(self) -> "Batch":
         return Batch(*(tensor.pin_memory() for tensor in self))
-
-
-def pad(ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    padded = np.full((len(lengths), lengths.max()), PAD, dtype=np.int64)
-    padded[np.arange(lengths.max()) < lengths[:, None]] = ids
-    return padded
-
-
-def joined(sentences: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:
-    return np.fromiter(chain.from_iterable(sentences), np.int64), np.array([len(each) for each in sentences])
 
 
 def make_batch(source: tuple[np.ndarray, np.ndarray], target: tuple[np.ndarray, np.ndarray]) -> Batch:

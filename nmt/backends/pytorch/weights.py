@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 from nmt.config.schema import Config
 from nmt.errors import UserError
 from nmt.folder.model import ModelFolder
-from nmt.model.registry import is_plug_in
+from nmt.model.registry import is_plug_in, is_reserved
 from nmt.model.seq2seq import Seq2Seq
 
 
@@ -29,16 +29,19 @@ def load_model(folder: ModelFolder, config: Config) -> Seq2Seq:
         try:
             model.load_state_dict(weights, assign=True)
         except RuntimeError:
-            own = {name: each.shape for name, each in model.state_dict().items()}.items()
-            if all(
-                ".attention.score." in name for name, _ in own ^ {(name, each.shape) for name, each in weights.items()}
-            ):
-                raise UserError(
-                    f"{folder.path} was trained with another score of the name `{config.model.attention.score}`. "
-                    "Give the --plugin that it was trained with, as it was then."
-                ) from None
-            raise folder.misfit() from None
+            raise _misfit(folder, config, model.state_dict(), weights) from None
     return model.eval()
+
+
+def _misfit(folder: ModelFolder, config: Config, *both: Mapping[str, Tensor]) -> UserError:
+    built, saved = ({(name, tensor.shape) for name, tensor in each.items()} for each in both)
+    score = config.model.attention.score
+    if is_reserved(score) or not all(".attention.score." in name for name, _ in built ^ saved):
+        return folder.misfit()
+    return UserError(
+        f"{folder.path} was trained with another score of the name `{score}`. "
+        "Give the --plugin that it was trained with, as it was then."
+    )
 
 
 class _NoRandomMeta(TorchFunctionMode):

@@ -1,0 +1,1 @@
+"""The ONNX Runtime back end. It needs no torch."""

@@ -1,0 +1,111 @@
+"""Runs one ONNX export, or several as an ensemble."""
+
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from nmt.backends.onnx import graphs
+from nmt.backends.onnx.network import Network, State
+from nmt.backends.padding import joined, pad
+from nmt.backends.protocol import Ids, Result
+from nmt.errors import UserError
+from nmt.folder.model import ModelFolder
+from nmt.symbols import END, START
+
+_MOST_THREADS = 4  # the search between the steps is Python, and runs on one core at a time
+
+
+class OnnxBackend:
+    def __init__(self, networks: Sequence[Network]) -> None:
+        self.networks = networks
+
+    @classmethod
+    def load(cls, folders: Sequence[ModelFolder], device: str, precision: str) -> "OnnxBackend":
+        if device.lower() not in ("auto", "cpu"):
+            raise UserError(f"an ONNX export runs on a CPU only, not on {device!r}. Leave out --device.")
+        if precision == "auto":
+            precision = "int8" if all(each.config().model.type == "rnn" for each in folders) else "fp32"
+        if not (chosen := next((each for each in graphs.PRECISIONS if each == precision), None)):
+            raise UserError(f"an ONNX export has no precision {precision!r}. Use auto, fp32 or int8.")
+        for folder in folders:
+            folder.check_graphs()
+        vocabulary = len(folders[0].tokenizers(folders[0].config()).target)
+        return cls([Network(folder.path, chosen, vocabulary) for folder in folders])
+
+    def start(self, sources: Sequence[Ids]) -> "_Decoding":
+        return _Decoding(self._states(self.networks, sources))
+
+    def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
+        states, rows = self._states(self.networks, sources), np.arange(len(sources))
+        steps = [
+            _mean_probability([state.step(last, graphs.LOG_PROBS)[0][rows, 0, right] for state in states])
+            for last, right in _teacher_forcing(targets)
+        ]
+        return [each[: len(target)] for each, target in zip(np.stack(steps, 1).astype(float), targets, strict=True)]
+
+    def attention(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
+        (state,) = self._states(self.networks[:1], sources)
+        weights = np.concatenate([state.step(last, graphs.ATTENTION)[0] for last, _ in _teacher_forcing(targets)], 2)
+        return [each[:, : len(t), : len(s)] for each, s, t in zip(weights, sources, targets, strict=True)]
+
+    def map(self, run: Callable[[list[int]], Result], batches: Sequence[list[int]]) -> Iterable[Result]:
+        """Each batch has one thread."""
+        if (threads := min(len(batches), _thread_count())) < 2:
+            return map(run, batches)
+        pool = ThreadPoolExecutor(threads)
+        try:
+            return list(pool.map(run, batches))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    @staticmethod
+    def _states(networks: Sequence[Network], sources: Sequence[Ids]) -> list[State]:
+        source = pad(*joined(sources))
+        return [network.start(source) for network in networks]
+
+
+class _Decoding:
+    def __init__(self, states: Sequence[State]) -> None:
+        self.states = states
+
+    def step(self, pieces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        vocabulary = self.states[0].network.vocabulary
+        asked = min(count + END + 1, vocabulary)  # any of the special symbols may be among the best
+        if len(self.states) == 1:
+            log_probs, best = self.states[0].step(pieces, graphs.LOG_PROBS, graphs.BEST_PIECES, count=asked)
+        else:
+            log_probs = _mean_probability([state.step(pieces, graphs.LOG_PROBS)[0] for state in self.states])
+            best = np.argpartition(-log_probs, asked - 1)[..., :asked]
+            best = np.take_along_axis(best, np.take_along_axis(-log_probs, best, 2).argsort(kind="stable"), 2)
+        ordinary = np.take_along_axis(best, (best <= END).argsort(kind="stable")[..., : asked - END - 1], 2)
+        following = np.concatenate([np.full((*pieces.shape, 1), END), ordinary], axis=2)
+        return np.take_along_axis(log_probs, following, 2), following
+
+    def reorder(self, parents: np.ndarray) -> None:
+        for state in self.states:
+            state.reorder(parents)
+
+    def keep(self, sentences: np.ndarray) -> None:
+        for state in self.states:
+            state.keep(sentences)
+
+
+def _teacher_forcing(targets: Sequence[Ids]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """At each position, the piece before it [B, 1] and the right one [B]."""
+    last = np.full(len(targets), START, dtype=np.int64)
+    for right in pad(*joined(targets)).T:
+        yield last[:, None], right
+        last = right
+
+
+def _mean_probability(log_probs: Sequence[np.ndarray]) -> np.ndarray:
+    return log_probs[0] if len(log_probs) == 1 else np.logaddexp.reduce(log_probs) - math.log(len(log_probs))
+
+
+def _thread_count() -> int:
+    given = os.environ.get("OMP_NUM_THREADS", "")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(given) if given.isdecimal() else min(cores, _MOST_THREADS)

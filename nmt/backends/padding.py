@@ -1,0 +1,18 @@
+"""Sentences of piece ids as one array."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+
+from nmt.symbols import PAD
+
+
+def pad(ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    padded = np.full((len(lengths), lengths.max()), PAD, dtype=np.int64)
+    padded[np.arange(lengths.max()) < lengths[:, None]] = ids
+    return padded
+
+
+def joined(sentences: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:
+    return np.fromiter(chain.from_iterable(sentences), np.int64), np.array([len(each) for each in sentences])

@@ -1,0 +1,53 @@
+"""The files that take the place of a model's weights in an ONNX export."""
+
+import onnx
+from onnx.external_data_helper import set_external_data
+
+from nmt.backends.onnx import graphs
+from nmt.backends.pytorch.weights import load_model
+from nmt.errors import UserError
+from nmt.export.int8 import quantized
+from nmt.export.tracing import trace
+from nmt.folder.model import ModelFolder
+from nmt.model.registry import BUILT_IN_SCORES, is_plug_in
+from nmt.model.seq2seq import Seq2Seq
+
+_SMALL_BYTES, _ALIGNMENT = 1024, 64
+_MOST_PARAMETERS = 400_000_000  # a graph is one protobuf message of at most 2 GB while it is made
+
+
+def onnx_files(folder: ModelFolder) -> dict[str, bytes]:
+    config = folder.config()
+    if (score := config.model.attention.score) not in BUILT_IN_SCORES or is_plug_in(score):
+        raise UserError(f"the score `{score}` is a plug-in, which cannot be exported to ONNX. Use --format torch.")
+    model = load_model(folder, config)
+    if model.parameter_count() > _MOST_PARAMETERS:
+        raise UserError(
+            f"a model of over {_MOST_PARAMETERS:,} parameters cannot be exported to ONNX. Use --format torch."
+        )
+    return graph_files(model)
+
+
+def graph_files(model: Seq2Seq) -> dict[str, bytes]:
+    encoder, decoder = trace(model)
+    models = {
+        graphs.file_of("encoder", "fp32"): encoder,
+        graphs.file_of("decoder", "fp32"): decoder,
+        graphs.file_of("encoder", "int8"): quantized(encoder),
+        graphs.file_of("decoder", "int8"): quantized(decoder),
+    }
+    weights = _moved_out(list(models.values()))
+    return {name: each.SerializeToString() for name, each in models.items()} | {graphs.WEIGHTS: weights}
+
+
+def _moved_out(models: list[onnx.ModelProto]) -> bytes:
+    """The graphs' large arrays, to which they then only point."""
+    content, offsets = bytearray(), dict[bytes, int]()
+    for tensor in (each for model in models for each in model.graph.initializer):
+        if len(data := tensor.raw_data) > _SMALL_BYTES:
+            if data not in offsets:
+                offsets[data] = len(content)
+                content += data + bytes(-len(data) % _ALIGNMENT)
+            set_external_data(tensor, graphs.WEIGHTS, offsets[data], len(data))
+            tensor.ClearField("raw_data")
+    return bytes(content)

@@ -1,0 +1,100 @@
+"""Records the plain model's encoder and its decoder step as ONNX graphs, so that no network is written twice."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import onnx
+import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from nmt.backends.onnx import graphs
+from nmt.model.seq2seq import Seq2Seq
+from nmt.model.transformer import TransformerState
+from nmt.symbols import END, PAD
+
+OPSET = 18
+_BY_SENTENCE, _BY_HYPOTHESIS = ("memory", "sources", "mask"), ("cells", "carried", "score", "caches")
+
+
+def trace(model: Seq2Seq) -> tuple[onnx.ModelProto, onnx.ModelProto]:
+    """The encoder's graph and the decoder's."""
+    # No two sizes are alike or 1, so that none is taken for a constant.
+    source = torch.tensor([[END] * 7, [END] * 6 + [PAD]])
+    pieces = torch.full((2, 3), END)
+    with torch.no_grad():
+        state = model.step(pieces, model.start(source).reorder(torch.zeros_like(pieces)))[1]
+        memory, own = _tensors(state, _BY_SENTENCE), _tensors(state, _BY_HYPOTHESIS)
+        held = {f"{graphs.MEMORY}{n}": each for n, each in enumerate(memory)}
+        moved = {f"{graphs.STATE}{n}": each for n, each in enumerate(own)}
+        inputs = {graphs.PIECES: pieces, graphs.POSITION: torch.tensor(1), graphs.COUNT: torch.tensor(2)} | held | moved
+        outputs = [graphs.LOG_PROBS, graphs.BEST_LOG_PROBS, graphs.BEST_PIECES, *[graphs.ATTENTION] * bool(memory)]
+        return (
+            _graph(_Start(model), {graphs.SOURCE: source}, [*held, *moved]),
+            _graph(_Step(model, state), inputs, [*outputs, *(graphs.NEXT + name for name in moved)]),
+        )
+
+
+class _Start(nn.Module):
+    def __init__(self, model: Seq2Seq) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, source: Tensor) -> tuple[Tensor, ...]:
+        state = self.model.start(source)
+        return *_tensors(state, _BY_SENTENCE), *_tensors(state, _BY_HYPOTHESIS)
+
+
+class _Step(nn.Module):
+    def __init__(self, model: Seq2Seq, example: Any) -> None:
+        super().__init__()
+        self.model, self.example = model, example
+
+    def forward(self, pieces: Tensor, position: Tensor, count: Tensor, *tensors: Tensor) -> tuple[Tensor, ...]:
+        given, model = iter(tensors), self.model
+        fields = tree_map_only(Tensor, lambda _: next(given), _fields(self.example, (*_BY_SENTENCE, *_BY_HYPOTHESIS)))
+        state = replace(self.example, position=position, **fields)
+        options = {"with_weights": True} if isinstance(state, TransformerState) else {}
+        decoded, state = model.decoder.step(model.embed(pieces, model.target_embedding), state, **options)
+        log_probs = model.logits(decoded.features).log_softmax(-1)
+        weights = [] if decoded.weights is None else [decoded.weights]
+        return log_probs, *log_probs.topk(count), *weights, *_tensors(state, _BY_HYPOTHESIS)  # type: ignore[arg-type]
+
+
+def _fields(state: Any, names: Sequence[str]) -> dict[str, Any]:
+    return {name: getattr(state, name) for name in names if hasattr(state, name)}
+
+
+def _tensors(state: Any, names: Sequence[str]) -> list[Tensor]:
+    return [each for each in tree_leaves(_fields(state, names)) if isinstance(each, Tensor)]
+
+
+def _graph(module: nn.Module, inputs: dict[str, Tensor], outputs: list[str]) -> onnx.ModelProto:
+    """By the tracing exporter. The newer one takes a hundred times as long, and needs a package of its own."""
+    file, examples = io.BytesIO(), tuple(each.clone() for each in inputs.values())
+    shaped = inputs | dict(zip(outputs, module(*examples), strict=True))
+    torch.onnx.register_custom_op_symbolic("aten::mT", _swap_last_axes, OPSET)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of the model's checks on shapes, which a trace leaves out
+            torch.onnx.export(
+                module.eval(),
+                examples,
+                file,  # type: ignore[arg-type]
+                input_names=list(inputs),
+                output_names=outputs,
+                dynamic_axes={name: {n: f"{name}.{n}" for n in range(each.dim())} for name, each in shaped.items()},
+                opset_version=OPSET,
+                dynamo=False,
+                do_constant_folding=False,  # it would store a tied table twice
+            )
+    finally:
+        torch.onnx.unregister_custom_op_symbolic("aten::mT", OPSET)
+    return onnx.load_from_string(file.getvalue())
+
+
+def _swap_last_axes(graph: Any, tensor: Any) -> Any:
+    rank = tensor.type().dim()
+    return graph.op("Transpose", tensor, perm_i=[*range(rank - 2), rank - 1, rank - 2])

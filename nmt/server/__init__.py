@@ -1,0 +1,1 @@
+"""Serves models over HTTP, in LibreTranslate's and Apertium's protocols, and on one page."""

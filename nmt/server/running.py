@@ -1,0 +1,60 @@
+"""Opens the port, and runs the server on it."""
+
+import ipaddress
+import os
+import socket
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+import uvicorn
+
+from nmt.errors import UserError
+from nmt.server.app import Rules, build_app
+from nmt.server.models import Models
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError) as error:
+        number = getattr(error, "errno", None) or 0
+        reason = os.strerror(number) if number > 0 else "no such address"
+        raise UserError(f"cannot listen on {host}, port {port}: {reason}. Choose another --host or --port.") from None
+
+
+def is_local(listener: socket.socket) -> bool:
+    return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+
+
+def checked_origin(origin: str) -> str:
+    """As a browser sends it."""
+    try:
+        parts = urlsplit(origin)
+        if origin == "*" or (parts.scheme and parts.hostname and parts.path in ("", "/") and parts.port != 0):
+            return origin.lower().rstrip("/")
+    except ValueError:
+        pass
+    raise UserError(f"--allow-origin {origin}: write a site as in https://example.org, or * for all.")
+
+
+def server_for(models: Models, rules: Rules, listener: socket.socket) -> uvicorn.Server:
+    """Its `run([listener])` ends on SIGTERM or Ctrl-C, once the requests in flight have their answers."""
+    if is_local(listener) and "*" not in rules.origins:
+        allowed = [urlsplit(origin).hostname or "" for origin in rules.origins]
+        rules = replace(rules, hosts=["localhost", "127.0.0.1", listener.getsockname()[0], *allowed])
+    config = uvicorn.Config(
+        build_app(models, rules),
+        access_log=False,  # a query string holds the user's text
+        log_config=None,
+        log_level="error",
+        http="h11",
+        ws="none",
+        h11_max_incomplete_event_size=rules.max_bytes,
+        server_header=False,
+    )
+    return uvicorn.Server(config)

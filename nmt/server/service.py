@@ -1,0 +1,93 @@
+"""What the server can do with a text, whatever protocol asks for it. Each call blocks its thread."""
+
+import re
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from nmt.documents.html import translate_html
+from nmt.documents.translating import translate_units
+from nmt.documents.unit import Unit
+from nmt.server.batcher import Batcher, Search
+from nmt.stages.spacing import outer_space
+from nmt.stages.stage import Segment
+from nmt.text.files import TextFile
+from nmt.text.lines import clean
+from nmt.translator import Translation, Translator
+
+_LINE_END = re.compile(r"(\r\n|[\n\r\x85\u2028\u2029])")
+_MOST_MAPPED_PIECES, _MOST_MAPPED_LINES = 150, 20
+
+
+def plain_texts(batcher: Batcher, translator: Translator, texts: Sequence[str], alternatives: int) -> list[list[str]]:
+    """Each text's translation, and then its alternatives. Line ends and indentation stay as they are."""
+    pieces = [_lines_and_ends(translator, text) for text in texts]
+    found = iter(batcher.translate(Search(translator, 1 + alternatives), [line for own in pieces for line in own[::2]]))
+    return [_versions(own, list(islice(found, len(own[::2])))) for own in pieces]
+
+
+def html_text(batcher: Batcher, translator: Translator, text: str) -> str:
+    def best(lines: list[str]) -> list[Translation]:
+        return [each[0] for each in batcher.translate(Search(translator), lines)]
+
+    def written(units: Sequence[Unit]) -> list[str | None]:
+        return [text for text, _ in translate_units(units, best)]
+
+    return translate_html(TextFile(Path("q")), text, (translator.source_lang, translator.target_lang), written)
+
+
+def explained(batcher: Batcher, translator: Translator, text: str, alternatives: int) -> dict[str, Any]:
+    """The translation, with all that is known about each of its lines."""
+    pieces = _lines_and_ends(translator, text)
+    found = batcher.translate(Search(translator, 1 + alternatives, is_rated=True), pieces[::2])
+    lines = [(line, own) for line, own in zip(pieces[::2], found, strict=True) if line.strip()]
+    return {
+        "translatedText": _versions(pieces, found)[0],
+        "lines": [_explained_line(translator, *each, number < _MOST_MAPPED_LINES) for number, each in enumerate(lines)],
+    }
+
+
+def _explained_line(translator: Translator, line: str, found: list[Translation], is_mapped: bool) -> dict[str, Any]:
+    best, pipeline, attention = found[0], translator._pipeline, None
+    match = pipeline.memory and pipeline.memory.nearest(clean(line, pipeline.normalize))
+    is_small = max(len(best.pieces), translator._tokenizers.source.count(line)) <= _MOST_MAPPED_PIECES
+    if is_mapped and best.pieces and is_small and translator._config.model.attention.type != "none":
+        (own,) = translator.attention_maps([line], [best])
+        weights = own.weights.mean(0).astype(float).round(3).tolist()
+        attention = {"source": own.source_pieces, "target": own.target_pieces, "weights": weights}
+    return {
+        "source": line,
+        "text": best.text,
+        "alternatives": list(dict.fromkeys(each.text for each in found))[1:],
+        "confidence": best.confidence,
+        "warnings": best.warnings,
+        "origin": best.origin,
+        "match": match and {"source": match.source, "target": match.target, "similarity": match.similarity},
+        "attention": attention,
+    }
+
+
+def _lines_and_ends(translator: Translator, text: str) -> list[str]:
+    """In turns. A text that the memory has as a whole counts as one line."""
+    memory = translator._pipeline.memory
+    return [text] if memory and memory.approved(Segment(text)) else _LINE_END.split(text)
+
+
+def _versions(pieces: list[str], found: list[list[Translation]]) -> list[str]:
+    """The n-th version has each line's n-th translation, or its best where it has fewer."""
+    versions = []
+    for rank in range(max(map(len, found))):
+        version = list(pieces)
+        version[::2] = (
+            _spaced_as(line, own[rank if rank < len(own) else 0]) for line, own in zip(pieces[::2], found, strict=True)
+        )
+        versions.append("".join(version))
+    return list(dict.fromkeys(versions))
+
+
+def _spaced_as(line: str, translation: Translation) -> str:
+    if translation.origin == "memory" or not line.strip():
+        return translation.text or line
+    leading, trailing = outer_space(line)
+    return leading + translation.text.strip() + trailing
