@@ -39,10 +39,10 @@ class Client(NamedTuple):
 
 
 @contextmanager
-def serving(*paths, glossary=None, memories=(), **rules):
-    models = Models.load(paths, glossary, memories, None)
+def serving(*paths, glossaries=(), memories=(), **rules):
+    models = Models.load(paths, glossaries, memories, None)
     with listen("127.0.0.1", 0) as listener:
-        server = server_for(models, Rules(**{"max_characters": 2000, "max_queue": 32} | rules), listener)
+        server = server_for(models, Rules(**{"max_characters": 5000, "max_queue": 32} | rules), listener)
         thread = threading.Thread(target=server.run, args=[[listener]])
         client = Client(listener.getsockname()[1])
         thread.start()

@@ -72,6 +72,8 @@ def test_every_way_of_asking(server):
         server.send("POST", "/translate", f"{parts}--b--\r\n", Content_Type="multipart/form-data; boundary=b"),
     ):
         assert answer[:2] == (200, {"translatedText": "sechs."})
+    for body in (f"{parts * 2}--b--", parts, f"{parts}--b--".replace("six", "fünf").encode("cp1252")):
+        assert server.send("POST", "/translate", body, Content_Type="multipart/form-data; boundary=b").status == 400
     assert server.send("GET", "/health").content == {"status": "ok"}
 
 
@@ -108,9 +110,10 @@ def test_lists_lines_alternatives_and_html(server):
         ('{"q": "\\ud800", "target": "de"}', 400, "UTF-8"),
         ('{"q": ' + "[" * 9000, 400, "JSON"),
         ("q=f%FCnf&target=de", 400, "UTF-8"),
+        ('{"q": "&#' + "9" * 4400 + ';", "format": "html", "target": "de"}', 400, "HTML"),
         ("q=a&q=b&target=de", 400, "twice"),
-        ("target=de&q=" + "a" * 2001, 400, "2,000 characters"),
-        ("target=de&q=" + "a" * 40_000, 413, "bytes"),
+        ("target=de&q=" + "a" * 5001, 400, "5,000 characters"),
+        ("target=de&q=" + "a" * 70_000, 413, "bytes"),
     ],
     ids=lambda each: str(each)[:20],
 )
@@ -174,17 +177,22 @@ def test_waiting_requests_are_one_batch_a_full_queue_is_refused_and_a_failure_is
 
 def test_each_pair_gets_its_model_and_the_files_in_its_languages(exported):
     models = exported, relabelled(exported, "en", "fr"), relabelled(exported, "nl", "de")
-    files = write("a.tsv", "one.\tMine.\nfour.\tVier!\n"), write("b.csv", 'fr,en\nDeux.,two.\n"A\nB","six\nsix"\n')
-    with serving(*models, glossary=write("terms.csv", "nl,de\nfive,Fuffi\n"), memories=files) as server:
+    files = write("a.tsv", "one.\tMine.\nfour four.\tVier!\n"), write("b.csv", 'fr,en\nDeux.,two.\n"A\nB","six\nsix"\n')
+    terms = write("terms.csv", "nl,de\nfive,Fuffi\n"), write("kept.csv", "en,fr\nfive,five\n")
+    with serving(*models, glossaries=terms, memories=files) as server:
         texts = ["one.", "two.", "five."]
         assert server.post(q=texts).content["translatedText"] == ["Mine.", "zwei.", "fünf."]
         assert server.post(q=[*texts, "six\nsix"], target="fr").content["translatedText"] == [
             "eins.",
             "Deux.",
-            "fünf.",
+            "five.",
             "A\nB",
         ]
         assert server.post(q=texts, source="nl").content["translatedText"] == ["eins.", "zwei.", "Fuffi."]
+        assert server.post(q="four\r\n\r\nfour.").content["translatedText"].count("\r\n") == 2
+        (line,) = server.post("/explain", q="Six five three six. four one.").content["lines"]
+        assert [each["target"] for each in line["matches"]] == ["Vier!"]
+        assert "Fuffi" in server.post("/explain", q="five.", source="nl").content["lines"][0]["attention"]["target"]
         assert "name the source" in server.post(q="one.", source="auto").content["error"]
         assert server.send("GET", "/languages").content[0]["targets"] == ["de", "fr"]
 
@@ -192,6 +200,7 @@ def test_each_pair_gets_its_model_and_the_files_in_its_languages(exported):
 def test_mistakes_at_the_start(cli, exported):
     serve = "serve", "--model", exported, "--port"
     cli.refuses(*serve, 0, "--model", exported, saying=["both translate"])
+    cli.refuses(*serve, 0, *["--glossary", write("a.tsv", "one\teins\n")] * 2, saying=["both glossaries"])
     cli.refuses(*serve, 0, "--allow-origin", "example.org", saying=["https://example.org"])
     cli.refuses(*serve, 0, "--glossary", "absent.tsv", saying=["absent.tsv"])
     with socket.create_server(("127.0.0.1", 0)) as taken:
@@ -212,7 +221,12 @@ def test_sigterm_finishes_a_request_in_flight_and_no_text_is_logged(exported):
                 wait_for(lambda: is_closed(port))
                 connection.sendall(FORM[-2:].encode())
                 assert connection.makefile("rb").read().endswith(b'{"translatedText":"sechs."}')
-            assert (*process.communicate(timeout=60), process.returncode) == ("", "", 0)
+            out, err = process.communicate(timeout=60)
+            assert (out, err, process.returncode) == (
+                "",
+                "Finishing the requests in flight (1). Ctrl-C again drops them.\n",
+                0,
+            )
         finally:
             process.kill()
 

@@ -18,7 +18,7 @@ from nmt.cli import evaluate, export, init, inspect, plot, score, serve, sweep, 
 from nmt.cli.variadic import VariadicCommand
 from nmt.errors import RunError, UserError, is_out_of_memory
 
-_ONLY_WITH_TRAINER = ("torch", "onnx", "matplotlib")
+_ONLY_WITH_TRAINER = ("torch", "onnx", "matplotlib", "pooch")
 
 
 def _reporting_failures(command: Callable[..., None]) -> Callable[..., None]:

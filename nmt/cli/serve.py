@@ -21,7 +21,9 @@ def serve(
     max_characters: Annotated[int, Option(metavar="N", min=1, max=1_000_000, help="In one request.")] = 20_000,
     max_queue: Annotated[int, Option(metavar="N", min=1, max=1024, help="Requests in flight.")] = 128,
     split: options.Split = None,
-    glossary: options.Glossary = None,
+    glossaries: Annotated[
+        list[Path] | None, Option("--glossary", metavar="FILE", help="Terms. Repeat it for another language pair.")
+    ] = None,
     memories: options.Memories = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
@@ -40,7 +42,7 @@ def serve(
     with listen(host, port) as listener:
         options.load_plugins(plugins)
         loaded = Models.load(
-            models, glossary, memories or [], encoding, device=device, precision=precision, split=split
+            models, glossaries or [], memories or [], encoding, device=device, precision=precision, split=split
         )
         server = server_for(loaded, rules, listener)
         if not is_local(listener) and not api_key:

@@ -89,7 +89,7 @@ class _Page(HTMLParser):
         try:
             self.feed(_SERVER_CODE.sub(lambda found: "<?" + re.sub(".", " ", found[0][2:-1]) + ">", text))
             self.close()
-        except AssertionError as error:  # how the parser reports a broken declaration
+        except (AssertionError, ValueError) as error:  # a broken declaration, or an endless character number
             raise UserError(f"{file}, line {self.getpos()[0]}: not valid HTML ({error!s:.100}). Mend it.") from None
         self.markup = Markup(text, [*self._tokens, Token(len(text), "other")], self._closings)
 

@@ -31,7 +31,7 @@ def trace(model: Seq2Seq) -> tuple[onnx.ModelProto, onnx.ModelProto]:
         held = {f"{graphs.MEMORY}{n}": each for n, each in enumerate(memory)}
         moved = {f"{graphs.STATE}{n}": each for n, each in enumerate(own)}
         inputs = {graphs.PIECES: pieces, graphs.POSITION: torch.tensor(1), graphs.COUNT: torch.tensor(2)} | held | moved
-        outputs = [graphs.LOG_PROBS, graphs.BEST_LOG_PROBS, graphs.BEST_PIECES, *[graphs.ATTENTION] * bool(memory)]
+        outputs = [graphs.LOG_PROBS, graphs.BEST_PIECES, *[graphs.ATTENTION] * bool(memory)]
         return (
             _graph(_Start(model), {graphs.SOURCE: source}, [*held, *moved]),
             _graph(_Step(model, state), inputs, [*outputs, *(graphs.NEXT + name for name in moved)]),
@@ -61,7 +61,7 @@ class _Step(nn.Module):
         decoded, state = model.decoder.step(model.embed(pieces, model.target_embedding), state, **options)
         log_probs = model.logits(decoded.features).log_softmax(-1)
         weights = [] if decoded.weights is None else [decoded.weights]
-        return log_probs, *log_probs.topk(count), *weights, *_tensors(state, _BY_HYPOTHESIS)  # type: ignore[arg-type]
+        return log_probs, log_probs.topk(count).indices, *weights, *_tensors(state, _BY_HYPOTHESIS)  # type: ignore[arg-type]
 
 
 def _fields(state: Any, names: Sequence[str]) -> dict[str, Any]:

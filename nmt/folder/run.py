@@ -78,8 +78,6 @@ class RunFolder(ModelFolder):
         """Holds the folder for one `nmt train`. The system frees the lock however the process ends."""
         if self.path.exists() and not self.path.is_dir():
             raise UserError(f"`output_dir: {self.path}` is a file. Name a folder.")
-        if any(self.path.glob("*.onnx_data")) and not self.checkpoint.exists():
-            raise UserError(f"`output_dir: {self.path}` holds an ONNX export. Choose another output_dir.")
         lock, existed = FileLock(self.path / LOCK), self.path.exists()
         with explaining_write_errors(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
@@ -96,7 +94,7 @@ class RunFolder(ModelFolder):
                 self.write_manifest(Manifest())  # from here on, files of these names are nmt's
                 has_claimed = True
             else:
-                self._set_aside_users_results()
+                self._make_way_for_results()
             yield
         finally:
             never_started = is_new and not (has_claimed and (self.path / PREPARED).exists())
@@ -157,14 +155,18 @@ class RunFolder(ModelFolder):
             if not (self.path / name).exists():
                 write_whole(self.path / name, (self.prepared.path / name).read_bytes())
 
-    def _set_aside_users_results(self) -> None:
-        """Before format 3 these names were not nmt's."""
-        with suppress(UserError):
-            for name in (TEST_SCORES, *self._translations()) if self.manifest().format_version < 3 else ():
-                if (self.path / name).exists():
-                    places = (self.path / f"{name}.yours{f'.{number}' * (number > 1)}" for number in count(1))
-                    place = (self.path / name).rename(next(each for each in places if not each.exists()))
-                    log.warning(f"nmt keeps its own {name} in {self.path}. Yours is now {place}.")
+    def _make_way_for_results(self) -> None:
+        try:
+            manifest = self.manifest()
+        except UserError:  # --restart replaces a damaged one
+            return
+        if manifest.graphs:
+            raise UserError(f"`output_dir: {self.path}` holds an ONNX export. Choose another output_dir.")
+        for name in (TEST_SCORES, *self._translations()) if manifest.format_version < 3 else ():  # then the user's
+            if (self.path / name).exists():
+                places = (self.path / f"{name}.yours{f'.{number}' * (number > 1)}" for number in count(1))
+                place = (self.path / name).rename(next(each for each in places if not each.exists()))
+                log.warning(f"nmt keeps its own {name} in {self.path}. Yours is now {place}.")
 
     def _refuse_foreign_files(self) -> None:
         for name in (*_RESULTS, *self._translations(), *learnt_files(self.path), PREPARED, TENSORBOARD):

@@ -3,10 +3,11 @@
 import asyncio
 import hmac
 import traceback
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,10 @@ from starlette.routing import Route
 from nmt.errors import UserError
 from nmt.log import log
 from nmt.server import service
-from nmt.server.asking import Asked, as_asked, read_fields
+from nmt.server.asking import read_fields
 from nmt.server.batcher import Batcher
 from nmt.server.models import Models
+from nmt.server.protocols import Asked, Fields, LibreTranslate, protocol_of
 
 _PAGE = Path(__file__).parent / "page"
 _PAGE_FILES = {"/": "index.html", "/page.js": "page.js", "/page.css": "page.css"}
@@ -78,33 +80,36 @@ class _Server:
         self.batcher.close()
 
     async def translate(self, request: Request) -> Response:
-        answer = await self._in_turn(self._translated, await self._admit(request))
-        if request.state.is_apertium:
-            return _json({"responseStatus": 200, "responseData": answer, "responseDetails": None})
-        return _json(answer)
+        return await self._answer(request, self._translated)
 
     async def explain(self, request: Request) -> Response:
-        return _json(await self._in_turn(self._explained, await self._admit(request)))
+        return await self._answer(request, self._explained)
 
     async def languages(self, request: Request) -> Response:
         self._check_host(request)
         return _json(self.models.languages())
 
-    async def _admit(self, request: Request) -> Asked:
-        self._check_host(request)
+    async def _answer(self, request: Request, work: Callable[[LibreTranslate, Asked], Fields]) -> Response:
+        protocol = protocol_of(request.query_params)
         try:
+            self._check_host(request)
             fields = await asyncio.wait_for(read_fields(request, self.rules.max_bytes), _SECONDS_TO_SEND)
+            protocol = protocol_of(fields)
+            return _json(await self._in_turn(partial(work, protocol, self._admitted(protocol, fields))))
         except (TimeoutError, ClientDisconnect):
-            raise HTTPException(408, "the request did not arrive whole.") from None
-        request.state.is_apertium = "langpair" in fields
-        key = str(fields.get("api_key") or fields.get("key") or "")
+            return _json(protocol.refusal(408, "the request did not arrive whole."), 408)
+        except UserError as error:
+            return _json(protocol.refusal(400, str(error)), 400)
+        except HTTPException as error:
+            return _json(protocol.refusal(error.status_code, error.detail), error.status_code, error.headers)
+
+    def _admitted(self, protocol: LibreTranslate, fields: Fields) -> Asked:
+        key = str(fields.get(protocol.key_field, ""))
         if self.rules.api_key and not hmac.compare_digest(key.encode(), self.rules.api_key.encode()):
-            raise HTTPException(403, "the API key is missing or wrong. Send it as `api_key`.")
-        asked = as_asked(fields)
+            raise HTTPException(403, f"the API key is missing or wrong. Send it as `{protocol.key_field}`.")
+        asked = protocol.asked(fields)
         if sum(len(text) or 1 for text in asked.texts) > self.rules.max_characters:
-            raise HTTPException(
-                400, f"`q` is over the limit of {self.rules.max_characters:,} characters. Send it in parts."
-            )
+            raise UserError(f"`q` is over the limit of {self.rules.max_characters:,} characters. Send it in parts.")
         return asked
 
     def _check_host(self, request: Request) -> None:
@@ -114,14 +119,14 @@ class _Server:
         if self.rules.hosts is not None and name not in self.rules.hosts:
             raise HTTPException(403, "this server answers to localhost only. For another name, use --allow-origin.")
 
-    async def _in_turn(self, work: Callable[[Asked], dict[str, Any]], asked: Asked) -> dict[str, Any]:
+    async def _in_turn(self, work: Callable[[], Fields]) -> Fields:
         if self.in_flight >= self.rules.max_queue:
             raise HTTPException(429, "too many requests are waiting. Try again soon.", {"Retry-After": "1"})
         self.in_flight += 1
         try:
-            return await asyncio.wrap_future(self.threads.submit(work, asked))
-        except UserError as error:
-            raise HTTPException(400, str(error)) from None
+            return await asyncio.wrap_future(self.threads.submit(work))
+        except UserError:
+            raise
         except Exception as error:  # its message may quote the user's text, so only its place is logged
             log.error(
                 f"a request failed with {type(error).__name__}:\n{''.join(traceback.format_tb(error.__traceback__))}"
@@ -130,20 +135,15 @@ class _Server:
         finally:
             self.in_flight -= 1
 
-    def _translated(self, asked: Asked) -> dict[str, Any]:
+    def _translated(self, protocol: LibreTranslate, asked: Asked) -> Fields:
         translator = self.models.find(asked.source, asked.target)
         if asked.format == "html":
             found = [[service.html_text(self.batcher, translator, text)] for text in asked.texts]
         else:
             found = service.plain_texts(self.batcher, translator, asked.texts, asked.alternatives)
-        fields: dict[str, list[Any]] = {"translatedText": [best for best, *_ in found]}
-        if asked.alternatives:
-            fields["alternatives"] = [others for _, *others in found]
-        if asked.source.lower() == "auto":  # nothing was detected, hence no confidence
-            fields["detectedLanguage"] = [{"language": translator.source_lang, "confidence": 0}] * len(found)
-        return {name: each[0] if isinstance(asked.q, str) else each for name, each in fields.items()}
+        return protocol.answer(asked, found, translator.source_lang)
 
-    def _explained(self, asked: Asked) -> dict[str, Any]:
+    def _explained(self, _: LibreTranslate, asked: Asked) -> Fields:
         if not isinstance(asked.q, str) or asked.format != "text":
             raise UserError("/explain takes one plain text.")
         return service.explained(
@@ -159,12 +159,9 @@ async def _page_file(request: Request) -> Response:
     return FileResponse(_PAGE / _PAGE_FILES[request.scope["path"]], headers=_HEADERS)
 
 
-async def _refusal(request: Request, error: Any) -> Response:
-    content = {"error": error.detail}
-    if getattr(request.state, "is_apertium", False):
-        content |= {"responseStatus": error.status_code, "responseData": None, "responseDetails": error.detail}
-    return JSONResponse(content, error.status_code, _HEADERS | dict(error.headers or {}))
+async def _refusal(_: Request, error: Any) -> Response:
+    return _json({"error": error.detail}, error.status_code, error.headers)
 
 
-def _json(content: Any) -> Response:
-    return JSONResponse(content, headers=_HEADERS)
+def _json(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return JSONResponse(content, status, {**_HEADERS, **(headers or {})})

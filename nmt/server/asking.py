@@ -1,32 +1,14 @@
-"""Reads what a request asks for, from its query string and from JSON or a form."""
+"""Reads a request's fields from its query string and from JSON or a form."""
 
+import email
 import json
-from typing import Annotated, Any, Literal
+from typing import Any
 from urllib.parse import parse_qsl
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.types import Message
 
-MAX_ALTERNATIVES = 10
 _MOST_FIELDS = 50
-Code = Annotated[str, Field(min_length=1, max_length=50)]
-
-
-class Asked(BaseModel):
-    """LibreTranslate's fields. Clients add others of their own."""
-
-    model_config = ConfigDict(hide_input_in_errors=True)
-    q: str | list[str]
-    source: Code = "auto"
-    target: Code
-    format: Literal["text", "html"] = "text"
-    alternatives: int = Field(default=0, ge=0, le=MAX_ALTERNATIVES)
-
-    @property
-    def texts(self) -> list[str]:
-        return [self.q] if isinstance(self.q, str) else self.q
 
 
 async def read_fields(request: Request, most_bytes: int) -> dict[str, Any]:
@@ -35,7 +17,7 @@ async def read_fields(request: Request, most_bytes: int) -> dict[str, Any]:
     try:
         fields: dict[str, Any] = _decoded(request.scope["query_string"])
         if kind.startswith("multipart/form-data"):
-            fields |= await _multipart(request, body)
+            fields |= _multipart(request.headers["content-type"], body)
         elif body and ("json" in kind or body.lstrip().startswith(b"{")):  # curl calls JSON a form unless told
             fields = {**fields, **json.loads(body)}
         else:
@@ -44,23 +26,6 @@ async def read_fields(request: Request, most_bytes: int) -> dict[str, Any]:
     except (ValueError, TypeError, RecursionError):
         raise HTTPException(400, "the request is not a JSON object, a form or a query string in UTF-8.") from None
     return {name: value for name, value in fields.items() if value is not None and (value != "" or name == "q")}
-
-
-def as_asked(fields: dict[str, Any]) -> Asked:
-    """Apertium's fields are put into LibreTranslate's."""
-    if "langpair" in fields:
-        source, bar, target = str(fields["langpair"]).partition("|")
-        if not bar or not isinstance(fields.get("q", ""), str):
-            raise HTTPException(400, "give one text as `q`, and `langpair` as in en|de.")
-        is_html = str(fields.get("format")).startswith("html")
-        fields = {"q": fields.get("q"), "source": source, "target": target, "format": "html" if is_html else "text"}
-    try:
-        return Asked.model_validate(fields)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        name = problem["loc"][0]
-        reason = "give a string, or a list of strings" if name == "q" else problem["msg"].lower()
-        raise HTTPException(400, f"`{name}`: {reason}.") from None
 
 
 async def _body(request: Request, most_bytes: int) -> bytes:
@@ -77,15 +42,20 @@ async def _body(request: Request, most_bytes: int) -> bytes:
 
 def _decoded(form: bytes) -> dict[str, str]:
     """Strictly, since Starlette would turn text in another encoding into nonsense without a word."""
-    pairs = parse_qsl(form.decode(), keep_blank_values=True, errors="strict", max_num_fields=_MOST_FIELDS)
+    return _once(parse_qsl(form.decode(), keep_blank_values=True, errors="strict", max_num_fields=_MOST_FIELDS))
+
+
+def _multipart(kind: str, body: bytes) -> dict[str, str]:
+    message = email.message_from_bytes(f"Content-Type: {kind}\r\n\r\n".encode() + body)
+    if message.defects:
+        raise ValueError
+    parts: list[Any] = [part for part in message.walk() if not part.is_multipart()]
+    return _once(
+        [(part.get_param("name", "", "content-disposition"), part.get_payload(decode=True).decode()) for part in parts]
+    )
+
+
+def _once(pairs: list[tuple[str, str]]) -> dict[str, str]:
     if sum(name == "q" for name, _ in pairs) > 1:
         raise HTTPException(400, "`q` is given twice. Send several texts as a list in JSON.")
     return dict(pairs)
-
-
-async def _multipart(request: Request, body: bytes) -> dict[str, Any]:
-    async def receive() -> Message:
-        return {"type": "http.request", "body": body}
-
-    async with Request(request.scope, receive).form(max_files=0, max_fields=_MOST_FIELDS) as form:
-        return dict(form)

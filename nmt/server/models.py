@@ -14,7 +14,9 @@ from nmt.folder.model import ModelFolder
 from nmt.languages import base_code, full_code
 from nmt.log import log
 from nmt.translator import Translator
-from nmt.translator.resources import is_in
+from nmt.translator.resources import fault_in
+
+_NO_LANGUAGE = "qaa"  # a code for private use
 
 
 class Models:
@@ -26,17 +28,20 @@ class Models:
     def load(
         cls,
         paths: Sequence[Path],
-        glossary: Path | None,
+        glossaries: Sequence[Path],
         memories: Sequence[Path],
         encoding: str | None,
         **options: Any,
     ) -> "Models":
         """`options` are those of `Translator.load`."""
         homes = _homes(paths)
-        served = {file: _served_by(file, list(homes), encoding) for file in (*filter(None, [glossary]), *memories)}
+        served = {file: _served_by(file, list(homes), encoding) for file in (*glossaries, *memories)}
         translators = []
         for languages, path in homes.items():
-            own_glossary = glossary if glossary and languages in served[glossary] else None
+            terms = [file for file in glossaries if languages in served[file]]
+            if len(terms) > 1:
+                raise UserError(f"{terms[0]} and {terms[1]} are both glossaries for {in_words(languages)}. Join them.")
+            own_glossary = terms[0] if terms else None
             own_memories = [file for file in memories if languages in served[file]]
             given: dict[str, Any] = {"glossary": own_glossary, "memory": own_memories, "encoding": encoding} | options
             translators.append(Translator.load(path, source_lang=languages[0], target_lang=languages[1], **given))
@@ -80,5 +85,9 @@ def _homes(paths: Sequence[Path]) -> dict[Languages, Path]:
 
 
 def _served_by(file: Path, pairs: Sequence[Languages], encoding: str | None) -> list[Languages]:
-    """The pairs that a glossary or a memory names, or else the first, whose reading of it then says what is wrong."""
-    return [each for each in pairs if is_in(file, each, encoding, if_unsaid=each == pairs[0])] or [pairs[0]]
+    """The pairs that a glossary or a memory names, or else the first. A file that names one refuses another target."""
+    faults = {each: fault_in(file, each, encoding) for each in pairs}
+    named = [each for each in pairs if not faults[each] and fault_in(file, (each[0], _NO_LANGUAGE), encoding)]
+    if not named and any(faults.values()):
+        raise UserError("\n".join(dict.fromkeys(str(each) for each in faults.values() if each)))
+    return named or [pairs[0]]

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import uvicorn
 
 from nmt.errors import UserError
+from nmt.log import log
 from nmt.server.app import Rules, build_app
 from nmt.server.models import Models
 
@@ -36,7 +37,7 @@ def checked_origin(origin: str) -> str:
     try:
         parts = urlsplit(origin)
         if origin == "*" or (parts.scheme and parts.hostname and parts.path in ("", "/") and parts.port != 0):
-            return origin.lower().rstrip("/")
+            return origin.lower().rstrip("/").removesuffix(":443" if parts.scheme == "https" else ":80")
     except ValueError:
         pass
     raise UserError(f"--allow-origin {origin}: write a site as in https://example.org, or * for all.")
@@ -57,4 +58,13 @@ def server_for(models: Models, rules: Rules, listener: socket.socket) -> uvicorn
         h11_max_incomplete_event_size=rules.max_bytes,
         server_header=False,
     )
-    return uvicorn.Server(config)
+    return _Server(config)
+
+
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if waiting := len(self.server_state.tasks):
+            log.info(f"Finishing the requests in flight ({waiting}). Ctrl-C again drops them.")
+        await super().shutdown(sockets)
+        if self.force_exit:  # nothing is to be saved, and a batch cannot be interrupted
+            os._exit(130)

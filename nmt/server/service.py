@@ -9,15 +9,18 @@ from typing import Any
 from nmt.documents.html import translate_html
 from nmt.documents.translating import translate_units
 from nmt.documents.unit import Unit
+from nmt.languages import base_code
 from nmt.server.batcher import Batcher, Search
 from nmt.stages.spacing import outer_space
-from nmt.stages.stage import Segment
+from nmt.stages.stage import Match, Segment
 from nmt.text.files import TextFile
 from nmt.text.lines import clean
+from nmt.text.sentences import sentence_ranges
 from nmt.translator import Translation, Translator
 
-_LINE_END = re.compile(r"(\r\n|[\n\r\x85\u2028\u2029])")
+_LINE_END = re.compile(r"(\r\n|[\n\v\f\r\x85\u2028\u2029])")
 _MOST_MAPPED_PIECES, _MOST_MAPPED_LINES = 150, 20
+_LEAST_SIMILARITY = 0.5
 
 
 def plain_texts(batcher: Batcher, translator: Translator, texts: Sequence[str], alternatives: int) -> list[list[str]]:
@@ -49,8 +52,7 @@ def explained(batcher: Batcher, translator: Translator, text: str, alternatives:
 
 
 def _explained_line(translator: Translator, line: str, found: list[Translation], is_mapped: bool) -> dict[str, Any]:
-    best, pipeline, attention = found[0], translator._pipeline, None
-    match = pipeline.memory and pipeline.memory.nearest(clean(line, pipeline.normalize))
+    best, attention = found[0], None
     is_small = max(len(best.pieces), translator._tokenizers.source.count(line)) <= _MOST_MAPPED_PIECES
     if is_mapped and best.pieces and is_small and translator._config.model.attention.type != "none":
         (own,) = translator.attention_maps([line], [best])
@@ -63,15 +65,29 @@ def _explained_line(translator: Translator, line: str, found: list[Translation],
         "confidence": best.confidence,
         "warnings": best.warnings,
         "origin": best.origin,
-        "match": match and {"source": match.source, "target": match.target, "similarity": match.similarity},
+        "matches": [
+            {"source": each.source, "target": each.target, "similarity": each.similarity}
+            for each in _matches(translator, line)
+        ],
         "attention": attention,
     }
 
 
+def _matches(translator: Translator, line: str) -> list[Match]:
+    """The near ones in the memory, for the whole line and for each of its sentences."""
+    if not (memory := translator._pipeline.memory):
+        return []
+    text = clean(line, translator._pipeline.normalize)
+    sentences = [text[start:end] for start, end in sentence_ranges(text, base_code(translator.source_lang))]
+    found = filter(None, map(memory.nearest, dict.fromkeys([text, *sentences])))
+    return list({each.source: each for each in found if each.similarity >= _LEAST_SIMILARITY}.values())
+
+
 def _lines_and_ends(translator: Translator, text: str) -> list[str]:
-    """In turns. A text that the memory has as a whole counts as one line."""
-    memory = translator._pipeline.memory
-    return [text] if memory and memory.approved(Segment(text)) else _LINE_END.split(text)
+    """In turns. A text counts as one line if the memory has a translation of it with as many lines."""
+    memory, pieces = translator._pipeline.memory, _LINE_END.split(text)
+    approved = memory.approved(Segment(text)) if memory and len(pieces) > 1 else None
+    return [text] if approved and len(_LINE_END.split(approved.finish([]).text)) == len(pieces) else pieces
 
 
 def _versions(pieces: list[str], found: list[list[Translation]]) -> list[str]:

@@ -39,11 +39,11 @@ class Cutting:
         if self.limit.fits(segment.text):
             return None
         self.limit.warn_once()
-        labels = iter(segment.labels)
-        parts = [
-            replace(segment, text=text, matches=(), labels=tuple(next(labels, each) for each in text if each in SLOTS))
-            for text in halved(segment.text, self.limit.fits)
-        ]
+        parts, done = [], 0
+        for text in halved(segment.text, self.limit.fits):
+            own = slice(done, done := done + sum(each in SLOTS for each in text))
+            labels, target_labels = segment.labels[own], segment.target_labels[own]
+            parts.append(replace(segment, text=text, matches=(), labels=labels, target_labels=target_labels))
         gaps = ["", *[self.space] * (len(parts) - 1), ""]
         return Passage(parts, lambda drafts: (whole := joined(drafts, gaps)).with_text(whole.text, "cut"))
 

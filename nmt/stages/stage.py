@@ -33,7 +33,7 @@ class Segment:
     labels: tuple[str, ...] = ()
     """What each slot in the text stands for."""
     target_labels: tuple[str, ...] = ()
-    """The same as a given translation spells it, such as `2,5` for `2.5`."""
+    """The same as the translation spells it, such as `2,5` for `2.5`."""
 
     @property
     def match(self) -> Match | None:

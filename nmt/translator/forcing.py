@@ -43,7 +43,7 @@ class _Part(NamedTuple):
 
     @property
     def shown_pieces(self) -> list[str]:
-        return _labelled(self.pieces, self.source.text, self.source.target_labels or self.source.labels)
+        return _labelled(self.pieces, self.source.text, self.source.target_labels)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Reads the user's glossary and memories, which may be in any corpus format."""
 
 from collections.abc import Iterator
-from itertools import islice
 from os import PathLike
 from pathlib import Path
 
@@ -12,8 +11,6 @@ from nmt.stages.glossary import Glossary
 from nmt.stages.memory_index import MemoryIndex
 from nmt.text.files import TextFile
 
-_COMPARED_PAIRS = 100
-
 
 def read_glossary(path: str | PathLike[str], languages: Languages, normalize: str, encoding: str | None) -> Glossary:
     return Glossary((pair.source, pair.target) for pair in _pairs(path, languages, normalize, encoding))
@@ -23,16 +20,13 @@ def read_memory(path: str | PathLike[str], languages: Languages, normalize: str,
     return MemoryIndex.of(pair.as_written for pair in _pairs(path, languages, normalize, encoding))
 
 
-def is_in(path: str | PathLike[str], languages: Languages, encoding: str | None, if_unsaid: bool) -> bool:
-    """Whether a file holds pairs of these languages. One that does not name its own reads the same both ways."""
-
-    def first_pairs(asked: Languages) -> list[tuple[str, str]]:
-        try:
-            return [pair[:2] for pair in islice(_pairs(path, asked, "none", encoding), _COMPARED_PAIRS)]
-        except UserError:
-            return []
-
-    return bool(pairs := first_pairs(languages)) and (if_unsaid or pairs != first_pairs((languages[1], languages[0])))
+def fault_in(path: str | PathLike[str], languages: Languages, encoding: str | None) -> UserError | None:
+    """Why a file cannot be read for these languages, if that shows by its first pair."""
+    try:
+        next(_pairs(path, languages, "none", encoding))
+    except UserError as error:
+        return error
+    return None
 
 
 def _pairs(path: str | PathLike[str], languages: Languages, normalize: str, encoding: str | None) -> Iterator[Pair]:

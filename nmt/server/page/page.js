@@ -15,14 +15,13 @@ const WARNINGS = {
   copied: "The source was copied.",
 };
 const PAUSE_MS = 250;
-const LEAST_MATCH = 0.5;
 const LEAST_PRINTED_WEIGHT = 0.1;
 
 const [pair, key, text, translation, problem, lines] = ["pair", "key", "text", "translation", "problem", "lines"].map(
   (id) => document.getElementById(id),
 );
 let timer;
-let latest;
+let isStale = false;
 
 function element(name, properties, ...children) {
   const made = Object.assign(document.createElement(name), properties);
@@ -63,8 +62,7 @@ function showLine(line, from, into) {
   add("Confidence", [plain(percent(line.confidence))]);
   add("Warnings", line.warnings.map((code) => plain(WARNINGS[code] ?? code)));
   add("Alternatives", line.alternatives.map((other) => inLanguage("dd", into, other)));
-  if (line.match?.similarity >= LEAST_MATCH) {
-    const { source, target, similarity } = line.match;
+  for (const { source, target, similarity } of line.origin === "memory" ? [] : line.matches) {
     add(`Memory match, ${percent(similarity)}`, [inLanguage("dd", from, source), inLanguage("dd", into, target)]);
   }
   const heading = inLanguage("h2", from, line.source);
@@ -79,18 +77,28 @@ function show(answer, trouble, from, into) {
   for (const line of answer?.lines ?? []) showLine(line, from, into);
 }
 
+// One request at a time, so that fast typing never fills the server's queue.
+async function update() {
+  isStale = true;
+  if (translation.ariaBusy === "true") return;
+  translation.ariaBusy = "true";
+  while (isStale) {
+    isStale = false;
+    await translate();
+  }
+  translation.ariaBusy = "false";
+}
+
 async function translate() {
-  latest?.abort(); // an older answer must not overwrite a newer one
-  const { signal } = (latest = new AbortController());
   const [source, target] = pair.value.split("|");
   [text.lang, translation.lang] = [source, target];
   if (!text.value.trim()) return show(null, "");
   const body = JSON.stringify({ q: text.value, source, target, alternatives: 3, api_key: key.value });
   try {
-    const answer = await ask("explain", { method: "POST", headers: { "Content-Type": "application/json" }, body, signal });
+    const answer = await ask("explain", { method: "POST", headers: { "Content-Type": "application/json" }, body });
     show(answer, "", source, target);
   } catch (error) {
-    if (!signal.aborted) show(null, `Not translated: ${error.message}`);
+    show(null, `Not translated: ${error.message}`);
   }
 }
 
@@ -103,10 +111,10 @@ async function start() {
   for (const field of [pair, key, text]) {
     field.addEventListener("input", () => {
       clearTimeout(timer);
-      timer = setTimeout(translate, PAUSE_MS);
+      timer = setTimeout(update, PAUSE_MS);
     });
   }
-  await translate();
+  await update();
 }
 
 start().catch((error) => show(null, `The server does not answer: ${error.message}`));

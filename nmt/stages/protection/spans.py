@@ -47,7 +47,8 @@ class Spans:
             symbol for span, symbol in symbols.items() if must_keep_order(span) and len(symbols) <= len(SLOTS)
         )
         labels = tuple(whole[start + span.start : start + span.end] for span in symbols)
-        return changed(replace(segment, text=text, matches=matches, in_order=in_order, labels=labels), finish)
+        marked = replace(segment, text=text, matches=matches, in_order=in_order, labels=labels)
+        return changed(replace(marked, target_labels=tuple(span.text for span in symbols)), finish)
 
     def _restored(self, draft: Draft, source: str, symbols: dict[Span, str], tags: list[tuple[int, str]]) -> Draft:
         lexicon, warnings = self.marker.habits.lexicon, []
