@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 import yaml
-from measuring import CONFIGS, NMT, Finished, hardware, measure, train_command, train_lines
+from measuring import CONFIGS, NMT, Finished, hardware, measure, spread, train_command, train_lines
 
 from nmt.corpus import multi30k
 from nmt.text.files import TextFile
@@ -132,9 +132,6 @@ def compare(peer: Callable[[], Result], ours: dict[str, Callable[[], Result]], r
     """Prints a row for each of `ours`. The ratio is the median of each round's own ratio."""
     turns = [[run() for run in (peer, *ours.values())] for _ in range(rounds)]
     theirs, *mine = ([list(column) for column in zip(*results, strict=True)] for results in zip(*turns, strict=True))
-
-    def spread(figures: list[float], form: str) -> str:
-        return f"{statistics.median(figures):{form}} ({min(figures):{form}} to {max(figures):{form}})"
 
     for name, (figures, peaks) in zip(ours, mine, strict=True):
         ratios = [other / own if is_time else own / other for own, other in zip(figures, theirs[0], strict=True)]

@@ -4,9 +4,11 @@ import json
 import os
 import platform
 import re
+import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +32,10 @@ def measure(command: list, **options) -> Finished:
     if status:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{log}")
     return Finished(time.perf_counter() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), log)
+
+
+def spread(figures: Sequence[float], form: str) -> str:
+    return f"{statistics.median(figures):{form}} ({min(figures):{form}} to {max(figures):{form}})"
 
 
 def train_command(config: Path, settings: dict) -> list[str]:

@@ -9,12 +9,11 @@ from torch.testing import assert_close
 
 from nmt.backends.pytorch.runtime import Runtime
 from nmt.fast.best_pieces import best_pieces
-from nmt.kernels.matrices import has_int8
+from nmt.kernels.int8 import has_int8
 from nmt.search.beam import Search
 from nmt.symbols import END
 from nmt.training.loss import Objective, plain_loss
 from tests.support import (
-    ARCHITECTURES,
     backend_of,
     batch_of,
     every_architecture,
@@ -66,7 +65,7 @@ def test_a_beam_is_the_same_alone_and_in_a_batch_and_its_score_is_the_forced_one
 
 
 @pytest.mark.skipif(not has_int8(), reason="int8 is not the default here")
-@pytest.mark.parametrize("architecture", [name for name in ARCHITECTURES if "transformer" not in name])
+@every_architecture
 def test_in_int8_a_beam_is_the_same_in_any_batch_and_its_score_is_the_forced_one(architecture):
     backend = backend_of(tiny_model(architecture, dtype=torch.float32), precision="int8")
     sources = random_sentences([19, 2, 4, 9])

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 import nmt
 from nmt.config.schema import ModelConfig
 from nmt.fast import attention, int8, loss, products
-from nmt.fast.best_pieces import best_pieces
+from nmt.fast.best_pieces import best_pieces, best_without_logits
 from nmt.fast.deferred import deferring_gradients
 from nmt.fast.dropout import FastDropout
 from nmt.fast.int8 import Int8Products
@@ -19,14 +19,26 @@ from nmt.fast.products import direct_product
 from nmt.fast.recurrence import FastRecurrence, fast_gru_gates, fast_lstm_gates
 from nmt.fast.reused import PackedProducts, add_gradients, reused_product
 from nmt.kernels import binding
+from nmt.kernels.int8 import has_int8
+from nmt.kernels.layers import attend_to_places
 from nmt.kernels.logits import GROUPS
-from nmt.kernels.matrices import has_int8
+from nmt.model import registry
 from nmt.model.encoder import mirrored
-from nmt.model.scores import additive_scores
+from nmt.model.scores import Dot, additive_scores
+from nmt.model.transformer import weigh
 from nmt.symbols import END
 from nmt.training.loss import Objective, plain_loss
 from nmt.training.optimizer import Muon
-from tests.support import ARCHITECTURES, batch_of, fast_model, gradients, metrics, needs_kernels, random_sentences
+from tests.support import (
+    ARCHITECTURES,
+    batch_of,
+    fast_model,
+    gradients,
+    metrics,
+    needs_kernels,
+    random_sentences,
+    tiny_model,
+)
 
 
 @pytest.fixture(autouse=True, params=["one thread", "two threads"])
@@ -35,8 +47,10 @@ def each_thread_count(request):
         request.getfixturevalue("two_threads")
 
 
-@pytest.fixture(params=["this CPU", "only AVX2"])
+@pytest.fixture(params=["this CPU", "no AMX", "only AVX2"])
 def each_cpu(request, monkeypatch):
+    if request.param != "this CPU" and binding.has_avx2():
+        monkeypatch.setattr(ctypes.c_bool.in_dll(binding.library, "nmt_use_amx"), "value", False)
     if request.param == "only AVX2":
         monkeypatch.setattr(binding, "CPU", {name: binding.CPU.get(name) for name in ("avx2", "fma3")})
         if binding.has_avx2():
@@ -248,6 +262,48 @@ def test_the_best_pieces_are_the_end_symbol_and_the_top_k(width, dtype):
     assert_close(best_pieces(scores, 10), (scores.log_softmax(1).gather(1, expected), expected))
 
 
+@pytest.mark.skipif(not has_int8(), reason="the kernel needs AVX2")
+@pytest.mark.parametrize(("rows", "vocabulary", "count"), [(1, 9, 10), (5, 256, 6), (37, 1001, 1), (300, 700, 40)])
+def test_the_best_pieces_need_no_logits(each_cpu, rows, vocabulary, count):
+    model, method, features = fast_model("none", vocabulary, torch.float32), Int8Products(), 5 * torch.randn(rows, 8)
+    with torch.no_grad(), products.using(method):
+        model.output_weight[-2:], model.output_bias[-2:] = 0, 30  # a tie
+        log_probs = model.log_probs(features)
+        values, pieces = best_without_logits(method, model, features, count)
+    best = log_probs[:, END + 1 :].argsort(descending=True, stable=True)[:, :count] + END + 1
+    assert pieces.tolist() == [[END, *each] for each in best.tolist()]
+    assert_close(values, log_probs.gather(1, pieces))
+
+
+@needs_kernels
+@pytest.mark.parametrize("size", [3, 8, 32, 75])
+@pytest.mark.parametrize("lists", [1, 5])
+def test_attention_to_places_is_attention_with_a_mask(size, lists):
+    queries, (keys, values) = 3 * torch.randn(4, 5, 2 * size), torch.randn(2, 40, 2 * size)
+    places = torch.stack([torch.randperm(45)[:21] - 3 for _ in range(4 * lists)]).view(4, lists, 21)
+    mask = (places[..., None] == torch.arange(40)).any(2)[:, None]
+    heads = [each.double().unflatten(-1, (2, size)).transpose(-3, -2) for each in (queries, keys, values)]
+    plain = (weigh(*heads[:2], mask) @ heads[2]).transpose(1, 2).flatten(2)
+    assert_close(attend_to_places(queries, keys, values, places.int(), 2), plain.float())
+
+
+@pytest.mark.parametrize("architecture", ["transformer-pre", "transformer-post"])
+def test_a_transformer_that_moves_only_places_equals_the_plain_one(architecture):
+    source, found = batch_of(*[random_sentences([5, 2, 3])] * 2).source, []
+    for build in (tiny_model, fast_model):
+        model, sentences, features = build(architecture, dtype=torch.float32), 3, []
+        with torch.no_grad():
+            state = model.start(source).reorder(torch.zeros(3, 4, dtype=torch.long))
+            for step in range(20):
+                own, state = model.step(torch.randint(12, (sentences, 4)), state)
+                features.append(own)
+                if step == 4:
+                    state, sentences = state.keep(torch.tensor([0, 2])), 2
+                state = state.reorder(torch.randint(4, (sentences, 4)))
+        found.append(features)
+    assert_close(*found, atol=1e-4, rtol=0)
+
+
 @pytest.mark.parametrize("is_transposed", [False, True])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_each_sentences_own_product(is_transposed, dtype):
@@ -259,7 +315,7 @@ def test_each_sentences_own_product(is_transposed, dtype):
 
 @pytest.mark.parametrize("rows", [1, 12, 601])
 @pytest.mark.parametrize("shape", [(64, 32), (70, 50), (5, 3), (1, 1)])
-def test_a_matrixs_gradient_in_bf16(rows, shape):
+def test_a_matrixs_gradient_in_bf16(each_cpu, rows, shape):
     d_outputs, inputs = (torch.randn(rows, size).bfloat16() for size in shape)
     d_matrix, d_bias = torch.ones(shape), torch.ones(shape[0])
     add_gradients(d_matrix, d_bias, d_outputs, inputs)
@@ -301,9 +357,9 @@ def test_int8_with_thin_matrices(shape, rows):
         assert_close(Int8Products()(inputs, layer.weight, layer.bias), layer(inputs), atol=0.05, rtol=0)
 
 
-def test_int8_is_not_the_default_where_it_would_depend_on_the_batch():
-    assert int8.is_default_for(ModelConfig()) == has_int8()
-    assert not int8.is_default_for(ModelConfig(type="transformer"))
+def test_int8_is_not_the_default_where_it_would_depend_on_the_batch(monkeypatch):
+    monkeypatch.setitem(registry._registered, "a-plug-in", type("PlugIn", (Dot,), {}))
+    assert int8.is_default_for(ModelConfig()) == int8.is_default_for(ModelConfig(type="transformer")) == has_int8()
     assert not int8.is_default_for(ModelConfig(attention={"score": "a-plug-in"}))
 
 

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from nmt.backends.pytorch.runtime import Runtime
-from nmt.kernels import binding, cells, layers, logits, matrices
+from nmt.kernels import binding, cells, int8, layers, logits, matrices
 from tests.support import ROOT, needs_kernels, write
 
 
@@ -85,7 +85,7 @@ def test_a_wrong_tensor_in_any_place_is_refused(kernel, fault):
 @pytest.mark.parametrize("fault", ["device", "type", "width"])
 def test_packed_matrices_refuse_wrong_inputs(fault):
     matrix, rows = torch.randn(5, 8), FAULTS[fault](torch.randn(3, 8))
-    for packed in (matrices.Packed(matrix, None, torch.float32), matrices.PackedInt8(matrix.char(), *torch.ones(2, 5))):
+    for packed in (matrices.Packed(matrix, None, torch.float32), int8.PackedInt8(matrix.char(), *torch.ones(2, 5))):
         with pytest.raises(ValueError, match="takes a contiguous"):
             packed(rows)
 

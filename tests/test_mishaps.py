@@ -20,7 +20,7 @@ import nmt
 from nmt.config.loading import load_settings
 from nmt.folder.tensors import write_tensors
 from nmt.metrics.scorer import Scorer
-from nmt.sweep.table import Row, as_text
+from nmt.sweep.table import Row, Run, as_text
 from nmt.text.lines import clean
 from tests.support import NMT, contents, metrics, sets, start, toy_pairs, wait_for, write, write_pairs
 from tests.test_formats import tmx
@@ -52,7 +52,7 @@ def test_sigterm_leaves_no_partial_output(trained):
     assert not list(Path().glob("*out.de*"))
 
 
-@pytest.mark.parametrize("place", ["nmt.training.setup.prepare", "nmt.training.run.score_test_sets"])
+@pytest.mark.parametrize("place", ["nmt.training.setup.prepare", "nmt.training.run.run_test_sets"])
 def test_an_interruption_outside_the_steps_says_how_to_resume(cli, config, monkeypatch, place):
     monkeypatch.setattr(place, lambda *_: signal.default_int_handler(signal.SIGTERM, None))
     result = cli.run("train", "--config", config)
@@ -171,7 +171,7 @@ def test_a_file_cannot_steer_the_terminal(cli, config, name, content):
 
 
 def test_a_bar_in_a_value_stays_in_its_cell():
-    table = as_text(["key"], [Row({"key": "a|b\n\x1b"}, [1.0], None, None, 1, 1.0)])
+    table = as_text(["key"], [Row({"key": "a|b\n\x1b"}, [Run(1, "run", 1, 1.0)], {})])
     assert table.splitlines()[2].startswith("| a\\|b \\x1b ")
 
 

@@ -147,7 +147,7 @@ def test_the_best_weights_are_kept_and_patience_stops_the_run(cli, config, monke
     def validate(validator):
         seen.append(validator.model.output_bias.detach().clone())
         bleu, loss = next(scores)
-        return Validation(loss, {"bleu": bleu, "chrf": 0.0}, {})
+        return Validation(loss, {"bleu": bleu, "chrf": 0.0}, {}, [])
 
     monkeypatch.setattr("nmt.training.validation.Validator.__call__", validate)
     log = cli("train", "--config", config, *sets({"training.max_steps": 99, "training.patience": 2})).err
@@ -230,7 +230,7 @@ def test_the_metric_picks_the_weights_and_drives_patience(config, monkeypatch, m
     def validation(_):
         step = next(steps)
         scores = {name: float(step == peak) for name, peak in {"bleu": 1, "chrf": 2, "exact": 4}.items()}
-        return Validation(9.0 + abs(step - 3), scores, {})
+        return Validation(9.0 + abs(step - 3), scores, {}, [])
 
     monkeypatch.setattr(Validator, "__call__", validation)
     nmt.train(config, {"training.metric": metric, "training.validate_every": 1, "training.patience": 2})

@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from nmt.fast.first_order import refuse_second_order
@@ -12,7 +12,6 @@ from nmt.kernels import binding, layers
 from nmt.model.attention import Attention, masked_softmax
 from nmt.model.bridge import Bridge
 from nmt.model.scores import Additive, Dot, General, ScaledDot, ScaledGeneral, Score, additive_scores
-from nmt.model.transformer import MultiHead
 from nmt.model.windows import PredictiveWindow
 
 _CHUNK = 1 << 24  # sums of the additive score at a time
@@ -91,13 +90,3 @@ class _NativeAdditive(torch.autograd.Function):
         refuse_second_order()
         query, keys, v = ctx.saved_tensors
         return layers.additive_backward(query, keys, v, d_scores.contiguous())
-
-
-class FastMultiHead(MultiHead):
-    def attend(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, causal: bool) -> Tensor:
-        # On a CPU, the fused kernel is several times faster in float32 than in 16 bits.
-        if queries.is_cpu and queries.dtype.itemsize == 2:
-            queries, keys, values = queries.float(), keys.float(), values.float()
-        with torch.autocast("cpu", enabled=False):
-            dropout = self.dropout if self.training else 0.0
-            return nn.functional.scaled_dot_product_attention(queries, keys, values, mask, dropout, causal)

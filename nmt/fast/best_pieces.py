@@ -3,8 +3,12 @@
 import torch
 from torch import Tensor
 
+from nmt.fast.int8 import Int8Products
+from nmt.fast.products import Product
 from nmt.kernels import binding
 from nmt.kernels import logits as kernels
+from nmt.kernels.int8 import PackedInt8
+from nmt.model.seq2seq import Seq2Seq
 from nmt.symbols import END
 
 _GROUP = 32
@@ -23,6 +27,16 @@ def best_pieces(logits: Tensor, count: int) -> tuple[Tensor, Tensor]:
     places = _top_places(log_probs[:, END + 1 :], count) + END + 1
     pieces = torch.cat([torch.full_like(places[:, :1], END), places], dim=1)
     return log_probs.gather(1, pieces), pieces
+
+
+def best_without_logits(method: Product, model: Seq2Seq, rows: Tensor, count: int) -> tuple[Tensor, Tensor] | None:
+    """`best_pieces` straight from the features [N, D], where one kernel can do that."""
+    if not isinstance(method, Int8Products) or count > _MOST_INSERTED:
+        return None
+    layer = method.prepared(model.output_weight, model.output_bias)
+    if not isinstance(layer, PackedInt8):
+        return None
+    return layer.best_pieces(rows, min(count, layer.outputs - END - 1), END)
 
 
 def _top_places(scores: Tensor, k: int) -> Tensor:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from nmt.config.schema import ModelConfig
 from nmt.fast.products import direct_product, fill_rows
 from nmt.kernels import binding
-from nmt.kernels.matrices import PackedInt8, has_int8
+from nmt.kernels.int8 import PackedInt8, has_int8
 from nmt.model.registry import is_plug_in
 
 
@@ -27,19 +27,22 @@ class Int8Products:
     def __call__(self, inputs: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
         if not isinstance(matrix, nn.Parameter) or matrix.size(1) == 1:  # `_int_mm` misreads a single row
             return direct_product(inputs, matrix, bias)
+        return self.prepared(matrix, bias)(inputs)
+
+    def prepared(self, matrix: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
         if matrix not in self.by_matrix:
             kind = PackedInt8 if has_int8() else _PlainInt8
             own_bias = matrix.new_zeros(len(matrix)) if bias is None else bias
             self.by_matrix[matrix] = kind(*_quantize(matrix), own_bias)
-        return self.by_matrix[matrix](inputs.flatten(0, -2)).unflatten(0, inputs.shape[:-1])
+        return self.by_matrix[matrix]
 
 
 def is_default_for(config: ModelConfig) -> bool:
     """Whether int8 is fast here, and gives this model the same results in every batch.
 
-    A Transformer's attention, or a plug-in's, rounds its last bit with the padding, and int8 magnifies that.
+    A plug-in's attention rounds its last bit with the padding, and int8 magnifies that.
     """
-    return has_int8() and config.type == "rnn" and not is_plug_in(config.attention.score)
+    return has_int8() and (config.type != "rnn" or not is_plug_in(config.attention.score))
 
 
 def _quantize(rows: Tensor) -> tuple[Tensor, Tensor]:
@@ -53,10 +56,11 @@ class _PlainInt8:
         self.columns = integers.T.contiguous() if binding.CPU.get("avx512_vnni") else integers.T.double()
         self.scales, self.bias = scales, bias
 
-    def __call__(self, rows: Tensor) -> Tensor:
+    def __call__(self, inputs: Tensor) -> Tensor:
+        rows = inputs.flatten(0, -2)
         integers, row_scales = _quantize(rows)
         if self.columns.dtype == torch.int8:
             sums = torch._int_mm(fill_rows(integers), self.columns)[: len(rows)]
         else:
             sums = (integers.double() @ self.columns).float()
-        return (sums * row_scales[:, None]).mul_(self.scales).add_(self.bias)
+        return (sums * row_scales[:, None]).mul_(self.scales).add_(self.bias).unflatten(0, inputs.shape[:-1])

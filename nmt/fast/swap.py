@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from torch import nn
 
-from nmt.fast import attention, networks, recurrence
+from nmt.fast import attention, networks, recurrence, transformer
 from nmt.fast.dropout import FastDropout
 from nmt.fast.products import FastLinear
 from nmt.model.attention import Attention
@@ -16,7 +16,7 @@ from nmt.model.registry import BUILT_IN_SCORES
 from nmt.model.scores import Additive, Dot, General, ScaledDot, ScaledGeneral, Score
 from nmt.model.seq2seq import Seq2Seq
 from nmt.model.stateful_scores import Coverage
-from nmt.model.transformer import MultiHead
+from nmt.model.transformer import MultiHead, TransformerDecoder
 from nmt.model.windows import PredictiveWindow
 
 Module = TypeVar("Module", bound=nn.Module)
@@ -38,7 +38,8 @@ _STAND_INS: dict[type[nn.Module], type[nn.Module]] = {
     General: attention.FastGeneral,
     ScaledGeneral: attention.FastScaledGeneral,
     Additive: attention.FastAdditive,
-    MultiHead: attention.FastMultiHead,
+    MultiHead: transformer.FastMultiHead,
+    TransformerDecoder: transformer.FastTransformerDecoder,
 }
 
 

@@ -1,9 +1,11 @@
 """Attention's products and additive score, where a task is one sentence, and dropout."""
 
 import torch
-from torch import Tensor, float32
+from torch import Tensor, float32, int32
 
 from nmt.kernels.binding import run
+
+NOWHERE = -1
 
 
 def sentence_products(inputs: Tensor, matrix: Tensor) -> Tensor:
@@ -16,6 +18,21 @@ def sentence_products(inputs: Tensor, matrix: Tensor) -> Tensor:
     results = inputs.new_empty(batch, count, outputs)
     arrays = (inputs.contiguous(), dtype, (batch, count, width)), stored, (results, dtype, (batch, count, outputs))
     run(kernel, dtype, batch, *arrays, count, outputs, width)
+    return results
+
+
+def attend_to_places(queries: Tensor, keys: Tensor, values: Tensor, places: Tensor, heads: int) -> Tensor:
+    """Multi-head attention of queries [B, Q, D] over those rows of keys and values [M, D] that `places` names.
+
+    places [B, Q, S], or [B, 1, S] if a sentence's queries share them. One that is no row, as `NOWHERE`, is left out.
+    """
+    (batch, count, size), (lists, positions) = queries.shape, places.shape[1:]
+    if size % heads or lists not in (1, count):
+        raise ValueError(f"{heads} heads and places {list(places.shape)} do not fit queries {list(queries.shape)}")
+    results, of_queries, of_rows = torch.empty_like(queries), (batch, count, size), (len(keys), size)
+    given = (queries, float32, of_queries), (keys, float32, of_rows), (values, float32, of_rows)
+    arrays = *given, (places, int32, (batch, lists, positions)), (results, float32, of_queries)
+    run("attend_to_places", float32, batch * count, *arrays, count // lists, len(keys), positions, heads, size)
     return results
 
 

@@ -6,17 +6,22 @@ from torch import Tensor, float32, int64
 from nmt.kernels.binding import Array, check_indices, run
 
 GROUPS = 64  # as in softmax.cpp
+_FIRST_GROUP = 32  # as in selection.h
 
 
 def best_pieces(logits: Tensor, count: int, end: int) -> tuple[Tensor, Tensor]:
     """Log-probabilities and ids [N, 1 + count]: of `end`, then of the likeliest pieces after it."""
-    (rows, size), shape = logits.shape, (len(logits), 1 + count)
-    if not (count >= 1 and 0 <= end < size - count):
+    rows, size = logits.shape
+    values, pieces = room_for_best(rows, size, count, end)
+    run("best_pieces", logits.dtype, rows, (logits, logits.dtype, (rows, size)), values, pieces, size, count, end)
+    return values[0], pieces[0]
+
+
+def room_for_best(rows: int, size: int, count: int, end: int) -> tuple[Array, Array]:
+    if not (count >= 1 and 0 <= end < min(size - count, _FIRST_GROUP)):
         raise ValueError(f"{size} logits do not hold {count} pieces after piece {end}")
-    values, pieces = logits.new_empty(shape, dtype=float32), logits.new_empty(shape, dtype=int64)
-    arrays = (logits, logits.dtype, (rows, size)), (values, float32, shape), (pieces, int64, shape)
-    run("best_pieces", logits.dtype, rows, *arrays, size, count, end)
-    return values, pieces
+    shape = rows, 1 + count
+    return (torch.empty(shape, dtype=float32), float32, shape), (torch.empty(shape, dtype=int64), int64, shape)
 
 
 def logits_to_gradient(logits: Tensor, labels: Tensor, smoothing: float, consistency: float) -> Tensor:

@@ -1,12 +1,12 @@
 """Matrices [O, I] in the layouts of cpp/tiles.h and cpp/avx2.h, and their products with rows [N, I]."""
 
 import torch
-from torch import Tensor, bfloat16, float32, int32, nn
+from torch import Tensor, bfloat16, float32, int32
 
 from nmt.kernels import binding
 from nmt.kernels.binding import Array, run
 
-PANEL, _TILE_ROWS = 32, 12  # as in tiles.h
+PANEL = 32  # as in cpu.h
 
 
 def can_pack(matrix: Tensor, dtype: torch.dtype) -> bool:
@@ -16,12 +16,7 @@ def can_pack(matrix: Tensor, dtype: torch.dtype) -> bool:
 
 
 def has_bf16_tiles(matrix: Tensor, dtype: torch.dtype) -> bool:
-    is_fast = binding.has_tiles("avx512_bf16") and not binding.CPU.get("amx_bf16")  # PyTorch can use AMX
-    return is_fast and dtype == bfloat16 and binding.handles(matrix) and matrix.dim() == 2
-
-
-def has_int8() -> bool:
-    return binding.has_tiles("avx512_vnni") or binding.has_avx2()
+    return binding.has_tiles("avx512_bf16") and dtype == bfloat16 and binding.handles(matrix) and matrix.dim() == 2
 
 
 class Packed:
@@ -31,7 +26,7 @@ class Packed:
         if not can_pack(matrix, dtype):
             raise ValueError(f"cannot pack {matrix.dtype} {list(matrix.shape)} on {matrix.device} for {dtype}")
         (self.outputs, self.inputs), self.dtype = matrix.shape, dtype
-        self.words = _pack_bf16(matrix) if dtype == bfloat16 else _pack_avx2(matrix.detach().view(int32))
+        self.words = _pack_bf16(matrix) if dtype == bfloat16 else pack_avx2(matrix.detach().view(int32))
         self.bias = self.words.new_zeros(len(self.words) * PANEL, dtype=float32)
         if bias is not None:
             self.bias[: self.outputs] = bias
@@ -39,7 +34,7 @@ class Packed:
 
     def arrays(self, outputs: int, inputs: int, dtype: torch.dtype) -> tuple[Array, Array]:
         """The words and the bias, for a kernel that takes the matrix to have these sizes and this type."""
-        shape = _bf16_shape(outputs, inputs) if dtype == bfloat16 else _avx2_shape(outputs, inputs)
+        shape = _bf16_shape(outputs, inputs) if dtype == bfloat16 else avx2_shape(outputs, inputs)
         return (self.words, int32, shape), (self.bias, float32, (shape[0] * PANEL,))
 
     def __call__(self, inputs: Tensor) -> Tensor:
@@ -50,35 +45,6 @@ class Packed:
         sizes = count, self.outputs, self.inputs, block
         kernel = "multiply" if dtype == bfloat16 else "multiply_avx2"
         run(kernel, dtype, tasks, *arrays, (results, dtype, (*rows, self.outputs)), *sizes)
-        return results
-
-
-class PackedInt8:
-    """A matrix of int8 numbers, with a scale and a bias for each output. Each row of inputs is rounded likewise."""
-
-    def __init__(self, integers: Tensor, scales: Tensor, bias: Tensor) -> None:
-        (self.outputs, self.inputs), self.has_vnni = integers.shape, binding.has_tiles("avx512_vnni")
-        self.extra_inputs, extra_outputs = -self.inputs % 4, -self.outputs % PANEL  # whole words and panels
-        integers, filled = nn.functional.pad(integers, (0, self.extra_inputs, 0, extra_outputs)), _panels(self.outputs)
-        self.depth = (self.inputs + self.extra_inputs) // (4 if self.has_vnni else 2)
-        if self.has_vnni:  # the instruction wants its weights unsigned
-            words = (integers.view(torch.uint8) ^ 128).view(int32).unflatten(0, (-1, PANEL)).mT.contiguous()
-        else:
-            words = _pack_avx2(integers.short().view(int32))
-        shape = (filled, self.depth, PANEL) if self.has_vnni else _avx2_shape(self.outputs, self.depth)
-        vectors = [(nn.functional.pad(each, (0, extra_outputs)), float32, (filled * PANEL,)) for each in (scales, bias)]
-        self._arrays = (words, int32, shape), *vectors
-
-    def __call__(self, rows: Tensor) -> Tensor:
-        count, width = len(rows), self.inputs + self.extra_inputs
-        rows = nn.functional.pad(rows, (0, self.extra_inputs)) if self.extra_inputs else rows.contiguous()
-        integer, suffix = (torch.int8, "") if self.has_vnni else (torch.int16, "_avx2")
-        forms = [(integer, (count, width)), (float32, (count,)), (int32, (count,))][: 2 + self.has_vnni]
-        rounded = [(rows.new_empty(shape, dtype=dtype), dtype, shape) for dtype, shape in forms]
-        run("quantize" + suffix, float32, count, (rows, float32, (count, width)), *rounded, width)
-        results, (tasks, block) = rows.new_empty(count, self.outputs), _product_tasks(count, self.outputs)
-        arrays = *rounded, *self._arrays, (results, float32, (count, self.outputs))
-        run("multiply_int8" + suffix, float32, tasks, *arrays, count, self.outputs, self.depth, block)
         return results
 
 
@@ -96,7 +62,7 @@ def _bf16_shape(outputs: int, inputs: int) -> tuple[int, ...]:
     return _panels(outputs), (inputs + 1) // 2, PANEL
 
 
-def _avx2_shape(outputs: int, depth: int) -> tuple[int, ...]:
+def avx2_shape(outputs: int, depth: int) -> tuple[int, ...]:
     return _panels(outputs), 2, depth, PANEL // 2
 
 
@@ -109,9 +75,9 @@ def _pack_bf16(matrix: Tensor) -> Tensor:
     return words
 
 
-def _pack_avx2(words: Tensor) -> Tensor:
+def pack_avx2(words: Tensor) -> Tensor:
     """From 32-bit words [O, depth], or from their transpose without a copy."""
-    (outputs, depth), shape = words.shape, _avx2_shape(*words.shape)
+    (outputs, depth), shape = words.shape, avx2_shape(*words.shape)
     if words.T.is_contiguous():
         stored, strides = (words.T, int32, (depth, outputs)), (1, outputs)
     else:
@@ -131,6 +97,7 @@ def _product_tasks(rows: int, outputs: int) -> tuple[int, int]:
     Blocks are even, so that threads finish together. Few rows make one block, so that each thread reads
     only its own part of the matrix.
     """
-    blocks = 1 if rows <= 16 * _TILE_ROWS else rows // (4 * _TILE_ROWS)
-    block = max(1, -(-rows // (blocks * _TILE_ROWS))) * _TILE_ROWS
+    tile = 32 if binding.has_tiles("amx_bf16") else 12  # as in amx.h and tiles.h
+    blocks = 1 if rows <= 16 * tile else rows // (4 * tile)
+    block = max(1, -(-rows // (blocks * tile))) * tile
     return _panels(outputs) * -(-rows // block), block

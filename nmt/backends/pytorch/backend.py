@@ -14,7 +14,7 @@ from nmt.backends.pytorch.batch import make_batch
 from nmt.backends.pytorch.runtime import Runtime
 from nmt.backends.pytorch.weights import load_model
 from nmt.fast import int8
-from nmt.fast.best_pieces import best_pieces
+from nmt.fast.best_pieces import best_pieces, best_without_logits
 from nmt.fast.products import Product, rows_at_a_time, using
 from nmt.fast.reused import PackedProducts
 from nmt.fast.swap import accelerate
@@ -28,7 +28,7 @@ class TorchBackend:
 
     def __init__(self, models: Sequence[Seq2Seq], runtime: Runtime) -> None:
         self.models, self.runtime = [accelerate(model) for model in models], runtime
-        self._product: Product = int8.Int8Products() if runtime.precision == "int8" else PackedProducts()
+        self.product: Product = int8.Int8Products() if runtime.precision == "int8" else PackedProducts()
 
     @classmethod
     def load(cls, folders: Sequence[ModelFolder], device: str, precision: str) -> "TorchBackend":
@@ -60,7 +60,7 @@ class TorchBackend:
 
     @contextmanager
     def inferring(self) -> Iterator[None]:
-        with torch.no_grad(), self.runtime.autocast(), using(self._product):
+        with torch.no_grad(), self.runtime.autocast(), using(self.product):
             yield
 
     def tensor(self, array: np.ndarray) -> Tensor:
@@ -77,13 +77,19 @@ class _Decoding:
 
     def step(self, pieces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         with self.backend.inferring():
-            last, rows, chunks = self.backend.tensor(pieces), rows_at_a_time(self.models[0].output_weight), []
+            last, features = self.backend.tensor(pieces), []
             for index, model in enumerate(self.models):
-                features, self.states[index] = model.step(last, self.states[index])
-                chunks.append(features.flatten(0, 1).split(rows))
-            found = [best_pieces(self._logits(features), count) for features in zip(*chunks, strict=True)]
-        log_probs, following = (torch.cat(parts).cpu().numpy() for parts in zip(*found, strict=True))
+                own, self.states[index] = model.step(last, self.states[index])
+                features.append(own.flatten(0, 1))
+            log_probs, following = (each.cpu().numpy() for each in self._best(features, count))
         return log_probs.reshape(*pieces.shape, -1), following.reshape(*pieces.shape, -1)
+
+    def _best(self, features: Sequence[Tensor], count: int) -> Iterable[Tensor]:
+        first, *others = self.models
+        if not others and (best := best_without_logits(self.backend.product, first, features[0], count)):
+            return best
+        chunks = zip(*(each.split(rows_at_a_time(first.output_weight)) for each in features), strict=True)
+        return map(torch.cat, zip(*(best_pieces(self._logits(chunk), count) for chunk in chunks), strict=True))
 
     def _logits(self, features: Sequence[Tensor]) -> Tensor:
         if len(self.models) == 1:

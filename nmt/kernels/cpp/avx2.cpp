@@ -1,11 +1,8 @@
-// The fp32 products, and the int8 product on CPUs without VNNI.
+// The fp32 products.
 
 #include "avx2.h"
 
 #ifdef HAS_TILES
-// Exported, so that tests can try the narrow tiles on any CPU.
-bool nmt_use_avx512 = (__builtin_cpu_init(), __builtin_cpu_supports("avx512vl"));
-
 namespace {
 
 // From words [outputs, depth] with any strides. The last output is repeated to fill its panel.
@@ -32,27 +29,8 @@ AVX2 void multiply_avx2(int64_t task, const float* rows, const word* packed, con
                  std::min(block, count - row), outputs, inputs);
 }
 
-// The integers are widened, since AVX2's own 8-bit instruction would overflow.
-AVX2 void quantize_avx2(int64_t row, const float* inputs, int16_t* integers, float* scales, int64_t d) {
-  float scale = scales[row] = int8_scale(inputs + row * d, d);
-  EACH(i, d) integers[row * d + i] = bits_as<uint32_t>(inputs[row * d + i] / scale + ROUNDER);
-}
-
-AVX2 void multiply_int8_avx2(int64_t task, const word* rows, const float* row_scales, const word* packed,
-                             const float* scales, const float* bias, float* results, int64_t count, int64_t outputs,
-                             int64_t depth, int64_t block) {
-  auto dequantize = [=](EightIntegers sums, int64_t row, int64_t column) AVX2 {
-    __m256 exact = _mm256_cvtepi32_ps((__m256i)sums);
-    return _mm256_fmadd_ps(exact * row_scales[row], _mm256_loadu_ps(scales + column), _mm256_loadu_ps(bias + column));
-  };
-  int64_t panels = (outputs + PANEL - 1) / PANEL, start = task / panels * block, end = std::min(count, start + block);
-  fill_panel<EightIntegers>(task % panels, rows, packed, depth, start, end, results, outputs, dequantize);
-}
-
 }  // namespace
 
-extern "C" void nmt_quantize_avx2(int, int rows, const int64_t* words) { run(quantize_avx2, rows, words); }
 EXPORT_TASKS(pack_avx2)
 EXPORT_TASKS(multiply_avx2)
-EXPORT_TASKS(multiply_int8_avx2)
 #endif

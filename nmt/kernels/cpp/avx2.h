@@ -7,16 +7,16 @@
 #include "tiles.h"
 
 #ifdef HAS_TILES
-#define AVX2 __attribute__((target("avx2,fma")))
-#define WIDE __attribute__((target("avx2,fma,avx512bw,avx512vl,avx512dq")))
-
-extern "C" bool nmt_use_avx512;
-
 namespace {
 
 constexpr int64_t HALF = PANEL / 2;
 typedef float EightFloats __attribute__((vector_size(32)));
 typedef int32_t EightIntegers __attribute__((vector_size(32)));
+
+struct Results {
+  float* first;
+  int64_t columns, stride;
+};
 
 AVX2 INLINE EightFloats add_eight_products(EightFloats sums, __m256i inputs, __m256i weights) {
   asm("vfmadd231ps %2, %1, %0" : "+x"(sums) : "x"(inputs), "x"(weights));
@@ -31,10 +31,11 @@ AVX2 INLINE EightIntegers add_eight_products(EightIntegers sums, __m256i inputs,
 // 6 × 16 sums fill 12 of AVX2's 16 registers. `finish(sums, row, column)` makes eight sums into eight results.
 template <class Sums, int ROWS, class Finish>
 AVX2 INLINE void narrow_tile(const word* rows, const word* half, int64_t depth, int64_t first_row, int64_t first_column,
-                             float* results, int64_t outputs, const Finish& finish) {
+                             Results all, const Finish& finish) {
   Sums left[ROWS], right[ROWS];
-  rows += first_row * depth, results += first_row * outputs + first_column;
-  EACH_ROW(r) left[r] = right[r] = Sums{}, __builtin_prefetch(results + r * outputs, 1);
+  float* results = all.first + first_row * all.stride + first_column;
+  rows += first_row * depth;
+  EACH_ROW(r) left[r] = right[r] = Sums{}, __builtin_prefetch(results + r * all.stride, 1);
 #pragma GCC unroll 4
   for (int64_t i = 0; i < depth; i++, half += HALF) {
     __m256i left_weights = _mm256_loadu_si256((__m256i*)half), right_weights = _mm256_loadu_si256((__m256i*)half + 1);
@@ -45,18 +46,18 @@ AVX2 INLINE void narrow_tile(const word* rows, const word* half, int64_t depth, 
     }
   }
   float spare[ROWS][HALF];  // takes a tile that would stick out of the results
-  bool fits = first_column + HALF <= outputs;
+  bool fits = first_column + HALF <= all.columns;
   EACH_ROW(r) {
-    float* place = fits ? results + r * outputs : spare[r];
+    float* place = fits ? results + r * all.stride : spare[r];
     _mm256_storeu_ps(place, finish(left[r], first_row + r, first_column));
     _mm256_storeu_ps(place + 8, finish(right[r], first_row + r, first_column + 8));
   }
   if (!fits)
-    for (int r = 0; r < ROWS; r++) std::copy_n(spare[r], outputs - first_column, results + r * outputs);
+    for (int r = 0; r < ROWS; r++) std::copy_n(spare[r], all.columns - first_column, results + r * all.stride);
 }
 
 template <class Sums>
-WIDE INLINE __m512 add_sixteen_products(__m512 sums, __m512i inputs, __m512i weights) {
+AVX512 INLINE __m512 add_sixteen_products(__m512 sums, __m512i inputs, __m512i weights) {
   __m512i products;
   if constexpr (std::is_same_v<Sums, EightFloats>)
     asm("vfmadd231ps %2, %1, %0" : "+v"(sums) : "v"(inputs), "v"(weights));
@@ -67,12 +68,13 @@ WIDE INLINE __m512 add_sixteen_products(__m512 sums, __m512i inputs, __m512i wei
 
 // Takes both halves of a panel at once.
 template <class Sums, int ROWS, class Finish>
-WIDE INLINE void wide_tile(const word* rows, const word* half, int64_t depth, int64_t first_row, int64_t first_column,
-                           float* results, int64_t outputs, const Finish& finish) {
+AVX512 INLINE void wide_tile(const word* rows, const word* half, int64_t depth, int64_t first_row, int64_t first_column,
+                           Results all, const Finish& finish) {
   __m512 left[ROWS], right[ROWS];
-  rows += first_row * depth, results += first_row * outputs + first_column;
+  float* results = all.first + first_row * all.stride + first_column;
+  rows += first_row * depth;
   EACH_ROW(r) left[r] = right[r] = __m512{};
-  EACH_ROW(r) __builtin_prefetch(results + r * outputs, 1), __builtin_prefetch(results + r * outputs + HALF, 1);
+  EACH_ROW(r) __builtin_prefetch(results + r * all.stride, 1), __builtin_prefetch(results + r * all.stride + HALF, 1);
 #pragma GCC unroll 2
   for (int64_t i = 0; i < depth; i++, half += HALF) {
     __m512i left_weights = _mm512_loadu_si512(half), right_weights = _mm512_loadu_si512(half + depth * HALF);
@@ -82,18 +84,19 @@ WIDE INLINE void wide_tile(const word* rows, const word* half, int64_t depth, in
       right[r] = add_sixteen_products<Sums>(right[r], inputs, right_weights);
     }
   }
-  __mmask32 columns = real_columns(first_column, outputs);
+  __mmask32 columns = real_columns(first_column, all.columns);
 #define STORE(sums, part, at)                                         \
-  _mm256_mask_storeu_ps(results + r * outputs + at, columns >> at, \
+  _mm256_mask_storeu_ps(results + r * all.stride + at, columns >> at, \
                         finish((Sums)_mm512_extractf32x8_ps(sums, part), first_row + r, first_column + at))
   EACH_ROW(r) STORE(left[r], 0, 0), STORE(left[r], 1, 8), STORE(right[r], 0, 16), STORE(right[r], 1, 24);
 #undef STORE
 }
 
 template <class Sums, class Finish>
-WIDE void wide_panel(int64_t column, const word* rows, const word* packed, int64_t depth, int64_t row, int64_t end,
-                     float* results, int64_t outputs, Finish finish) {
-#define TILE(ROWS) wide_tile<Sums, ROWS>(rows, packed + column * depth, depth, row, column, results, outputs, finish)
+AVX512 void wide_panel(int64_t column, const word* rows, const word* packed, int64_t depth, int64_t end,
+                       Results results, Finish finish) {
+  int64_t row = 0;
+#define TILE(ROWS) wide_tile<Sums, ROWS>(rows, packed + column * depth, depth, row, column, results, finish)
   for (; row + 8 <= end; row += 8) TILE(8);
   for (; row + 4 <= end; row += 4) TILE(4);
   if (row + 3 == end) TILE(3);
@@ -102,14 +105,14 @@ WIDE void wide_panel(int64_t column, const word* rows, const word* packed, int64
 #undef TILE
 }
 
-// One panel's columns of results [end, outputs], for the rows from `start` on.
+// One panel's columns of results, for the rows up to `end`.
 template <class Sums, class Finish>
-AVX2 INLINE void fill_panel(int64_t panel, const word* rows, const word* packed, int64_t depth, int64_t start,
-                            int64_t end, float* results, int64_t outputs, const Finish& finish) {
-  if (nmt_use_avx512) return wide_panel<Sums>(panel * PANEL, rows, packed, depth, start, end, results, outputs, finish);
-  for (int64_t column = panel * PANEL; column < std::min(outputs, (panel + 1) * PANEL); column += HALF) {
-    int64_t row = start;
-#define TILE(ROWS) narrow_tile<Sums, ROWS>(rows, packed + column * depth, depth, row, column, results, outputs, finish)
+AVX2 INLINE void fill_panel(int64_t panel, const word* rows, const word* packed, int64_t depth, int64_t end,
+                            Results results, const Finish& finish) {
+  if (nmt_use_avx512) return wide_panel<Sums>(panel * PANEL, rows, packed, depth, end, results, finish);
+  for (int64_t column = panel * PANEL; column < std::min(results.columns, (panel + 1) * PANEL); column += HALF) {
+    int64_t row = 0;
+#define TILE(ROWS) narrow_tile<Sums, ROWS>(rows, packed + column * depth, depth, row, column, results, finish)
     for (; row + 6 <= end && row + 8 != end; row += 6) TILE(6);  // two tiles of 4 beat 6 and 2
     for (; row + 4 <= end; row += 4) TILE(4);
     if (row + 3 == end) TILE(3);
@@ -123,7 +126,7 @@ AVX2 INLINE void fill_panel(int64_t panel, const word* rows, const word* packed,
 AVX2 inline void multiply_panel(int64_t panel, const float* rows, const word* packed, const float* bias, float* results,
                                 int64_t count, int64_t outputs, int64_t inputs) {
   auto add_bias = [=](EightFloats sums, int64_t, int64_t column) AVX2 { return sums + _mm256_loadu_ps(bias + column); };
-  fill_panel<EightFloats>(panel, (const word*)rows, packed, inputs, 0, count, results, outputs, add_bias);
+  fill_panel<EightFloats>(panel, (const word*)rows, packed, inputs, count, {results, outputs, outputs}, add_bias);
 }
 
 }  // namespace

@@ -1,53 +1,144 @@
-// The int8 product, on CPUs with AVX-512 VNNI.
+// The int8 products. Integer sums are exact, so AVX2, VNNI and AMX give the same results, in any batch.
 
-#include "tiles.h"
+#include <vector>
+
+#include "avx2.h"
+#include "selection.h"
 
 #ifdef HAS_TILES
 namespace {
 
-// The instruction wants its weights unsigned, so they are stored plus 128. `excess` is what that adds to a sum.
-AVX512 void quantize(int64_t row, const float* inputs, int8_t* integers, float* scales, int32_t* excess, int64_t d) {
-  int32_t sum = 0;
-  inputs += row * d, integers += row * d;
-  float scale = scales[row] = int8_scale(inputs, d);
+// Panels [outputs, depth] of words, with a scale and a bias for each output.
+struct Matrix {
+  const word* words;
+  const float *scales, *bias;
+  int64_t outputs, depth;
+
+  Matrix columns(int64_t first, int64_t most) const {
+    return {words + first * depth, scales + first, bias + first, std::min(most, outputs - first), depth};
+  }
+};
+
+// Rows of inputs, each rounded with a scale of its own.
+struct Rows {
+  struct alignas(64) Line {
+    uint32_t words[16];
+  };
+  std::vector<Line> lines;
+  std::vector<float> scales;
+  std::vector<int32_t> excess;  // VNNI wants its weights unsigned, so they are stored plus 128. This is what that adds
+
+  Rows(int64_t count, int64_t depth) : lines(count * depth / 16 + 1), scales(count), excess(count) {}
+  word* words() const { return (word*)lines.data(); }
+};
+
+template <class Integer>
+INLINE void quantize(const float* inputs, Rows& rows, int64_t d, int64_t depth) {
+  for (size_t row = 0; row < rows.scales.size(); row++, inputs += d) {
+    typedef Integer __attribute__((may_alias)) Stored;
+    Stored* integers = (Stored*)(rows.words() + row * depth);
+    float scale = rows.scales[row] = int8_scale(inputs, d);
+    int32_t sum = 0;
 #pragma omp simd reduction(+ : sum)
-  for (int64_t i = 0; i < d; i++) sum += integers[i] = bits_as<uint32_t>(inputs[i] / scale + ROUNDER);
-  excess[row] = 128 * sum;
-}
-
-AVX512 INLINE __m512 dequantize(__m512i sums, int32_t excess, float row_scale, const float* scales, const float* bias) {
-  __m512 exact = _mm512_cvtepi32_ps(_mm512_sub_epi32(sums, _mm512_set1_epi32(excess)));
-  return _mm512_fmadd_ps(exact * row_scale, _mm512_loadu_ps(scales), _mm512_loadu_ps(bias));
-}
-
-template <int ROWS>
-AVX512 INLINE void int8_tile(const word* rows, const float* row_scales, const int32_t* excess, const word* panel,
-                             const float* scales, const float* bias, float* results, int64_t outputs, int64_t depth,
-                             __mmask32 columns) {
-  EACH_ROW(r) __builtin_prefetch(results + r * outputs, 1), __builtin_prefetch(results + r * outputs + 16, 1);
-  Tile<Integers, ROWS> tile(rows, depth, 1, panel, depth);
-  EACH_ROW(r) {
-    float *left = results + r * outputs, *right = left + 16;
-    _mm512_mask_storeu_ps(left, columns, dequantize(tile.left[r], excess[r], row_scales[r], scales, bias));
-    _mm512_mask_storeu_ps(right, columns >> 16,
-                          dequantize(tile.right[r], excess[r], row_scales[r], scales + 16, bias + 16));
+    for (int64_t i = 0; i < d; i++) sum += integers[i] = bits_as<uint32_t>(inputs[i] / scale + ROUNDER);
+    rows.excess[row] = 128 * sum;
   }
 }
 
-// A task is one panel for a block of rows.
-AVX512 void multiply_int8(int64_t task, const word* rows, const float* row_scales, const int32_t* excess,
-                          const word* packed, const float* scales, const float* bias, float* results, int64_t count,
-                          int64_t outputs, int64_t depth, int64_t block) {
-  int64_t panels = (outputs + PANEL - 1) / PANEL, first = task % panels * PANEL, row = task / panels * block;
-  int64_t end = std::min(count, row + block);
-#define TILE(ROWS)                                                                                            \
-  int8_tile<ROWS>(rows + row * depth, row_scales + row, excess + row, packed + first * depth, scales + first, \
-                  bias + first, results + row * outputs + first, outputs, depth, real_columns(first, outputs))
-  IN_TILES(row, end, TILE)
+AVX512 void quantize_vnni(const float* inputs, Rows& rows, int64_t d, int64_t depth) {
+  quantize<int8_t>(inputs, rows, d, depth);
+}
+
+// The integers are widened, since AVX2's own 8-bit instruction would overflow.
+AVX2 void quantize_avx2(const float* inputs, Rows& rows, int64_t d, int64_t depth) {
+  quantize<int16_t>(inputs, rows, d, depth);
+}
+
+// results [count, stride] = `count` of the rows, from `start` on, times the matrix.
+AVX512 void multiply_vnni(const Rows& rows, int64_t start, int64_t count, Matrix matrix, float* results,
+                          int64_t stride) {
+  const float* row_scales = rows.scales.data() + start;
+  const int32_t* excess = rows.excess.data() + start;
+  for (int64_t first = 0; first < matrix.outputs; first += PANEL) {
+    __mmask32 columns = real_columns(first, matrix.outputs);
+    __m512 left_scales = _mm512_loadu_ps(matrix.scales + first), right_scales = _mm512_loadu_ps(matrix.scales + first + 16);
+    __m512 left_bias = _mm512_loadu_ps(matrix.bias + first), right_bias = _mm512_loadu_ps(matrix.bias + first + 16);
+    auto dequantize = [=](int64_t row, Integers left, Integers right) AVX512 {
+      __m512i over = _mm512_set1_epi32(excess[row]);
+      __m512 scale = _mm512_set1_ps(row_scales[row]);
+      __m512 low = _mm512_cvtepi32_ps(_mm512_sub_epi32(left, over)) * scale;
+      __m512 high = _mm512_cvtepi32_ps(_mm512_sub_epi32(right, over)) * scale;
+      float* place = results + row * stride + first;
+      _mm512_mask_storeu_ps(place, columns, _mm512_fmadd_ps(low, left_scales, left_bias));
+      _mm512_mask_storeu_ps(place + 16, columns >> 16, _mm512_fmadd_ps(high, right_scales, right_bias));
+    };
+    int64_t depth = matrix.depth;
+    each_row_of_panel<Integers>(rows.words() + start * depth, count, matrix.words + first * depth, depth, dequantize);
+  }
+}
+
+AVX2 void multiply_avx2(const Rows& rows, int64_t start, int64_t count, Matrix matrix, float* results, int64_t stride) {
+  const float* row_scales = rows.scales.data() + start;
+  auto dequantize = [=](EightIntegers sums, int64_t row, int64_t column) AVX2 {
+    __m256 scaled = _mm256_cvtepi32_ps((__m256i)sums) * row_scales[row];
+    return _mm256_fmadd_ps(scaled, _mm256_loadu_ps(matrix.scales + column), _mm256_loadu_ps(matrix.bias + column));
+  };
+  for (int64_t panel = 0; panel * PANEL < matrix.outputs; panel++)
+    fill_panel<EightIntegers>(panel, rows.words() + start * matrix.depth, matrix.words, matrix.depth, count,
+                              {results, matrix.outputs, stride}, dequantize);
+}
+
+// Results of this size stay in the first cache.
+constexpr int64_t BLOCK_ROWS = 32, BLOCK_COLUMNS = 256;
+
+// A task is a `share` of the outputs for a `block` of the rows of inputs [count, d].
+void multiply_int8(int64_t task, const float* inputs, const word* words, const float* scales, const float* bias,
+                   int64_t count, int64_t outputs, int64_t d, int64_t depth, int64_t has_vnni, int64_t block,
+                   float* results, int64_t share) {
+  int64_t shares = (outputs + share - 1) / share, first = task % shares * share, start = task / shares * block;
+  Rows rows(count = std::min(block, count - start), depth);
+  (has_vnni ? quantize_vnni : quantize_avx2)(inputs + start * d, rows, d, depth);
+  Matrix own = Matrix{words, scales, bias, outputs, depth}.columns(first, share);
+  results += start * outputs + first;
+  for (int64_t column = 0; column < own.outputs; column += BLOCK_COLUMNS)
+    for (int64_t row = 0; row < count; row += BLOCK_ROWS)
+      (has_vnni ? multiply_vnni : multiply_avx2)(rows, row, std::min(BLOCK_ROWS, count - row),
+                                                 own.columns(column, BLOCK_COLUMNS), results + row * outputs + column,
+                                                 outputs);
+}
+
+PER_CPU void select(Selection* selections, int64_t count, float* logits, int64_t first, int64_t size) {
+  int64_t filled = (size + Selection::GROUP - 1) / Selection::GROUP * Selection::GROUP;
+  for (int64_t row = 0; row < count; row++, logits += BLOCK_COLUMNS) {
+    std::fill(logits + size, logits + filled, -__builtin_inff());
+    selections[row].add(logits, first, filled);
+  }
+}
+
+// The output layer and `best_pieces` in one, so that the logits are never written out. A task is a block of rows.
+void best_int8_pieces(int64_t task, const float* inputs, const word* words, const float* scales, const float* bias,
+                      int64_t count, int64_t outputs, int64_t d, int64_t depth, int64_t has_vnni, int64_t block,
+                      float* values, int64_t* pieces, int64_t wanted, int64_t end) {
+  int64_t start = task * block;
+  Rows rows(count = std::min(block, count - start), depth);
+  (has_vnni ? quantize_vnni : quantize_avx2)(inputs + start * d, rows, d, depth);
+  std::vector<Selection> selections;
+  for (int64_t row = start; row < start + count; row++)
+    selections.emplace_back(values + row * (1 + wanted), pieces + row * (1 + wanted), wanted, end);
+  alignas(64) float logits[BLOCK_ROWS * BLOCK_COLUMNS];
+  for (int64_t first = 0; first < outputs; first += BLOCK_COLUMNS) {
+    Matrix part = Matrix{words, scales, bias, outputs, depth}.columns(first, BLOCK_COLUMNS);
+    for (int64_t row = 0; row < count; row += BLOCK_ROWS) {
+      int64_t taken = std::min(BLOCK_ROWS, count - row);
+      (has_vnni ? multiply_vnni : multiply_avx2)(rows, row, taken, part, logits, BLOCK_COLUMNS);
+      select(&selections[row], taken, logits, first, part.outputs);
+    }
+  }
+  for (Selection& each : selections) each.finish();
 }
 
 }  // namespace
 
-extern "C" void nmt_quantize(int, int rows, const int64_t* words) { run(quantize, rows, words); }
 EXPORT_TASKS(multiply_int8)
+EXPORT_TASKS(best_int8_pieces)
 #endif

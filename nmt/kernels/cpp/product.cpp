@@ -58,16 +58,29 @@ AVX512 void multiply(int64_t task, const bf16* rows, const word* packed, const f
                  std::min(block, count - row), outputs, inputs);
 }
 
-template <int ROWS>
-AVX512 INLINE void add_tile(const word* strip, const word* panel, int64_t depth, float* sums, int64_t width,
-                            __mmask32 columns) {
-  EACH_ROW(r) __builtin_prefetch(sums + r * width, 1), __builtin_prefetch(sums + r * width + 16, 1);
-  Tile<Floats, ROWS> tile(strip, 1, PANEL, panel, depth);
-  EACH_ROW(r) {
-    float *left = sums + r * width, *right = left + 16;
-    _mm512_mask_storeu_ps(left, columns, _mm512_maskz_loadu_ps(columns, left) + tile.left[r]);
-    _mm512_mask_storeu_ps(right, columns >> 16, _mm512_maskz_loadu_ps(columns >> 16, right) + tile.right[r]);
-  }
+// words [depth, 32] as [32, stride]
+AVX512 INLINE void transpose_strip(const uint32_t* words, uint32_t* turned, int64_t depth, int64_t stride) {
+  const __m512i even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+  const __m512i odd = _mm512_add_epi32(even, _mm512_set1_epi32(1));
+  for (int64_t first = 0; first < depth; first += 16)
+    for (int64_t column = 0; column < PANEL; column += 16) {
+      __m512i rows[16], next[16];
+      for (int i = 0; i < 16; i++) rows[i] = _mm512_load_si512(words + (first + i) * PANEL + column);
+      _Pragma("GCC unroll 4") for (int round = 0; round < 4; round++) {  // dealing out four times turns 16 × 16 round
+        _Pragma("GCC unroll 8") for (int i = 0; i < 8; i++) {
+          next[i] = _mm512_permutex2var_epi32(rows[2 * i], even, rows[2 * i + 1]);
+          next[8 + i] = _mm512_permutex2var_epi32(rows[2 * i], odd, rows[2 * i + 1]);
+        }
+        _Pragma("GCC unroll 16") for (int i = 0; i < 16; i++) rows[i] = next[i];
+      }
+      for (int i = 0; i < 16; i++) _mm512_store_si512(turned + (column + i) * stride + first, rows[i]);
+    }
+}
+
+template <int ROWS, class Finish>
+AVX512 INLINE void add_tile(const word* strip, int64_t row, const word* panel, int64_t depth, const Finish& finish) {
+  Tile<Floats, ROWS> tile(strip + row, 1, PANEL, panel, depth);
+  EACH_ROW(r) finish(row + r, tile.left[r], tile.right[r]);
 }
 
 // d_matrix [outputs, inputs] += the transpose of gradients [count, outputs] times `packed` [count, inputs],
@@ -75,7 +88,7 @@ AVX512 INLINE void add_tile(const word* strip, const word* panel, int64_t depth,
 AVX512 void add_gradients(int64_t task, const bf16* gradients, const word* packed, float* d_matrix, float* d_bias,
                           int64_t count, int64_t outputs, int64_t inputs) {
   constexpr int64_t BLOCK = 256;  // rows whose strip fits the first cache
-  alignas(64) uint32_t strip[BLOCK / 2 * PANEL];
+  alignas(64) uint32_t strip[BLOCK / 2 * PANEL] = {}, turned[BLOCK / 2 * PANEL];
   const uint32_t ones = pair_of(1.f, 1.f);
   int64_t first = task * PANEL, height = std::min(PANEL, outputs - first);
   for (int64_t start = 0; start < count; start += BLOCK) {
@@ -83,12 +96,22 @@ AVX512 void add_gradients(int64_t task, const bf16* gradients, const word* packe
     pack_strip(gradients + start * outputs + first, strip, height, taken, outputs);
     Tile<Floats, 1> total(&ones, 0, 0, strip, depth);
     for (int64_t i = 0; i < height; i++) d_bias[first + i] += i < 16 ? total.left[0][i] : total.right[0][i - 16];
+    if (nmt_use_amx) transpose_strip(strip, turned, depth, BLOCK / 2);
     for (int64_t input = 0; input < inputs; input += PANEL) {
       const word* panel = packed + input * ((count + 1) / 2) + start / 2 * PANEL;
+      __mmask32 columns = real_columns(input, inputs);
+      auto add = [=](int64_t row, Floats left, Floats right) AVX512 {
+        float* sums = d_matrix + (first + row) * inputs + input;
+        _mm512_mask_storeu_ps(sums, columns, _mm512_maskz_loadu_ps(columns, sums) + left);
+        _mm512_mask_storeu_ps(sums + 16, columns >> 16, _mm512_maskz_loadu_ps(columns >> 16, sums + 16) + right);
+        __builtin_prefetch(sums + PANEL, 1), __builtin_prefetch(sums + PANEL + 16, 1);
+      };
+      if (nmt_use_amx) {
+        amx_panel<Floats>(turned, BLOCK / 2, height, panel, depth, add);
+        continue;
+      }
       int64_t row = 0;
-#define TILE(ROWS)                                                                             \
-  add_tile<ROWS>(strip + row, panel, depth, d_matrix + (first + row) * inputs + input, inputs, \
-                 real_columns(input, inputs))
+#define TILE(ROWS) add_tile<ROWS>(strip, row, panel, depth, add)
       IN_TILES(row, height, TILE)
     }
   }

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "common.h"
+#include "selection.h"
 
 namespace {
 
@@ -18,15 +18,6 @@ INLINE float largest_of(const T* logits, int64_t d) {
     largest = logit > largest ? logit : largest;
   }
   return largest;
-}
-
-// `largest` is near the largest logit, and keeps exp in range.
-template <class T>
-INLINE float log_sum_exp(const T* logits, int64_t d, float largest) {
-  float sum = 0;
-#pragma omp simd reduction(+ : sum)
-  for (int64_t i = 0; i < d; i++) sum += exponential(get(logits[i]) - largest);
-  return largest + __builtin_logf(sum);
 }
 
 // ---- The loss. A row is one token, with the logits of its one or two passes side by side.
@@ -122,31 +113,16 @@ PER_CPU void add_draws(int64_t task, const T* inputs, const int64_t* pieces, con
 template <class T>
 PER_CPU void best_pieces(int64_t row, const T* logits, float* values, int64_t* pieces, int64_t d, int64_t count,
                        int64_t end) {
-  constexpr int64_t GROUP = 64;
-  logits += row * d, values += row * (1 + count), pieces += row * (1 + count);
-  for (int64_t place = 1; place <= count; place++) values[place] = -__builtin_inff(), pieces[place] = end + place;
-  values[0] = get(logits[end]), pieces[0] = end;
-  for (int64_t first = end + 1; first < d; first += GROUP) {
-    float worst = values[count];
-    int better = 0;
-    if (first + GROUP <= d) {  // most groups hold nothing better, which vector instructions find out at once
-#pragma omp simd reduction(| : better)
-      for (int64_t i = 0; i < GROUP; i++) better |= get(logits[first + i]) > worst;
-      if (!better) continue;
-    }
-    for (int64_t piece = first; piece < first + GROUP && piece < d; piece++) {
-      float value = get(logits[piece]);
-      if (!(value > values[count])) continue;
-      int64_t place = count;
-      for (; place > 1 && value > values[place - 1]; place--)
-        values[place] = values[place - 1], pieces[place] = pieces[place - 1];
-      values[place] = value, pieces[place] = piece;
-    }
+  constexpr int64_t CHUNK = 8 * Selection::GROUP;
+  Selection selection(values + row * (1 + count), pieces + row * (1 + count), count, end);
+  float chunk[CHUNK];
+  for (int64_t first = 0; first < d; first += CHUNK) {
+    int64_t size = std::min(CHUNK, d - first);
+    EACH(i, size) chunk[i] = get(logits[row * d + first + i]);
+    std::fill(chunk + size, chunk + CHUNK, -__builtin_inff());
+    selection.add(chunk, first, CHUNK);
   }
-  float largest = values[1];
-  for (int64_t piece = 0; piece <= end; piece++) largest = std::max(largest, get(logits[piece]));
-  float total = log_sum_exp(logits, d, largest);
-  for (int64_t place = 0; place <= count; place++) values[place] -= total;
+  selection.finish();
 }
 
 }  // namespace

@@ -1,0 +1,16 @@
+#include "cpu.h"
+
+#ifdef HAS_TILES
+#include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static bool may_use_amx() {
+  constexpr unsigned BF16_TILES_AND_INT8 = 1 << 22 | 1 << 24 | 1 << 25, ASK_PERMISSION = 0x1023, TILE_DATA = 18;
+  unsigned a, b, c, d;
+  return __get_cpuid_count(7, 0, &a, &b, &c, &d) && (d & BF16_TILES_AND_INT8) == BF16_TILES_AND_INT8 &&
+         syscall(SYS_arch_prctl, ASK_PERMISSION, TILE_DATA) == 0;
+}
+
+bool nmt_use_avx512 = (__builtin_cpu_init(), __builtin_cpu_supports("avx512vl")), nmt_use_amx = may_use_amx();
+#endif
