@@ -17,6 +17,7 @@ from nmt.backends.onnx.backend import OnnxBackend
 from nmt.backends.onnx.network import Network
 from nmt.export.files import graph_files
 from nmt.search.beam import Search
+from nmt.symbols import START
 from tests.support import ROOT, backend_of, every_architecture, random_sentences, searched, tiny_model, toy_pairs, write
 
 TEXTS = [source for source, _ in toy_pairs(30, 5)] + ["", "two <b>five</b> 1374. SIX ONE.", "one " * 40]
@@ -40,6 +41,17 @@ def test_every_architecture_searches_scores_and_attends_as_in_torch(architecture
             np.testing.assert_allclose(mine, theirs, atol=1e-4)
     errors = abs(np.concatenate(rounded.log_probs(*pairs)) - np.concatenate(plain.log_probs(*pairs)))
     assert 0 < np.median(errors) < 0.1
+
+
+@pytest.mark.parametrize(("vocabulary", "count"), [(64, 70), (1001, 5), (1001, 100)])
+def test_the_best_pieces_are_those_of_torch_in_a_vocabulary_of_many_groups(vocabulary, count, tmp_path):
+    model, sources = tiny_model("none", vocabulary, torch.float32), random_sentences([3] * 200)
+    for name, content in graph_files(model).items():
+        write(name, content)
+    backends = backend_of(model), OnnxBackend([Network(tmp_path, "fp32", vocabulary)])
+    expected, found = (each.start(sources).step(np.full((200, 1), START), count) for each in backends)
+    np.testing.assert_allclose(found[0], expected[0], atol=1e-4)
+    assert (found[1] == expected[1]).mean() > 0.999  # but for ties
 
 
 def printed(cli, *arguments):

@@ -52,7 +52,7 @@ def test_a_key_that_is_newer_than_a_run_cannot_be_edited_into_it(cli):
 
 
 @pytest.mark.parametrize(
-    "folder", sorted(FORMATS.glob("*/*/onnx")), ids=lambda folder: str(folder.relative_to(FORMATS))
+    "folder", sorted(FORMATS.glob("*/*/onnx*")), ids=lambda folder: str(folder.relative_to(FORMATS))
 )
 @pytest.mark.parametrize("precision", ["fp32", "int8"])
 def test_an_old_onnx_export_translates_as_its_run_did(folder, precision):

@@ -29,13 +29,9 @@ def onnx_files(folder: ModelFolder) -> dict[str, bytes]:
 
 
 def graph_files(model: Seq2Seq) -> dict[str, bytes]:
-    encoder, decoder = trace(model)
-    models = {
-        graphs.file_of("encoder", "fp32"): encoder,
-        graphs.file_of("decoder", "fp32"): decoder,
-        graphs.file_of("encoder", "int8"): quantized(encoder),
-        graphs.file_of("decoder", "int8"): quantized(decoder),
-    }
+    models = {}
+    for part, graph in zip(graphs.PARTS, trace(model), strict=True):
+        models |= {graphs.file_of(part, "fp32"): graph, graphs.file_of(part, "int8"): quantized(graph)}
     weights = _moved_out(list(models.values()))
     return {name: each.SerializeToString() for name, each in models.items()} | {graphs.WEIGHTS: weights}
 

@@ -32,6 +32,8 @@ def quantized(model: onnx.ModelProto) -> onnx.ModelProto:
             arrays[node.output[0]] = (
                 array.transpose(*(each.ints for each in node.attribute)) if node.attribute else array
             )
+        elif node.op_type == "Concat" and all(each in arrays for each in node.input):
+            arrays[node.output[0]] = np.concatenate([arrays[each] for each in node.input], node.attribute[0].i)
     nodes = []
     for node in model.graph.node:
         matrix = arrays.get(node.input[1]) if node.op_type == "MatMul" else None

@@ -1,4 +1,4 @@
-"""Records the plain model's encoder and its decoder step as ONNX graphs, so that no network is written twice."""
+"""Records the plain model's encoder, decoder step and output layer as ONNX graphs, so that no network is written twice."""
 
 import io
 import warnings
@@ -20,21 +20,26 @@ OPSET = 18
 _BY_SENTENCE, _BY_HYPOTHESIS = ("memory", "sources", "mask"), ("cells", "carried", "score", "caches")
 
 
-def trace(model: Seq2Seq) -> tuple[onnx.ModelProto, onnx.ModelProto]:
-    """The encoder's graph and the decoder's."""
+def trace(model: Seq2Seq) -> tuple[onnx.ModelProto, ...]:
+    """A graph for each of `graphs.PARTS`."""
     # No two sizes are alike or 1, so that none is taken for a constant.
     source = torch.tensor([[END] * 7, [END] * 6 + [PAD]])
     pieces = torch.full((2, 3), END)
     with torch.no_grad():
-        state = model.step(pieces, model.start(source).reorder(torch.zeros_like(pieces)))[1]
+        features, state = model.step(pieces, model.start(source).reorder(torch.zeros_like(pieces)))
         memory, own = _tensors(state, _BY_SENTENCE), _tensors(state, _BY_HYPOTHESIS)
         held = {f"{graphs.MEMORY}{n}": each for n, each in enumerate(memory)}
         moved = {f"{graphs.STATE}{n}": each for n, each in enumerate(own)}
-        inputs = {graphs.PIECES: pieces, graphs.POSITION: torch.tensor(1), graphs.COUNT: torch.tensor(2)} | held | moved
-        outputs = [graphs.LOG_PROBS, graphs.BEST_PIECES, *[graphs.ATTENTION] * bool(memory)]
+        inputs = {graphs.PIECES: pieces, graphs.POSITION: torch.tensor(1)} | held | moved
+        outputs = [graphs.FEATURES, *[graphs.ATTENTION] * bool(memory)]
         return (
             _graph(_Start(model), {graphs.SOURCE: source}, [*held, *moved]),
             _graph(_Step(model, state), inputs, [*outputs, *(graphs.NEXT + name for name in moved)]),
+            _graph(
+                _Output(model),
+                {graphs.FEATURES: features.flatten(0, 1), graphs.COUNT: torch.tensor(2)},
+                [graphs.LOG_PROBS, graphs.BEST_LOG_PROBS, graphs.BEST_PIECES],
+            ),
         )
 
 
@@ -53,15 +58,37 @@ class _Step(nn.Module):
         super().__init__()
         self.model, self.example = model, example
 
-    def forward(self, pieces: Tensor, position: Tensor, count: Tensor, *tensors: Tensor) -> tuple[Tensor, ...]:
+    def forward(self, pieces: Tensor, position: Tensor, *tensors: Tensor) -> tuple[Tensor, ...]:
         given, model = iter(tensors), self.model
         fields = tree_map_only(Tensor, lambda _: next(given), _fields(self.example, (*_BY_SENTENCE, *_BY_HYPOTHESIS)))
         state = replace(self.example, position=position, **fields)
         options = {"with_weights": True} if isinstance(state, TransformerState) else {}
         decoded, state = model.decoder.step(model.embed(pieces, model.target_embedding), state, **options)
-        log_probs = model.logits(decoded.features).log_softmax(-1)
         weights = [] if decoded.weights is None else [decoded.weights]
-        return log_probs, log_probs.topk(count).indices, *weights, *_tensors(state, _BY_HYPOTHESIS)  # type: ignore[arg-type]
+        return decoded.features, *weights, *_tensors(state, _BY_HYPOTHESIS)
+
+
+class _Output(nn.Module):
+    """The k best lie in the k groups with the best maxima, and a maximum costs far less than a selection."""
+
+    GROUP = 32
+
+    def __init__(self, model: Seq2Seq) -> None:
+        super().__init__()
+        self.weight, (vocabulary, size) = model.output_weight, model.output_weight.shape
+        spare, self.groups = -vocabulary % self.GROUP, -(-vocabulary // self.GROUP)
+        self.filling = nn.Parameter(torch.zeros(spare, size))
+        self.bias = nn.Parameter(nn.functional.pad(model.output_bias, (0, spare), value=-1e30))
+
+    def forward(self, features: Tensor, count: Any) -> tuple[Tensor, ...]:
+        weight = torch.cat([self.weight, self.filling]) if len(self.filling) else self.weight
+        log_probs = (features @ weight.T + self.bias).log_softmax(-1)
+        tops = log_probs.view(-1, self.GROUP, self.groups).amax(1)
+        best_groups = tops.topk(count.clamp(max=self.groups), sorted=False).indices
+        candidates = (best_groups[:, :, None] + torch.arange(self.GROUP) * self.groups).flatten(1)
+        best = candidates.gather(1, log_probs.gather(1, candidates).topk(count).indices)
+        best = torch.cat([torch.full_like(best[:, :1], END), best], dim=1)
+        return log_probs, log_probs.gather(1, best), best
 
 
 def _fields(state: Any, names: Sequence[str]) -> dict[str, Any]:

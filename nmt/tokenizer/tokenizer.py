@@ -68,7 +68,8 @@ class Tokenizer:
 
     @cached_property
     def blank_pieces(self) -> list[int]:
-        return [index for index, text in enumerate(self._texts) if index > symbols.END and not tidy(text)]
+        letterless = (index for index, text in enumerate(self._texts) if not text[-1:].isalnum())  # `tidy` is slow
+        return [index for index in letterless if index > symbols.END and not tidy(self._texts[index])]
 
     @cached_property
     def _ids(self) -> dict[str, int]:

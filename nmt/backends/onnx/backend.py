@@ -41,14 +41,14 @@ class OnnxBackend:
     def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
         states, rows = self._states(self.networks, sources), np.arange(len(sources))
         steps = [
-            _mean_probability([state.step(last, graphs.LOG_PROBS)[0][rows, 0, right] for state in states])
+            _mean_probability([state.log_probs(last)[rows, 0, right] for state in states])
             for last, right in _teacher_forcing(targets)
         ]
         return [each[: len(target)] for each, target in zip(np.stack(steps, 1).astype(float), targets, strict=True)]
 
     def attention(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
         (state,) = self._states(self.networks[:1], sources)
-        weights = np.concatenate([state.step(last, graphs.ATTENTION)[0] for last, _ in _teacher_forcing(targets)], 2)
+        weights = np.concatenate([state.step(last, graphs.ATTENTION) for last, _ in _teacher_forcing(targets)], 2)
         return [each[:, : len(t), : len(s)] for each, s, t in zip(weights, sources, targets, strict=True)]
 
     def map(self, run: Callable[[list[int]], Result], batches: Sequence[list[int]]) -> Iterable[Result]:
@@ -72,17 +72,23 @@ class _Decoding:
         self.states = states
 
     def step(self, pieces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        vocabulary = self.states[0].network.vocabulary
-        asked = min(count + END + 1, vocabulary)  # any of the special symbols may be among the best
-        if len(self.states) == 1:
-            log_probs, best = self.states[0].step(pieces, graphs.LOG_PROBS, graphs.BEST_PIECES, count=asked)
+        first, *others = self.states
+        asked = min(count + END + 1, first.network.vocabulary)  # any of the special symbols may be among the best
+        if first.network.has_output_graph and not others:
+            log_probs, best = first.network.best(first.step(pieces), asked)
         else:
-            log_probs = _mean_probability([state.step(pieces, graphs.LOG_PROBS)[0] for state in self.states])
-            best = np.argpartition(-log_probs, asked - 1)[..., :asked]
-            best = np.take_along_axis(best, np.take_along_axis(-log_probs, best, 2).argsort(kind="stable"), 2)
-        ordinary = np.take_along_axis(best, (best <= END).argsort(kind="stable")[..., : asked - END - 1], 2)
-        following = np.concatenate([np.full((*pieces.shape, 1), END), ordinary], axis=2)
-        return np.take_along_axis(log_probs, following, 2), following
+            log_probs, best = self._best_of_mean(pieces, asked)
+        is_special = best <= END
+        is_special[:, :, 0] = False
+        kept = is_special.argsort(kind="stable")[:, :, : asked - END]
+        return np.take_along_axis(log_probs, kept, 2), np.take_along_axis(best, kept, 2)
+
+    def _best_of_mean(self, pieces: np.ndarray, count: int) -> list[np.ndarray]:
+        log_probs = _mean_probability([state.log_probs(pieces) for state in self.states])
+        best = np.argpartition(-log_probs, count - 1)[..., :count]
+        best = np.take_along_axis(best, np.take_along_axis(-log_probs, best, 2).argsort(kind="stable"), 2)
+        best = np.insert(best, 0, END, axis=2)
+        return [np.take_along_axis(log_probs, best, 2), best]
 
     def reorder(self, parents: np.ndarray) -> None:
         for state in self.states:

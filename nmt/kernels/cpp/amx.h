@@ -40,9 +40,16 @@ AVX512 INLINE void amx_panel(const word* rows, int64_t stride, int64_t count, co
   while (depth % words) words--;
   shape_tiles(height, words);
   alignas(64) Sums sums[2 * AMX_ROWS][2];
-  for (int64_t row = 0; row < count; row += 2 * height) {
-    // The last tiles move up, over rows that are done, so that none sticks out.
-    int64_t upper = std::min(row, count - height), lower = std::min(row + height, count - height);
+  // The last tiles move up, over rows that are done, so that none sticks out.
+  auto tile_at = [=](int64_t row) { return std::min(row, count - height); };
+  auto hand_over = [&](int64_t row) AVX512 {
+    for (int64_t half = 0; half < 2; half++, row += height)
+      for (int64_t r = row, own = half * AMX_ROWS - tile_at(row); r < std::min(count, row + height); r++)
+        finish(r, sums[own + r][0], sums[own + r][1]);
+  };
+  int64_t row = 0;
+  for (; row < count; row += 2 * height) {
+    int64_t upper = tile_at(row), lower = tile_at(row + height);
     asm volatile("tilezero %tmm0\n\ttilezero %tmm1\n\ttilezero %tmm2\n\ttilezero %tmm3");
     for (int64_t i = 0; i < depth; i += words) {
       LOAD(4, rows + upper * stride + i, stride);
@@ -55,14 +62,13 @@ AVX512 INLINE void amx_panel(const word* rows, int64_t stride, int64_t count, co
       ADD_PRODUCTS(2, 5, 6);
       ADD_PRODUCTS(3, 5, 7);
     }
+    if (row) hand_over(row - 2 * height);  // while the matrix unit is at work
     STORE(0, &sums[0][0]);
     STORE(1, &sums[0][1]);
     STORE(2, &sums[AMX_ROWS][0]);
     STORE(3, &sums[AMX_ROWS][1]);
-    int64_t middle = std::min(count, row + height), end = std::min(count, row + 2 * height);
-    for (int64_t r = row; r < middle; r++) finish(r, sums[r - upper][0], sums[r - upper][1]);
-    for (int64_t r = middle; r < end; r++) finish(r, sums[AMX_ROWS + r - lower][0], sums[AMX_ROWS + r - lower][1]);
   }
+  hand_over(row - 2 * height);
 }
 
 #undef LOAD

@@ -78,6 +78,8 @@ PER_CPU void attend_to_places(int64_t row, const float* queries, const float* ke
     if (0 <= places[s] && places[s] < stored) starts.push_back(places[s] * d);
   int64_t count = starts.size(), filled = (count + LANES - 1) / LANES * LANES, size = d / heads;
   space.resize(filled);
+  for (int64_t start : starts)  // the rows lie far apart, where the CPU would not guess them
+    for (int64_t i = 0; i < d; i += LANES) __builtin_prefetch(keys + start + i), __builtin_prefetch(values + start + i);
   const int64_t* at = starts.data();
   float *odds = space.data(), scale = 1 / __builtin_sqrtf(size);
   for (int64_t first = 0; first < d; first += size) {
