@@ -29,7 +29,7 @@ def onnx_files(folder: ModelFolder) -> dict[str, bytes]:
 
 
 def graph_files(model: Seq2Seq) -> dict[str, bytes]:
-    models = {}
+    models: dict[str, onnx.ModelProto] = {}
     for part, graph in zip(graphs.PARTS, trace(model), strict=True):
         models |= {graphs.file_of(part, "fp32"): graph, graphs.file_of(part, "int8"): quantized(graph)}
     weights = _moved_out(list(models.values()))

@@ -1,4 +1,4 @@
-"""Records the plain model's encoder, decoder step and output layer as ONNX graphs, so that no network is written twice."""
+"""Records the plain model's parts as ONNX graphs, so that no network is written twice."""
 
 import io
 import warnings
