@@ -4,8 +4,9 @@ import errno
 import os
 import re
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -31,6 +32,16 @@ def explaining_write_errors(path: Path) -> Iterator[None]:
         raise UserError(f"cannot write {path}: {error.strerror}. Choose another place.") from error
 
 
+def move(path: Path, place: Path) -> None:
+    """On Windows a file cannot be replaced while a reader or a virus scanner has it open, so this waits a little."""
+    for pause in (0.05, 0.1, 0.2, 0.4, 0.8, 1.6):
+        with suppress(PermissionError):
+            path.replace(place)
+            return
+        time.sleep(pause)
+    path.replace(place)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Yields a file that takes the place of `path` only when the block ends without an error."""
@@ -50,7 +61,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 os.fsync(file.fileno())
             if final.exists():
                 shutil.copymode(final, partial)
-            partial.replace(final)
+            move(partial, final)
         finally:
             partial.unlink(missing_ok=True)
 

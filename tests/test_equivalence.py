@@ -131,7 +131,10 @@ def test_every_parameter_gets_a_finite_gradient(architecture, precision, pairs):
 )
 @pytest.mark.parametrize("build", [tiny_model, fast_model])
 def test_no_tensor_is_made_on_another_device_than_the_inputs(architecture, build, pairs):
-    model, batch = build(architecture, dtype=torch.float32).to("meta").train(), batch_of(*pairs).to("meta")
+    model, batch = (
+        build(architecture, dtype=torch.float32).to("meta").train(),
+        batch_of(*pairs).to(torch.device("meta")),
+    )
     assert model(batch.source, batch.previous).features.is_meta
     features, _ = model.step(batch.previous[:, :1], model.start(batch.source))
     assert best_pieces(model.logits(features[:, 0]), 3)[1].is_meta

@@ -1,7 +1,5 @@
 """Each fast path equals its plain version, in values and in gradients."""
 
-import ctypes
-
 import pytest
 import torch
 from torch import nn
@@ -13,10 +11,11 @@ from nmt.fast import attention, int8, loss, products
 from nmt.fast.best_pieces import best_pieces, best_without_logits
 from nmt.fast.deferred import deferring_gradients
 from nmt.fast.dropout import FastDropout
+from nmt.fast.gates import fast_gru_gates, fast_lstm_gates
 from nmt.fast.int8 import Int8Products
 from nmt.fast.networks import FastEncoderLayer
 from nmt.fast.products import direct_product
-from nmt.fast.recurrence import FastRecurrence, fast_gru_gates, fast_lstm_gates
+from nmt.fast.recurrence import FastRecurrence
 from nmt.fast.reused import PackedProducts, add_gradients, reused_product
 from nmt.kernels import binding
 from nmt.kernels.int8 import has_int8
@@ -49,12 +48,9 @@ def each_thread_count(request):
 
 @pytest.fixture(params=["this CPU", "no AMX", "only AVX2"])
 def each_cpu(request, monkeypatch):
-    if request.param != "this CPU" and binding.has_avx2():
-        monkeypatch.setattr(ctypes.c_bool.in_dll(binding.library, "nmt_use_amx"), "value", False)
-    if request.param == "only AVX2":
-        monkeypatch.setattr(binding, "CPU", {name: binding.CPU.get(name) for name in ("avx2", "fma3")})
-        if binding.has_avx2():
-            monkeypatch.setattr(ctypes.c_bool.in_dll(binding.library, "nmt_use_avx512"), "value", False)
+    lacking = {"this CPU": (), "no AMX": ["use_amx"], "only AVX2": binding.FLAGS.keys() - {"has_avx2"}}[request.param]
+    for name in binding.FLAGS.keys() & lacking:
+        monkeypatch.setattr(binding.FLAGS[name], "value", False)
 
 
 def leaves(*shapes):
@@ -221,7 +217,7 @@ def test_sampled_gradients_average_to_the_exact_one(precision):
 @needs_kernels
 @pytest.mark.parametrize("sampled", [False, True])
 def test_the_loss_hands_pytorch_few_shapes(sampled, monkeypatch):
-    monkeypatch.setattr(binding, "CPU", {"amx_bf16": True})
+    monkeypatch.setattr(binding, "FLAGS", {})
     seen, linear = set(), nn.functional.linear
     monkeypatch.setattr(nn.functional, "linear", lambda rows, *others: seen.add(len(rows)) or linear(rows, *others))
     for tokens in range(130, 140):

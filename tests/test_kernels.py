@@ -54,7 +54,7 @@ CALLS = {
     "gru_forward": (cells.gru_forward, [(4, 18), (4, 18), (4, 6)]),
     "gru_backward": (cells.gru_backward, [(4, 18), (4, 18), (4, 6), (4, 6)]),
     "additive_forward": (layers.additive_forward, [(4, 3, 6), (4, 5, 6), (6,)]),
-    "additive_backward": (layers.additive_backward, [(4, 3, 6), (4, 5, 6), (6,), (4, 3, 5)]),
+    "additive_backward": (layers.add_additive_gradients, [(4, 3, 6), (4, 5, 6), (6,), (4, 3, 5), (4, 5, 6), (4, 1, 6)]),
     "sentence_products": (layers.sentence_products, [(4, 3, 6), (4, 5, 6)]),
 }
 FAULTS = {

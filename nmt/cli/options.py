@@ -27,8 +27,10 @@ Overrides = Annotated[
     Option("--set", metavar="KEY=VALUE", help="Replaces a config key, such as model.dropout=0.3."),
 ]
 Models = Annotated[list[Path], Option("--model", metavar="DIR", help="A model folder. Repeat it for an ensemble.")]
-Device = Annotated[str, Option("--device", metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
-TrainingPrecision = Annotated[str | None, Option("--precision", metavar="NAME", help="auto, fp32, bf16 or fp16.")]
+Device = Annotated[str, Option("--device", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
+TrainingPrecision = Annotated[
+    str | None, Option("--precision", metavar="NAME", help="auto, fp32, bf16, fp16 or int16.")
+]
 Precision = Annotated[
     str,
     Option(
@@ -72,7 +74,7 @@ def config_overrides(
     from nmt.config.loading import parse_overrides
 
     if precision == "int8":
-        raise UserError("--precision int8 is for decoding. Train in auto, fp32, bf16 or fp16.")
+        raise UserError("--precision int8 is for decoding. Train in auto, fp32, bf16, fp16 or int16.")
     flags = {"data.encoding": encoding, "training.precision": precision}
     return parse_overrides(assignments or []) | {key: value for key, value in flags.items() if value}
 

@@ -98,7 +98,8 @@ def translate(
 
     is_typed = not texts and not file and sys.stdin.isatty()
     if is_typed:
-        log.info(f"Type {translator.source_lang} text and press Enter. Ctrl-D ends.")
+        keys = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
+        log.info(f"Type {translator.source_lang} text and press Enter. {keys} ends.")
     lines, flags = _input_lines(texts, file, kind, languages, encoding), Flags("lines")
     characters = _MAPPED_CHARACTERS_AT_A_TIME if attention or alignment else _CHARACTERS_AT_A_TIME
     with (

@@ -20,6 +20,7 @@ class Workload:
     """Distinct characters, each of which takes a place in the vocabulary."""
     speed: float = 1.0
     """Of the hardware, relative to two CPU cores with bf16."""
+    has_gpu: bool = False
     paragraphs: float = 0.0
     """The share of sources that hold several sentences."""
     source_kind: Kind = "text"
@@ -61,6 +62,8 @@ _ALPHABET = 200  # the characters that those vocabularies have room for
 _WORDS_PER_MINUTE = 900_000  # trained on, at speed 1 and width 160
 _PIECES_PER_WORD = 1.3
 _FEW_PASSES, _MANY_PASSES, _VERY_MANY_PASSES = 8, 10, 25
+TOKENS_PER_SECOND = _WORDS_PER_MINUTE * _PIECES_PER_WORD / 60
+LARGEST_BATCH, _ENOUGH_STEPS = 8192, 5000
 _CONSISTENCY_COST = 1.7  # the time of a step with the consistency loss, relative to one without
 _FEW_STEPS = 2000
 _WORDS_IN_A_SMALL_RUN = 5_000_000
@@ -85,6 +88,10 @@ def with_defaults(given: Config, workload: Workload = TYPICAL) -> Config:
     training.metric = "exact" if workload.is_spelling else "chrf" if is_sparse else "bleu"
     # Above 1 the search pads a translation with repeats. BLEU punishes those, and chrF minds omissions more.
     _unless_given(config.decoding).length_penalty = 1.5 if training.metric in ("chrf", "exact") else 1.0
+    if not (training.max_epochs or training.max_steps or training.max_minutes):
+        training.max_epochs = _epochs_for(workload)
+    if workload.has_gpu and not training.max_steps:
+        training.batch_tokens = _gpu_batch(training, workload, words_in_time)
     _fit_regularisation(model, training, workload, words_in_time)
     training.share_spelling = training.optimizer == "muon"  # `adamw` alone means just that
     training.exact_gradient = not config.is_noisy  # a run without noise is kept free of it
@@ -149,6 +156,15 @@ def _fit_network(model: ModelConfig, attention: AttentionConfig, width: int) -> 
         attention.window = "local_p"
 
 
+def _gpu_batch(training: TrainingConfig, workload: Workload, words_in_time: float) -> int:
+    """An update takes as many operations at any size, so a GPU gets the largest that leaves the run enough of them."""
+    words = min(max(1, workload.words) * workload.repeats * (training.max_epochs or math.inf), words_in_time)
+    tokens = training.batch_tokens
+    while tokens < LARGEST_BATCH and words * _PIECES_PER_WORD / (2 * tokens * training.accumulate) >= _ENOUGH_STEPS:
+        tokens *= 2
+    return tokens
+
+
 def _fit_regularisation(model: ModelConfig, training: TrainingConfig, workload: Workload, words_in_time: float) -> None:
     """The more often a model sees each sentence, the more it must be kept from learning them by heart.
 
@@ -156,8 +172,6 @@ def _fit_regularisation(model: ModelConfig, training: TrainingConfig, workload: 
     """
     words = max(1, workload.words)
     passes_in_time = words_in_time / (words * workload.repeats)
-    if not (training.max_epochs or training.max_steps or training.max_minutes):
-        training.max_epochs = _epochs_for(workload)
     steps_per_pass = words * workload.repeats * _PIECES_PER_WORD / (training.batch_tokens * training.accumulate)
     allowed = min(training.max_epochs or math.inf, (training.max_steps or math.inf) / steps_per_pass)
     passes = min(allowed, passes_in_time)

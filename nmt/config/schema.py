@@ -346,8 +346,8 @@ class TrainingConfig(Section):
     """Pieces that are spelt alike share a part of each update to their embeddings, which helps rare words."""
     exact_gradient: bool = fitted(True, "`false`; `true` without any dropout")
     """`false` lets a CPU estimate the output layer's gradient from a sample of the vocabulary, which is faster."""
-    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
-    """`auto` is bf16 where the hardware has it, else fp16 on CUDA and fp32 on a CPU."""
+    precision: Literal["auto", "fp32", "bf16", "fp16", "int16"] = "auto"
+    """`auto` is bf16 where the hardware has it, else fp16 on CUDA, int16 on a CPU with only AVX2, and else fp32."""
     metric: Literal["bleu", "chrf", "exact", "loss"] = fitted(
         "bleu", "`bleu`; `chrf` where many target words are rare; `exact` for single words"
     )

@@ -42,24 +42,24 @@ class FastPredictiveWindow(PredictiveWindow):
         return logit.to(torch.promote_types(logit.dtype, torch.float32))
 
 
-class _Product(Score):
+class ProductScore(Score):
     def forward(self, query: Tensor, keys: Tensor) -> Tensor:
         return product(query, keys)
 
 
-class FastDot(_Product, Dot):
+class FastDot(ProductScore, Dot):
     pass
 
 
-class FastScaledDot(_Product, ScaledDot):
+class FastScaledDot(ProductScore, ScaledDot):
     pass
 
 
-class FastGeneral(_Product, General):
+class FastGeneral(ProductScore, General):
     pass
 
 
-class FastScaledGeneral(_Product, ScaledGeneral):
+class FastScaledGeneral(ProductScore, ScaledGeneral):
     pass
 
 
@@ -89,4 +89,9 @@ class _NativeAdditive(torch.autograd.Function):
     def backward(ctx: Any, d_scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         refuse_second_order()
         query, keys, v = ctx.saved_tensors
-        return layers.additive_backward(query, keys, v, d_scores.contiguous())
+        d_keys, d_v = v.new_zeros(keys.shape), v.new_zeros(len(keys), 1, len(v))
+        return (
+            layers.add_additive_gradients(query, keys, v, d_scores.contiguous(), d_keys, d_v),
+            d_keys,
+            d_v.sum((0, 1)),
+        )

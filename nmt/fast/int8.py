@@ -11,7 +11,6 @@ from torch import Tensor, nn
 
 from nmt.config.schema import ModelConfig
 from nmt.fast.products import direct_product, fill_rows
-from nmt.kernels import binding
 from nmt.kernels.int8 import PackedInt8, has_int8
 from nmt.model.registry import is_plug_in
 
@@ -53,7 +52,7 @@ def _quantize(rows: Tensor) -> tuple[Tensor, Tensor]:
 class _PlainInt8:
     def __init__(self, integers: Tensor, scales: Tensor, bias: Tensor) -> None:
         # Without VNNI, PyTorch's integer product is a plain loop. Doubles give the same sums, many times faster.
-        self.columns = integers.T.contiguous() if binding.CPU.get("avx512_vnni") else integers.T.double()
+        self.columns = integers.T.contiguous() if torch.cpu._is_vnni_supported() else integers.T.double()
         self.scales, self.bias = scales, bias
 
     def __call__(self, inputs: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from nmt.fast.first_order import refuse_second_order
-from nmt.fast.products import compute_dtype, rows_at_a_time
+from nmt.fast.products import compute_dtype, rows_at_a_time, without_autocast
 from nmt.fast.reused import add_gradients, filled_for, reused_product
 from nmt.fast.sampled_gradient import sampled_gradients
 from nmt.kernels import binding
@@ -34,7 +34,7 @@ class FusedLoss(torch.autograd.Function):
         passes, dtype = len(features), compute_dtype(weight)
         rows = features.transpose(0, 1).flatten(0, 1).to(dtype).contiguous()  # a token's passes are side by side
         gradients = sampled_gradients if sampled else exact_gradients
-        with torch.autocast(features.device.type, enabled=False):
+        with without_autocast(features):
             row_labels = labels.repeat_interleave(passes)
             loss, d_rows, d_weight, d_bias = gradients(rows, weight, bias, row_labels, smoothing, consistency)
             # Smoothing's share of the loss is the mean logit, which takes no logits to find.

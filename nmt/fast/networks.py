@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from nmt.fast import unrolled
 from nmt.fast.deferred import deferring_gradients
 from nmt.fast.products import compute_dtype, product
 from nmt.model.decoder import BahdanauDecoder, LuongDecoder, RnnDecoder, RnnState
@@ -21,17 +22,19 @@ class FastSeq2Seq(Seq2Seq):
         return product(features, self.output_weight, self.output_bias)
 
 
-class _Deferring(RnnDecoder):
-    def unroll(self, embedded: Tensor, state: RnnState) -> Decoded:
+class _Unrolling(RnnDecoder):
+    def unroll(self: Any, embedded: Tensor, state: RnnState) -> Decoded:
+        if unrolled.suits(self, embedded):
+            return unrolled.unroll(self, embedded, state)
         with deferring_gradients():
             return super().unroll(embedded, state)
 
 
-class FastLuongDecoder(_Deferring, LuongDecoder):
+class FastLuongDecoder(_Unrolling, LuongDecoder):
     pass
 
 
-class FastBahdanauDecoder(_Deferring, BahdanauDecoder):
+class FastBahdanauDecoder(_Unrolling, BahdanauDecoder):
     pass
 
 

@@ -7,11 +7,12 @@ from torch import Tensor
 
 from nmt.fast.deferred import deferring_gradients
 from nmt.fast.first_order import refuse_second_order
+from nmt.fast.gates import fast_gru_gates, fast_lstm_gates
 from nmt.fast.products import compute_dtype, product, rounds_to_integers
-from nmt.fast.reused import add_gradients
-from nmt.kernels import binding, cells
-from nmt.kernels.matrices import Packed, can_pack
-from nmt.model.recurrence import CellState, Recurrence, gru_gates, lstm_gates
+from nmt.fast.reused import add_gradients, packed
+from nmt.kernels import cells
+from nmt.kernels.matrices import can_pack
+from nmt.model.recurrence import CellState, Recurrence
 
 
 class FastRecurrence(Recurrence):
@@ -30,6 +31,8 @@ class FastRecurrence(Recurrence):
             return _NativeSequence.apply(from_inputs, first_hidden[:, 0], weight, self.rnn.bias_hh_l0).transpose(0, 1)
         if inputs.is_cpu and (not self.is_lstm or rounds_to_integers()):  # PyTorch fuses only a float LSTM here
             return self._loop(inputs, self.start(first_hidden))
+        if not inputs.is_cpu and dtype == torch.bfloat16:  # cuDNN takes bf16 only from 9.13. Autocast lowers these
+            inputs, first_hidden = inputs.float(), first_hidden.float()
         return super().forward(inputs, first_hidden).to(dtype)
 
     def _loop(self, inputs: Tensor, state: CellState) -> Tensor:
@@ -55,53 +58,6 @@ class FastRecurrence(Recurrence):
         return CellState(fast_gru_gates(from_input, from_state, state.hidden))
 
 
-def fast_lstm_gates(from_input: Tensor, from_state: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
-    """The cell stays in float32 or more, because it adds up."""
-    if binding.handles(from_input):
-        return _NativeLstm.apply(from_input.contiguous(), _like(from_state, from_input), cell.float().contiguous())
-    hidden, cell = lstm_gates(from_input.to(torch.promote_types(from_input.dtype, torch.float32)), from_state, cell)
-    return hidden.to(from_input.dtype), cell
-
-
-def fast_gru_gates(from_input: Tensor, from_state: Tensor, hidden: Tensor) -> Tensor:
-    if binding.handles(from_input):
-        return _NativeGru.apply(from_input.contiguous(), _like(from_state, from_input), _like(hidden, from_input))
-    return gru_gates(from_input, from_state, hidden)
-
-
-def _like(tensor: Tensor, other: Tensor) -> Tensor:
-    return tensor.to(other.dtype).contiguous()
-
-
-class _NativeLstm(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, from_input: Tensor, from_state: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
-        ctx.save_for_backward(from_input, from_state, cell)
-        return cells.lstm_forward(from_input, from_state, cell)
-
-    @staticmethod
-    def backward(ctx: Any, d_hidden: Tensor, d_new_cell: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        refuse_second_order()
-        from_input, from_state, cell = ctx.saved_tensors
-        d_gates, d_cell = cells.lstm_backward(
-            from_input, from_state, cell, d_hidden.contiguous(), d_new_cell.contiguous()
-        )
-        return d_gates, d_gates, d_cell
-
-
-class _NativeGru(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, from_input: Tensor, from_state: Tensor, hidden: Tensor) -> Tensor:
-        ctx.save_for_backward(from_input, from_state, hidden)
-        return cells.gru_forward(from_input, from_state, hidden)
-
-    @staticmethod
-    def backward(ctx: Any, d_new_hidden: Tensor) -> tuple[Tensor, ...]:
-        refuse_second_order()
-        from_input, from_state, hidden = ctx.saved_tensors
-        return cells.gru_backward(from_input, from_state, hidden, d_new_hidden.contiguous())
-
-
 class _NativeSequence(torch.autograd.Function):
     """from_inputs [T, B, 3D or 4D] and first_hidden [B, D], of one type, give the hidden states [T, B, D]."""
 
@@ -115,7 +71,7 @@ class _NativeSequence(torch.autograd.Function):
             memories[0] = 0
         tensors = from_inputs, torch.empty_like(from_inputs), hidden, memories
         ctx.save_for_backward(*tensors, weight)
-        cells.Sequence(*tensors).forward(Packed(weight, bias, from_inputs.dtype))
+        cells.Sequence(*tensors).forward(packed(weight, bias, from_inputs.dtype))
         return hidden[1:]
 
     @staticmethod
@@ -125,7 +81,7 @@ class _NativeSequence(torch.autograd.Function):
         sequence = cells.Sequence(*tensors)
         d_hidden = torch.empty_like(sequence.hidden)
         d_hidden[0], d_hidden[1:] = 0, d_outputs
-        d_from_inputs, d_from_states = sequence.backward(Packed(weight.T, None, sequence.dtype), d_hidden)
+        d_from_inputs, d_from_states = sequence.backward(packed(weight.T, None, sequence.dtype), d_hidden)
         d_weight, d_bias = weight.new_zeros(weight.shape), weight.new_zeros(len(weight))
         add_gradients(d_weight, d_bias, d_from_states.flatten(0, 1), sequence.hidden[:-1].flatten(0, 1))
         return d_from_inputs, d_hidden[0], d_weight, d_bias

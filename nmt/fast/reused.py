@@ -1,19 +1,42 @@
 """A matrix made ready once for many products, and that matrix's gradient."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import torch
 from torch import Tensor, nn
 
 from nmt.fast.products import compute_dtype, direct_product, fill_rows
+from nmt.kernels.int16 import PackedInt16, add_int16_gradients
 from nmt.kernels.matrices import Packed, add_bf16_gradients, can_pack, has_bf16_tiles
+
+_in_int16 = ContextVar("in_int16", default=False)
+
+
+@contextmanager
+def int16_products() -> Iterator[None]:
+    """Inside, reused fp32 matrices and their gradients are multiplied as integers. It wraps the backward pass too."""
+    token = _in_int16.set(True)
+    try:
+        yield
+    finally:
+        _in_int16.reset(token)
+
+
+def _takes_int16(matrix: Tensor, dtype: torch.dtype) -> bool:
+    return _in_int16.get() and dtype == torch.float32 and can_pack(matrix, dtype)
+
+
+def packed(matrix: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Packed | PackedInt16:
+    return PackedInt16(matrix, bias) if _takes_int16(matrix, dtype) else Packed(matrix, bias, dtype)
 
 
 def reused_product(matrix: Tensor, bias: Tensor | None, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
     """`product` with this matrix and bias, for inputs of `dtype`. It records no gradient."""
     matrix, bias = matrix.detach(), None if bias is None else bias.detach()
     if can_pack(matrix, dtype):
-        return Packed(matrix, bias, dtype)
+        return packed(matrix, bias, dtype)
     matrix, bias = matrix.to(dtype), None if bias is None else bias.to(dtype)
     return lambda inputs: direct_product(inputs, matrix, bias)
 
@@ -43,6 +66,9 @@ def add_gradients(d_matrix: Tensor, d_bias: Tensor, d_outputs: Tensor, inputs: T
     is_float32 = d_matrix.dtype == d_bias.dtype == torch.float32
     if has_bf16_tiles(d_matrix, inputs.dtype) and d_outputs.dtype == inputs.dtype and is_float32:
         add_bf16_gradients(d_matrix, d_bias, d_outputs.contiguous(), inputs)
+        return
+    if _takes_int16(d_matrix, inputs.dtype) and d_outputs.dtype == inputs.dtype:
+        add_int16_gradients(d_matrix, d_bias, d_outputs.contiguous(), inputs)
         return
     if d_matrix.dtype == d_outputs.dtype == inputs.dtype:
         d_matrix.addmm_(d_outputs.T, inputs)

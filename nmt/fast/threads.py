@@ -1,18 +1,18 @@
 """Runs two batches at a time on a CPU. A step's many small operations would leave all but one thread idle."""
 
-import ctypes
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import torch
 
+from nmt.kernels import openmp
+
 Batch = TypeVar("Batch")
 Result = TypeVar("Result")
 _FEW_BATCHES = 4
 # `torch.set_num_threads` holds for the whole process. These, of the libraries under it, hold for one thread.
-_LIBRARIES = ctypes.CDLL(torch._C.__file__)
-_OPENMP, _MKL = (getattr(_LIBRARIES, name, None) for name in ("omp_set_num_threads", "MKL_Set_Num_Threads_Local"))
+_OPENMP, _MKL = map(openmp.function, ("omp_set_num_threads", "MKL_Set_Num_Threads_Local"))
 
 
 def two_at_a_time(run: Callable[[Batch], Result], batches: Sequence[Batch]) -> list[Result]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nmt.atomic import explaining_write_errors, partial_path
+from nmt.atomic import explaining_write_errors, move, partial_path
 from nmt.config.defaults import Workload
 from nmt.config.schema import Config, DataConfig
 from nmt.corpus.entries import fingerprint, paths_of
@@ -135,7 +135,7 @@ class Prepared:
                 for name in (_SUMMARY, VARIANTS, *learnt_files(self.path), *self._own_files()):
                     (self.path / name).unlink(missing_ok=True)
                 for name in (*sizes, _SUMMARY):
-                    (staging / name).replace(self.path / name)
+                    move(staging / name, self.path / name)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 

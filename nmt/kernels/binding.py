@@ -3,14 +3,16 @@
 import ctypes
 import os
 import struct
+from functools import partial
 from importlib.util import find_spec
 
 import torch
 from torch import Tensor
 
+from nmt.kernels import openmp
 from nmt.log import log
 
-_VERSION = "nmt_version_8"  # as in kernels.cpp
+_VERSION = "nmt_version_9"  # as in kernels.cpp
 _FLOATS = (torch.float32, torch.bfloat16)
 # A tensor, with the type and the shape that the kernel takes it to have.
 Array = tuple[Tensor, torch.dtype, tuple[int, ...]]
@@ -27,24 +29,31 @@ def _load() -> ctypes.CDLL | None:
     if not hasattr(library, _VERSION):
         log.warning("the C++ kernels were built from other sources, and are not used. Install nmt again.")
         return None
+    functions = [openmp.function(name) for name in ("GOMP_parallel", "omp_get_thread_num", "omp_get_num_threads")]
+    if all(functions):  # else the kernels take one thread
+        (ctypes.c_void_p * 3).in_dll(library, "nmt_threads")[:] = [ctypes.cast(f, ctypes.c_void_p) for f in functions]
     return library
 
 
 library = _load()
-CPU = torch.cpu.get_capabilities()
+FLAGS = {
+    name: ctypes.c_bool.in_dll(library, f"nmt_{name}")
+    for name in ("has_avx2", "has_vnni", "has_bf16", "use_avx512", "use_amx")
+    if library and hasattr(library, f"nmt_{name}")
+}
+"""What the matrix products can use of this CPU, as in cpu.h. It is empty where they were not built."""
 
 
 def handles(tensor: Tensor) -> bool:
     return library is not None and tensor.is_cpu and tensor.dtype in _FLOATS
 
 
-def has_tiles(instructions: str) -> bool:
-    """Whether the matrix products were built, and this CPU has the instructions."""
-    return hasattr(library, "nmt_multiply") and bool(CPU.get(instructions))
+def _flag(name: str) -> bool:
+    return library is not None and name in FLAGS and FLAGS[name].value
 
 
-def has_avx2() -> bool:
-    return has_tiles("avx2") and has_tiles("fma3")
+has_avx2, has_vnni, has_bf16 = (partial(_flag, f"has_{name}") for name in ("avx2", "vnni", "bf16"))
+has_avx512, has_amx = (partial(_flag, f"use_{name}") for name in ("avx512", "amx"))
 
 
 def run(kernel: str, dtype: torch.dtype, tasks: int, *arguments: Array | int | float | None) -> None:

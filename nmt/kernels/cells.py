@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, float32
 
 from nmt.kernels.binding import Array, run
+from nmt.kernels.int16 import PackedInt16
 from nmt.kernels.matrices import Packed
 
 
@@ -49,11 +50,11 @@ class Sequence:
         steps, batch, size = self.sizes = len(x), *hidden.shape[1:]
         self.gates, self.states = (steps, batch, (3 if cells is None else 4) * size), (steps + 1, batch, size)
 
-    def forward(self, weight: Packed) -> None:
+    def forward(self, weight: Packed | PackedInt16) -> None:
         """Fills in u, and the states after the first."""
         self._run("sequence_forward", weight.arrays(self.gates[2], self.states[2], self.dtype))
 
-    def backward(self, transposed_weight: Packed, d_hidden: Tensor) -> tuple[Tensor, Tensor]:
+    def backward(self, transposed_weight: Packed | PackedInt16, d_hidden: Tensor) -> tuple[Tensor, Tensor]:
         """The gradients of x and u. To each step of d_hidden it adds what flows back from the next."""
         d_x, step = torch.empty_like(self.x), self.states[1:]
         d_u = torch.empty_like(self.u) if self.cells is None else d_x
@@ -63,7 +64,7 @@ class Sequence:
         self._run("sequence_backward", (*gradients, *scratch, *weight))
         return d_x, d_u
 
-    def _run(self, kernel: str, arrays: tuple[Array, ...]) -> None:
+    def _run(self, kernel: str, arrays: tuple[Array | None, ...]) -> None:
         (steps, batch, size), dtype = self.sizes, self.dtype
         share = -(-batch // torch.get_num_threads())
         own = (self.x, dtype, self.gates), (self.u, dtype, self.gates), (self.hidden, dtype, self.states)

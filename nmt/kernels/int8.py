@@ -20,7 +20,7 @@ class PackedInt8:
     """Each output has a scale and a bias."""
 
     def __init__(self, integers: Tensor, scales: Tensor, bias: Tensor) -> None:
-        (self.outputs, self.inputs), self.has_vnni = integers.shape, binding.has_tiles("avx512_vnni")
+        (self.outputs, self.inputs), self.has_vnni = integers.shape, binding.has_vnni()
         integers = nn.functional.pad(integers, (0, -self.inputs % 4, 0, -self.outputs % PANEL))  # to words and panels
         filled, self.depth = len(integers), integers.size(1) // (4 if self.has_vnni else 2)
         if self.has_vnni:  # the instruction wants its weights unsigned

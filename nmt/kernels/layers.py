@@ -44,15 +44,18 @@ def additive_forward(query: Tensor, keys: Tensor, v: Tensor) -> Tensor:
     return scores
 
 
-def additive_backward(query: Tensor, keys: Tensor, v: Tensor, d_scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def add_additive_gradients(
+    query: Tensor, keys: Tensor, v: Tensor, d_scores: Tensor, d_keys: Tensor, d_v: Tensor
+) -> Tensor:
+    """Adds to d_keys, and to each sentence's d_v [B, 1, D]. Returns the query's gradient. All three are float32."""
     (batch, count, size), positions, dtype = query.shape, keys.size(1), query.dtype
     of_query, of_keys = (batch, count, size), (batch, positions, size)
-    d_query, d_keys, d_v = v.new_zeros(of_query), torch.empty_like(keys), v.new_zeros(batch, size)
+    d_query = v.new_zeros(of_query)
     given = (query, dtype, of_query), (keys, dtype, of_keys), (v, float32, (size,))
-    found = (d_query, float32, of_query), (d_keys, dtype, of_keys), (d_v, float32, (batch, size))
+    found = (d_query, float32, of_query), (d_keys, float32, of_keys), (d_v, float32, (batch, 1, size))
     arrays = *given, (d_scores, dtype, (batch, count, positions)), *found
     run("additive_backward", dtype, batch, *arrays, count, positions, size)
-    return d_query, d_keys, d_v.sum(0)
+    return d_query
 
 
 def dropout(inputs: Tensor, seed: int, rate: float) -> Tensor:

@@ -16,7 +16,7 @@ def can_pack(matrix: Tensor, dtype: torch.dtype) -> bool:
 
 
 def has_bf16_tiles(matrix: Tensor, dtype: torch.dtype) -> bool:
-    return binding.has_tiles("avx512_bf16") and dtype == bfloat16 and binding.handles(matrix) and matrix.dim() == 2
+    return binding.has_bf16() and dtype == bfloat16 and binding.handles(matrix) and matrix.dim() == 2
 
 
 class Packed:
@@ -30,12 +30,13 @@ class Packed:
         self.bias = self.words.new_zeros(len(self.words) * PANEL, dtype=float32)
         if bias is not None:
             self.bias[: self.outputs] = bias
-        self._arrays = self.arrays(self.outputs, self.inputs, dtype)
+        words, _, own_bias = self.arrays(self.outputs, self.inputs, dtype)
+        self._arrays = words, own_bias
 
-    def arrays(self, outputs: int, inputs: int, dtype: torch.dtype) -> tuple[Array, Array]:
-        """The words and the bias, for a kernel that takes the matrix to have these sizes and this type."""
+    def arrays(self, outputs: int, inputs: int, dtype: torch.dtype) -> tuple[Array, None, Array]:
+        """The words, no scales, and the bias, for a kernel that takes the matrix to have these sizes and this type."""
         shape = _bf16_shape(outputs, inputs) if dtype == bfloat16 else avx2_shape(outputs, inputs)
-        return (self.words, int32, shape), (self.bias, float32, (shape[0] * PANEL,))
+        return (self.words, int32, shape), None, (self.bias, float32, (shape[0] * PANEL,))
 
     def __call__(self, inputs: Tensor) -> Tensor:
         rows, dtype = tuple(inputs.shape[:-1]), self.dtype
@@ -97,7 +98,7 @@ def _product_tasks(rows: int, outputs: int) -> tuple[int, int]:
     Blocks are even, so that threads finish together. Few rows make one block, so that each thread reads
     only its own part of the matrix.
     """
-    tile = 32 if binding.has_tiles("amx_bf16") else 12  # as in amx.h and tiles.h
+    tile = 32 if binding.has_amx() else 12  # as in amx.h and tiles.h
     blocks = 1 if rows <= 16 * tile else rows // (4 * tile)
     block = max(1, -(-rows // (blocks * tile))) * tile
     return _panels(outputs) * -(-rows // block), block

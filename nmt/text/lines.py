@@ -1,8 +1,8 @@
 """Turns bytes into clean lines. Only LF ends a line, or CR in a file that has no LF."""
 
 import codecs
-import os
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -99,8 +99,9 @@ def as_declared(file: TextFile) -> TextFile:
 
 
 def read_standard_input(encoding: str | None) -> Iterator[str]:
-    # Unbuffered, so that a line is handed on as soon as it is typed.
-    chunks = iter(lambda: os.read(0, CHUNK_BYTES), b"")
+    # Unbuffered, so that a line is handed on as soon as it is typed. On Windows, descriptor 0 garbles typed text.
+    stream = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+    chunks = iter(lambda: stream.read(CHUNK_BYTES), b"")
     return split_lines(decode(chunks, "standard input", encoding), "standard input")
 
 

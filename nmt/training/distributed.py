@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ T = TypeVar("T")
 # A process that dies closes its connections and is noticed at once. These bound a silent loss.
 _STEP_TIMEOUT = timedelta(minutes=10)
 _PREPARATION_TIMEOUT = timedelta(days=7)
+_LOST_PEER = re.compile("(?i)connection (closed|reset)|broken pipe|remote process exited")
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,16 @@ class Team:
         return outcome[0]
 
 
+def refuse_shared_gpu(device: str) -> None:
+    if re.fullmatch(r"(?i)cuda:\d+", device) and int(os.environ.get("LOCAL_WORLD_SIZE", "1")) > 1:
+        raise UserError(
+            f"--device {device} would put all of this machine's processes on one GPU. "
+            "Use --device cuda, and pick the cards with CUDA_VISIBLE_DEVICES."
+        )
+    if device.lower() == "mps" and int(os.environ.get("WORLD_SIZE", "1")) > 1:
+        raise UserError("--device mps takes one process only. Run it without torchrun.")
+
+
 @contextmanager
 def join_team(device: torch.device) -> Iterator[Team]:
     if device.type == "cuda":
@@ -71,18 +83,23 @@ def join_team(device: torch.device) -> Iterator[Team]:
     if int(os.environ.get("WORLD_SIZE", "1")) == 1:
         yield Team()
         return
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_STEP_TIMEOUT)
-    if dist.get_rank() > 0:
-        log.setLevel(logging.ERROR)
     try:
+        dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_STEP_TIMEOUT)
+        if dist.get_rank() > 0:
+            log.setLevel(logging.ERROR)
         messages = dist.new_group(backend="gloo", timeout=_STEP_TIMEOUT)
         patient = dist.new_group(backend="gloo", timeout=_PREPARATION_TIMEOUT)
         yield Team(dist.get_rank(), dist.get_world_size(), messages, patient)
-    except RuntimeError as error:
-        if not isinstance(error, dist.DistError) and "gloo" not in str(error):
-            raise
-        raise RunError(
-            "another process of this job has stopped. The same command resumes from the last checkpoint."
-        ) from error
-    finally:
-        dist.destroy_process_group()
+    except BaseException as error:
+        if device.type != "cuda" and dist.is_initialized():  # NCCL would wait for the others, and hide the error
+            dist.destroy_process_group()
+        if isinstance(error, dist.DistError) or (isinstance(error, RuntimeError) and "gloo" in str(error)):
+            raise RunError(_explained(error)) from error
+        raise
+    dist.destroy_process_group()
+
+
+def _explained(error: BaseException) -> str:
+    cause = " ".join(str(error).partition("Exception raised from")[0].split())
+    what = "another process of this job has stopped" if _LOST_PEER.search(cause) else "the processes cannot communicate"
+    return f"{what}. The same command resumes from the last checkpoint. PyTorch says: {cause}"

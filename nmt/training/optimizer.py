@@ -52,14 +52,15 @@ def _embedding_tables(model: Seq2Seq, tokenizers: Tokenizers) -> dict[Tensor, li
 class Muon(torch.optim.Optimizer):
     """Steps along the orthogonalised momentum (Jordan et al. 2024), scaled to AdamW's step size.
 
-    Unlike `torch.optim.Muon` it batches matrices of one shape, and computes in bf16 only where that is fast.
+    Unlike `torch.optim.Muon` it batches matrices of one shape, and computes in 16 bits only where that is fast.
     """
 
     MOMENTUM = 0.95
 
     def __init__(self, matrices: Iterable[nn.Parameter], weight_decay: float, dtype: torch.dtype) -> None:
         super().__init__(matrices, {"lr": 0.0, "weight_decay": weight_decay})
-        self.dtype = torch.bfloat16 if dtype == torch.bfloat16 else torch.float32
+        is_slow = dtype == torch.float16 and self.param_groups[0]["params"][0].is_cpu
+        self.dtype = torch.float32 if is_slow else dtype
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
@@ -69,7 +70,7 @@ class Muon(torch.optim.Optimizer):
             if matrix.grad is not None:
                 by_shape[matrix.shape].append(matrix)
         for shape, matrices in by_shape.items():
-            directions = orthogonalize(torch.stack([self._nesterov(matrix).to(self.dtype) for matrix in matrices]))
+            directions = orthogonalize(torch.stack([self._nesterov(matrix) for matrix in matrices]), self.dtype)
             for matrix, direction in zip(matrices, directions, strict=True):
                 matrix.mul_(1 - group["lr"] * group["weight_decay"])
                 matrix.add_(direction, alpha=-group["lr"] * 0.2 * max(shape) ** 0.5)
@@ -81,11 +82,11 @@ class Muon(torch.optim.Optimizer):
         return matrix.grad.lerp(state["momentum"].lerp_(matrix.grad, 1 - self.MOMENTUM), self.MOMENTUM)
 
 
-def orthogonalize(matrices: Tensor) -> Tensor:
+def orthogonalize(matrices: Tensor, dtype: torch.dtype) -> Tensor:
     """Moves the singular values of each of [N, rows, columns] near 1, by Newton-Schulz iterations."""
     if matrices.size(1) < matrices.size(2):
-        return orthogonalize(matrices.mT.contiguous()).mT
-    x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp_min(1e-12)
+        return orthogonalize(matrices.mT.contiguous(), dtype).mT
+    x = (matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp_min(1e-12)).to(dtype)  # fp16 would lose it unscaled
     for _ in range(5):
         gram = x.mT @ x
         x = torch.baddbmm(x, x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), beta=3.4445)

@@ -4,7 +4,8 @@ import math
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any
 import torch
 
 from nmt.backends.pytorch.runtime import Runtime
+from nmt.config.defaults import Workload
 from nmt.config.keys import Settings
 from nmt.config.loading import load_settings
 from nmt.config.resolving import resolve
@@ -27,13 +29,14 @@ from nmt.model.seq2seq import Seq2Seq
 from nmt.tokenizer import Tokenizers
 from nmt.training.checkpoint import load_checkpoint
 from nmt.training.course import train_to_the_limit, training_set
-from nmt.training.distributed import Team, join_team
+from nmt.training.distributed import Team, join_team, refuse_shared_gpu
 from nmt.training.feed import shares
 from nmt.training.loop import Loop
 from nmt.training.progress import Progress
 from nmt.training.report import Report
 from nmt.training.setup import set_up
 from nmt.training.signals import saying_how_to_resume, stop_requests
+from nmt.training.speed import relative_speed
 from nmt.training.testing import run_test_sets
 from nmt.training.transfer import inherited_weights, report_what_is_kept
 from nmt.training.update import Updater
@@ -72,13 +75,19 @@ def fit(given: Settings, restart: bool, device: str) -> bool:
         resolve(given)
     if given.get("training.tensorboard") and not find_spec("tensorboard"):
         raise UserError("`training.tensorboard: true` needs a package: pip install tensorboard")
+    refuse_shared_gpu(device)
     runtime = Runtime.for_training(device, given.get("training.precision", "auto"))
     folder = RunFolder(given["output_dir"])
     with saying_how_to_resume(), join_team(runtime.device) as team, ExitStack() as claim:
+        speed = cache(partial(relative_speed, runtime))
+
+        def on_hardware(workload: Workload) -> Workload:
+            own = speed() if given.get("training.max_minutes") else 1.0
+            return replace(workload, speed=own * team.size, has_gpu=runtime.device.type == "cuda")
 
         def lead() -> tuple[Config, bool]:
             claim.enter_context(folder.claimed())
-            config = set_up(folder, given, restart, runtime.relative_speed * team.size, partial(_try_step, runtime))
+            config = set_up(folder, given, restart, on_hardware, partial(_try_step, runtime))
             return config, folder.checkpoint.exists()
 
         config, resuming = team.from_leader(lead)

@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 
 from nmt.backends.pytorch.weights import load_model
@@ -30,9 +29,11 @@ from nmt.training.preparation import Inherited, prepare
 
 Trial = Callable[[Config, Prepared], None]
 """Takes one step of a new run, and keeps nothing of it."""
+OnHardware = Callable[[Workload], Workload]
+"""Adds what the defaults need to know of the device."""
 
 
-def set_up(folder: RunFolder, given: Settings, restart: bool, speed: float, trial: Trial) -> Config:
+def set_up(folder: RunFolder, given: Settings, restart: bool, on_hardware: OnHardware, trial: Trial) -> Config:
     """The fully resolved config. Nothing of an earlier run is removed before the new one has taken a step."""
     if not restart:
         folder.manifest()
@@ -43,10 +44,10 @@ def set_up(folder: RunFolder, given: Settings, restart: bool, speed: float, tria
                 f"{folder.path} holds a model but no {CHECKPOINT} to resume from. Choose another output_dir "
                 "(training.init_from can start from this model), or discard it with --restart."
             )
-    return _start(folder, given, speed, trial)
+    return _start(folder, given, on_hardware, trial)
 
 
-def _start(folder: RunFolder, given: Settings, speed: float, trial: Trial) -> Config:
+def _start(folder: RunFolder, given: Settings, on_hardware: OnHardware, trial: Trial) -> Config:
     origin = Origin(given)
     draft = origin.config_for()
     try_score(draft.model)
@@ -58,7 +59,7 @@ def _start(folder: RunFolder, given: Settings, speed: float, trial: Trial) -> Co
     inherited, fingerprints = Inherited(origin.tokenizers, origin.may_grow, habits), corpus_fingerprints(draft.data)
 
     def config_for(workload: Workload) -> Config:
-        return origin.config_for(replace(workload, speed=speed))
+        return origin.config_for(on_hardware(workload))
 
     def key_for(workload: Workload) -> str:
         return _prepared_key(config_for(workload), fingerprints, inherited)

@@ -12,6 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 from nmt.backends.pytorch.runtime import Runtime
 from nmt.config.schema import Config
 from nmt.fast import sampled_gradient
+from nmt.fast.reused import int16_products
 from nmt.fast.swap import accelerate
 from nmt.model.seq2seq import Seq2Seq
 from nmt.tokenizer import Tokenizers
@@ -55,11 +56,11 @@ class Updater:
         for optimizer in self.optimizers:
             self.scaler.unscale_(optimizer)
         parameters = list(self.model.parameters())
-        norm = nn.utils.get_total_norm([each.grad for each in parameters if each.grad is not None], foreach=True)
+        norm = nn.utils.get_total_norm([each.grad for each in parameters if each.grad is not None])
         applied = math.isfinite(loss) and math.isfinite(size := norm.item())
         if applied:
             if 0 < self.clip_norm < size:
-                nn.utils.clip_grads_with_norm_(parameters, self.clip_norm, norm, foreach=True)
+                nn.utils.clip_grads_with_norm_(parameters, self.clip_norm, norm)
             for optimizer in self.optimizers:
                 for group in optimizer.param_groups:
                     group["lr"] = learning_rate
@@ -75,7 +76,8 @@ class Updater:
         for each in work:
             torch.manual_seed(each.seed)
             waits = isinstance(self.objective, DistributedDataParallel) and each is not work[-1]
-            with self.objective.no_sync() if waits else nullcontext():  # type: ignore[operator]
+            products = int16_products() if self.runtime.precision == "int16" else nullcontext()
+            with self.objective.no_sync() if waits else nullcontext(), products:  # type: ignore[operator]
                 with self.runtime.autocast():
                     loss = self.objective(each.batch.to(self.runtime.device)) * each.counts
                 # DistributedDataParallel averages over processes, where a sum is wanted.

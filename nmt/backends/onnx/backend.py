@@ -53,7 +53,7 @@ class OnnxBackend:
 
     def map(self, run: Callable[[list[int]], Result], batches: Sequence[list[int]]) -> Iterable[Result]:
         """Each batch has one thread."""
-        if (threads := min(len(batches), _thread_count())) < 2:
+        if len(batches) < 2 or (threads := min(len(batches), _thread_count())) < 2:
             return map(run, batches)
         pool = ThreadPoolExecutor(threads)
         try:
@@ -112,6 +112,7 @@ def _mean_probability(log_probs: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _thread_count() -> int:
+    import loky  # it knows a container's quota, but is too slow to import for a single line
+
     given = os.environ.get("OMP_NUM_THREADS", "")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return int(given) if given.isdecimal() else min(cores, _MOST_THREADS)
+    return int(given) if given.isdecimal() else min(loky.cpu_count(), _MOST_THREADS)

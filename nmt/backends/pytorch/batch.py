@@ -17,7 +17,7 @@ class Batch(NamedTuple):
     labels: Tensor  # [N]: the right piece at each of those
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))
+        return Batch(*(tensor.to(device, non_blocking=device.type == "cuda") for tensor in self))
 
     def pinned(self) -> "Batch":
         return Batch(*(tensor.pin_memory() for tensor in self))

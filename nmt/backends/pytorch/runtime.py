@@ -1,36 +1,44 @@
-"""Chooses the device and the precision."""
+"""A device, and the precision in which it computes."""
 
-import ctypes
-import os
-import platform
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from nmt.backends.pytorch.devices import choose_device, has_bf16
 from nmt.errors import UserError
 from nmt.kernels import binding
 
-_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "int8": torch.float32}
+_HALVES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 @dataclass(frozen=True)
 class Runtime:
     device: torch.device
     precision: str
+    """With `int8` and `int16`, only the matrix products are rounded, and all else is fp32."""
 
     @classmethod
     def for_training(cls, device: str, precision: str) -> "Runtime":
         chosen = choose_device(device)
-        if precision == "auto":
-            precision = "bf16" if has_bf16(chosen) else "fp16" if chosen.type == "cuda" else "fp32"
+        has_int16 = chosen.type == "cpu" and binding.has_avx2()
+        if precision == "int16" and not has_int16:
+            raise UserError("training in int16 needs a CPU with AVX2, and the C++ kernels. Use --precision auto.")
+        if precision == "auto" and has_bf16(chosen):
+            precision = "bf16"
+        elif precision == "auto":  # with AVX-512, floats are as fast as int16
+            precision = (
+                "int16" if has_int16 and not binding.has_avx512() else "fp16" if chosen.type == "cuda" else "fp32"
+            )
         return cls(chosen, precision)
 
     @classmethod
     def for_decoding(cls, device: str, precision: str, int8_suits: bool) -> "Runtime":
         chosen = choose_device(device)
-        if precision not in ("auto", *_DTYPES):
+        if precision not in ("auto", "fp32", "int8", *_HALVES):
             raise UserError(f"unknown precision {precision!r}. Use auto, fp32, bf16, fp16 or int8.")
         if precision == "int8" and chosen.type != "cpu":
             raise UserError("--precision int8 runs on a CPU only. Add --device cpu, or choose another.")
@@ -40,54 +48,38 @@ class Runtime:
 
     @property
     def dtype(self) -> torch.dtype:
-        return _DTYPES[self.precision]
+        return _HALVES.get(self.precision, torch.float32)
 
-    @property
-    def relative_speed(self) -> float:
-        """A rough guess at training speed, where two CPU cores with bf16 are 1."""
-        if self.device.type == "cuda":
-            return 10.0
-        return (torch.get_num_threads() / 2) ** 0.5 * (1.0 if self.precision == "bf16" else 0.5)
+    @contextmanager
+    def autocast(self) -> Iterator[None]:
+        """Wraps a forward pass."""
+        half = _HALVES.get(self.precision)
+        with torch.autocast(self.device.type, dtype=half, enabled=bool(half)), self._taming_cudnn():
+            yield
 
-    def autocast(self) -> AbstractContextManager[Any]:
-        enabled = self.dtype != torch.float32
-        return torch.autocast(self.device.type, dtype=self.dtype if enabled else None, enabled=enabled)
+    def _taming_cudnn(self) -> AbstractContextManager[Any]:
+        if self.device.type != "cuda":
+            return nullcontext()
+        if self.precision == "fp32":
+            return _without_tf32()
+        # cuDNN's attention, which takes 16 bits only, is compiled again for each new shape.
+        return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
     def __str__(self) -> str:
         if self.device.type == "cuda":
             return f"{self.device} ({torch.cuda.get_device_name(self.device)}), {self.precision}"
+        if self.device.type != "cpu":
+            return f"{self.device}, {self.precision}"
+        precision = "fp32 with int16 products" if self.precision == "int16" else self.precision
         absent = ", without the C++ kernels (slower)" if binding.library is None else ""
-        return f"cpu ({torch.get_num_threads()} threads), {self.precision}{absent}"
+        return f"cpu ({torch.get_num_threads()} threads), {precision}{absent}"
 
 
-def choose_device(name: str) -> torch.device:
-    kind, colon, index = name.lower().partition(":")
-    if kind not in ("auto", "cpu", "cuda") or (colon and (kind != "cuda" or not index.isdecimal())):
-        raise UserError(f"unknown device {name!r}. Use auto, cpu, cuda or cuda:N.")
-    if kind == "cpu" or (kind == "auto" and not torch.cuda.is_available()):
-        _keep_freed_memory()
-        return torch.device("cpu")
-    number = int(index or os.environ.get("LOCAL_RANK", "0"))
-    if number >= torch.cuda.device_count():
-        raise UserError(
-            f"cannot use cuda:{number}: PyTorch sees {torch.cuda.device_count()} CUDA GPUs. Use --device cpu."
-        )
-    return torch.device("cuda", number)
-
-
-def has_bf16(device: torch.device) -> bool:
-    """Whether the hardware computes in bf16. Where it is only imitated, it is slower than fp32."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_capability(device)[0] >= 8
-    capabilities = torch.cpu.get_capabilities()
-    native = any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
-    return native and torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands large blocks back to the system at once, and each step then faults them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        libc = ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, 256 << 20)
-        libc.mallopt(mmap_threshold, 32 << 20)
+@contextmanager
+def _without_tf32() -> Iterator[None]:
+    """cuDNN would keep only 10 bits of a whole sequence's numbers, which then disagree with the search's steps."""
+    before, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = before

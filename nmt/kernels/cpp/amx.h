@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "cpu.h"
+#include "calling.h"
 
 #ifdef HAS_TILES
 namespace {
@@ -18,7 +18,8 @@ struct alignas(64) TileShapes {
 // Registers 0 to 3 hold sums, 4 and 5 inputs, and 6 and 7 weights. PyTorch sets its own shapes in between.
 inline void shape_tiles(int64_t height, int64_t words) {
   TileShapes wanted, current;
-  for (int i = 0; i < 8; i++) wanted.bytes[i] = i == 4 || i == 5 ? 4 * words : 64, wanted.rows[i] = i < 6 ? height : words;
+  for (int i = 0; i < 8; i++)
+    wanted.bytes[i] = i == 4 || i == 5 ? 4 * words : 64, wanted.rows[i] = i < 6 ? height : words;
   asm volatile("sttilecfg %0" : "=m"(current));
   if (std::memcmp(&wanted, &current, sizeof wanted)) asm volatile("ldtilecfg %0" : : "m"(wanted));
 }

@@ -1,6 +1,6 @@
 // Tiles like those of tiles.h that need only AVX2. With AVX-512 they take its wider registers, for the same sums.
 //
-// A word is one float, or two int8 numbers widened to 16 bits. A panel is stored as two halves, [2, depth, 16].
+// A word is one float, or two integers of 16 bits. A panel is stored as two halves, [2, depth, 16].
 
 #pragma once
 
@@ -12,6 +12,11 @@ namespace {
 constexpr int64_t HALF = PANEL / 2;
 typedef float EightFloats __attribute__((vector_size(32)));
 typedef int32_t EightIntegers __attribute__((vector_size(32)));
+
+struct Inputs {
+  const word* first;
+  int64_t row_stride, word_stride;
+};
 
 struct Results {
   float* first;
@@ -30,17 +35,17 @@ AVX2 INLINE EightIntegers add_eight_products(EightIntegers sums, __m256i inputs,
 
 // 6 × 16 sums fill 12 of AVX2's 16 registers. `finish(sums, row, column)` makes eight sums into eight results.
 template <class Sums, int ROWS, class Finish>
-AVX2 INLINE void narrow_tile(const word* rows, const word* half, int64_t depth, int64_t first_row, int64_t first_column,
+AVX2 INLINE void narrow_tile(Inputs given, const word* half, int64_t depth, int64_t first_row, int64_t first_column,
                              Results all, const Finish& finish) {
   Sums left[ROWS], right[ROWS];
   float* results = all.first + first_row * all.stride + first_column;
-  rows += first_row * depth;
+  const word* rows = given.first + first_row * given.row_stride;
   EACH_ROW(r) left[r] = right[r] = Sums{}, __builtin_prefetch(results + r * all.stride, 1);
 #pragma GCC unroll 4
   for (int64_t i = 0; i < depth; i++, half += HALF) {
     __m256i left_weights = _mm256_loadu_si256((__m256i*)half), right_weights = _mm256_loadu_si256((__m256i*)half + 1);
     EACH_ROW(r) {
-      __m256i inputs = _mm256_set1_epi32(rows[r * depth + i]);
+      __m256i inputs = _mm256_set1_epi32(rows[r * given.row_stride + i * given.word_stride]);
       left[r] = add_eight_products(left[r], inputs, left_weights);
       right[r] = add_eight_products(right[r], inputs, right_weights);
     }
@@ -112,7 +117,7 @@ AVX2 INLINE void fill_panel(int64_t panel, const word* rows, const word* packed,
   if (nmt_use_avx512) return wide_panel<Sums>(panel * PANEL, rows, packed, depth, end, results, finish);
   for (int64_t column = panel * PANEL; column < std::min(results.columns, (panel + 1) * PANEL); column += HALF) {
     int64_t row = 0;
-#define TILE(ROWS) narrow_tile<Sums, ROWS>(rows, packed + column * depth, depth, row, column, results, finish)
+#define TILE(ROWS) narrow_tile<Sums, ROWS>({rows, depth, 1}, packed + column * depth, depth, row, column, results, finish)
     for (; row + 6 <= end && row + 8 != end; row += 6) TILE(6);  // two tiles of 4 beat 6 and 2
     for (; row + 4 <= end; row += 4) TILE(4);
     if (row + 3 == end) TILE(3);

@@ -19,8 +19,8 @@ INLINE LstmUnit lstm_unit(const T* x, const T* u, float cell, int64_t i, int64_t
 }
 
 template <class T>
-PER_CPU void lstm_forward(int64_t row, const T* x, const T* u, const float* cell, T* hidden, float* new_cell,
-                          int64_t d) {
+INLINE void lstm_forward(int64_t row, const T* x, const T* u, const float* cell, T* hidden, float* new_cell,
+                         int64_t d) {
   int64_t at = row * d;
   EACH(i, d) {
     auto [input, forget, candidate, output, next] = lstm_unit(x + 4 * at, u + 4 * at, cell[at + i], i, d);
@@ -30,8 +30,8 @@ PER_CPU void lstm_forward(int64_t row, const T* x, const T* u, const float* cell
 }
 
 template <class T>
-PER_CPU void lstm_backward(int64_t row, const T* x, const T* u, const float* cell, const T* d_hidden,
-                           const float* d_new_cell, T* d_gates, float* d_cell, int64_t d) {
+INLINE void lstm_backward(int64_t row, const T* x, const T* u, const float* cell, const T* d_hidden,
+                          const float* d_new_cell, T* d_gates, float* d_cell, int64_t d) {
   int64_t at = row * d;
   d_gates += 4 * at;
   EACH(i, d) {
@@ -57,7 +57,7 @@ INLINE GruUnit gru_unit(const T* x, const T* u, int64_t i, int64_t d) {
 }
 
 template <class T>
-PER_CPU void gru_forward(int64_t row, const T* x, const T* u, const T* hidden, T* next, int64_t d) {
+INLINE void gru_forward(int64_t row, const T* x, const T* u, const T* hidden, T* next, int64_t d) {
   int64_t at = row * d;
   EACH(i, d) {
     auto [reset, update, candidate] = gru_unit(x + 3 * at, u + 3 * at, i, d);
@@ -66,8 +66,8 @@ PER_CPU void gru_forward(int64_t row, const T* x, const T* u, const T* hidden, T
 }
 
 template <class T>
-PER_CPU void gru_backward(int64_t row, const T* x, const T* u, const T* hidden, const T* d_next, T* d_x, T* d_u,
-                          T* d_hidden, int64_t d) {
+INLINE void gru_backward(int64_t row, const T* x, const T* u, const T* hidden, const T* d_next, T* d_x, T* d_u,
+                         T* d_hidden, int64_t d) {
   int64_t at = row * d;
   x += 3 * at, u += 3 * at, d_x += 3 * at, d_u += 3 * at;
   EACH(i, d) {

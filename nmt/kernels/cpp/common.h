@@ -1,16 +1,10 @@
-// What the kernels share: the number types, exp and its kin, and the way they are called.
+// What the kernels share: the number types, and exp and its kin.
 
 #pragma once
 
 #include <cstdint>
 #include <cstring>
-#include <tuple>
 
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
-#define PER_CPU __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
-#else
-#define PER_CPU
-#endif
 #define INLINE inline __attribute__((always_inline))
 #define EACH(i, count) _Pragma("omp simd") for (int64_t i = 0; i < (count); i++)
 
@@ -33,15 +27,21 @@ INLINE void put(bf16& place, float x) {
 // Adding this rounds a float to an integer, which then sits in the low bits.
 constexpr float ROUNDER = 12582912.f;
 
-// Divided by this, the largest of the numbers is ±127.
-INLINE float int8_scale(const float* numbers, int64_t count) {
-  float largest = 1e-12f;
-#pragma omp simd reduction(max : largest)
-  for (int64_t i = 0; i < count; i++) {
-    float size = __builtin_fabsf(numbers[i]);
-    largest = size > largest ? size : largest;
-  }
-  return largest / 127;
+INLINE float larger(float x, float y) { return x > y ? x : y; }
+
+// The largest of `measure(i)` for i below `count`, and `least`. Every compiler vectorises this form.
+template <class Measure>
+INLINE float largest_of(int64_t count, float least, const Measure& measure) {
+  constexpr int64_t LANES = 32;
+  float lanes[LANES];
+  int64_t whole = count / LANES * LANES;
+  EACH(i, LANES) lanes[i] = least;
+  for (int64_t first = 0; first < whole; first += LANES)
+    EACH(i, LANES) lanes[i] = larger(measure(first + i), lanes[i]);
+  for (int64_t i = whole; i < count; i++) least = larger(measure(i), least);
+  EACH(i, 8) lanes[i] = larger(larger(lanes[i], lanes[8 + i]), larger(lanes[16 + i], lanes[24 + i]));
+  for (int64_t i = 0; i < 8; i++) least = larger(lanes[i], least);
+  return least;
 }
 
 // exp(x) = 2^n · exp(r) with |r| <= ln(2)/2, in a form that the compiler vectorises.
@@ -55,22 +55,3 @@ INLINE float exponential(float x) {
 }
 INLINE float sigmoid(float x) { return 1 / (1 + exponential(-x)); }
 INLINE float squash(float x) { return 2 * sigmoid(2 * x) - 1; }  // tanh
-
-// The one entry point of a kernel takes its arguments as 64-bit words, and shares rows out over threads.
-
-template <class... Arguments>
-void run(void (*kernel)(int64_t, Arguments...), int64_t rows, const int64_t* words, int64_t worth_threads = 9) {
-  std::tuple<Arguments...> arguments;
-  std::apply([&](auto&... each) { ((each = bits_as<Arguments>(*words++)), ...); }, arguments);
-#pragma omp parallel for schedule(static) if (rows >= worth_threads)
-  for (int64_t row = 0; row < rows; row++) std::apply([&](auto... each) { kernel(row, each...); }, arguments);
-}
-
-#define EXPORT_FROM(name, worth_threads)                                                                   \
-  extern "C" void nmt_##name(int is_bf16, int rows, const int64_t* words) {                                \
-    is_bf16 ? run(name<bf16>, rows, words, worth_threads) : run(name<float>, rows, words, worth_threads); \
-  }
-#define EXPORT(name) EXPORT_FROM(name, 9)
-// For a kernel of one type, whose rows are large tasks.
-#define EXPORT_TASKS(name) \
-  extern "C" void nmt_##name(int, int tasks, const int64_t* words) { run(name, tasks, words, 2); }

@@ -7,18 +7,22 @@
 
 #include "common.h"
 
-#if defined(__x86_64__) && defined(__linux__) && !defined(__clang__) && __GNUC__ >= 11
+#if defined(__x86_64__) && !defined(_WIN32)
 #define HAS_TILES
 #include <immintrin.h>
 
 #include <algorithm>
 
 // BF16, VNNI and AMX appear only as assembly, since a CPU may have one without the others.
+#ifdef __clang__
+#define AVX512 __attribute__((target("avx2,fma,avx512bw,avx512vl,avx512dq"), min_vector_width(512)))
+#else
 #define AVX512 __attribute__((target("avx2,fma,avx512bw,avx512vl,avx512dq,prefer-vector-width=512")))
+#endif
 #define AVX2 __attribute__((target("avx2,fma")))
 
-// Exported, so that tests can try the narrower instructions on any CPU.
-extern "C" bool nmt_use_avx512, nmt_use_amx;
+// binding.py reads these, and tests clear them to try the narrower instructions.
+extern "C" bool nmt_has_avx2, nmt_has_vnni, nmt_has_bf16, nmt_use_avx512, nmt_use_amx;
 
 namespace {
 

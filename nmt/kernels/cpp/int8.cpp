@@ -1,43 +1,19 @@
 // The int8 products. Integer sums are exact, so AVX2, VNNI and AMX give the same results, in any batch.
 
-#include <vector>
+#include <cmath>
 
-#include "avx2.h"
+#include "integers.h"
 #include "selection.h"
 
 #ifdef HAS_TILES
 namespace {
-
-// Panels [outputs, depth] of words, with a scale and a bias for each output.
-struct Matrix {
-  const word* words;
-  const float *scales, *bias;
-  int64_t outputs, depth;
-
-  Matrix columns(int64_t first, int64_t most) const {
-    return {words + first * depth, scales + first, bias + first, std::min(most, outputs - first), depth};
-  }
-};
-
-// Rows of inputs, each rounded with a scale of its own.
-struct Rows {
-  struct alignas(64) Line {
-    uint32_t words[16];
-  };
-  std::vector<Line> lines;
-  std::vector<float> scales;
-  std::vector<int32_t> excess;  // VNNI wants its weights unsigned, so they are stored plus 128. This is what that adds
-
-  Rows(int64_t count, int64_t depth) : lines(count * depth / 16 + 1), scales(count), excess(count) {}
-  word* words() const { return (word*)lines.data(); }
-};
 
 template <class Integer>
 INLINE void quantize(const float* inputs, Rows& rows, int64_t d, int64_t depth) {
   for (size_t row = 0; row < rows.scales.size(); row++, inputs += d) {
     typedef Integer __attribute__((may_alias)) Stored;
     Stored* integers = (Stored*)(rows.words() + row * depth);
-    float scale = rows.scales[row] = int8_scale(inputs, d);
+    float scale = rows.scales[row] = largest_of(d, 1e-12f, [=](int64_t i) { return std::abs(inputs[i]); }) / 127;
     int32_t sum = 0;
 #pragma omp simd reduction(+ : sum)
     for (int64_t i = 0; i < d; i++) sum += integers[i] = bits_as<uint32_t>(inputs[i] / scale + ROUNDER);
@@ -61,7 +37,8 @@ AVX512 void multiply_vnni(const Rows& rows, int64_t start, int64_t count, Matrix
   const int32_t* excess = rows.excess.data() + start;
   for (int64_t first = 0; first < matrix.outputs; first += PANEL) {
     __mmask32 columns = real_columns(first, matrix.outputs);
-    __m512 left_scales = _mm512_loadu_ps(matrix.scales + first), right_scales = _mm512_loadu_ps(matrix.scales + first + 16);
+    __m512 left_scales = _mm512_loadu_ps(matrix.scales + first);
+    __m512 right_scales = _mm512_loadu_ps(matrix.scales + first + 16);
     __m512 left_bias = _mm512_loadu_ps(matrix.bias + first), right_bias = _mm512_loadu_ps(matrix.bias + first + 16);
     auto dequantize = [=](int64_t row, Integers left, Integers right) AVX512 {
       __m512i over = _mm512_set1_epi32(excess[row]);
@@ -75,17 +52,6 @@ AVX512 void multiply_vnni(const Rows& rows, int64_t start, int64_t count, Matrix
     int64_t depth = matrix.depth;
     each_row_of_panel<Integers>(rows.words() + start * depth, count, matrix.words + first * depth, depth, dequantize);
   }
-}
-
-AVX2 void multiply_avx2(const Rows& rows, int64_t start, int64_t count, Matrix matrix, float* results, int64_t stride) {
-  const float* row_scales = rows.scales.data() + start;
-  auto dequantize = [=](EightIntegers sums, int64_t row, int64_t column) AVX2 {
-    __m256 scaled = _mm256_cvtepi32_ps((__m256i)sums) * row_scales[row];
-    return _mm256_fmadd_ps(scaled, _mm256_loadu_ps(matrix.scales + column), _mm256_loadu_ps(matrix.bias + column));
-  };
-  for (int64_t panel = 0; panel * PANEL < matrix.outputs; panel++)
-    fill_panel<EightIntegers>(panel, rows.words() + start * matrix.depth, matrix.words, matrix.depth, count,
-                              {results, matrix.outputs, stride}, dequantize);
 }
 
 // Results of this size stay in the first cache.
@@ -102,12 +68,12 @@ void multiply_int8(int64_t task, const float* inputs, const word* words, const f
   results += start * outputs + first;
   for (int64_t column = 0; column < own.outputs; column += BLOCK_COLUMNS)
     for (int64_t row = 0; row < count; row += BLOCK_ROWS)
-      (has_vnni ? multiply_vnni : multiply_avx2)(rows, row, std::min(BLOCK_ROWS, count - row),
-                                                 own.columns(column, BLOCK_COLUMNS), results + row * outputs + column,
-                                                 outputs);
+      (has_vnni ? multiply_vnni : multiply_pairs)(rows, row, std::min(BLOCK_ROWS, count - row),
+                                                  own.columns(column, BLOCK_COLUMNS), results + row * outputs + column,
+                                                  outputs);
 }
 
-PER_CPU void select(Selection* selections, int64_t count, float* logits, int64_t first, int64_t size) {
+INLINE void add_logits(Selection* selections, int64_t count, float* logits, int64_t first, int64_t size) {
   int64_t filled = (size + Selection::GROUP - 1) / Selection::GROUP * Selection::GROUP;
   for (int64_t row = 0; row < count; row++, logits += BLOCK_COLUMNS) {
     std::fill(logits + size, logits + filled, -__builtin_inff());
@@ -130,8 +96,8 @@ void best_int8_pieces(int64_t task, const float* inputs, const word* words, cons
     Matrix part = Matrix{words, scales, bias, outputs, depth}.columns(first, BLOCK_COLUMNS);
     for (int64_t row = 0; row < count; row += BLOCK_ROWS) {
       int64_t taken = std::min(BLOCK_ROWS, count - row);
-      (has_vnni ? multiply_vnni : multiply_avx2)(rows, row, taken, part, logits, BLOCK_COLUMNS);
-      select(&selections[row], taken, logits, first, part.outputs);
+      (has_vnni ? multiply_vnni : multiply_pairs)(rows, row, taken, part, logits, BLOCK_COLUMNS);
+      PerCpu<add_logits>::call(&selections[row], taken, logits, first, part.outputs);
     }
   }
   for (Selection& each : selections) each.finish();

@@ -4,10 +4,12 @@
 
 #include <vector>
 
+#include "calling.h"
 #include "cells.h"
 
 namespace {
 
+typedef float Four __attribute__((vector_size(16)));
 typedef float Eight __attribute__((vector_size(32), aligned(4), may_alias));
 
 INLINE float dot(const float* left, const float* right, int64_t d) {
@@ -18,9 +20,9 @@ INLINE float dot(const float* left, const float* right, int64_t d) {
     sums += (a[0] * b[0] + a[1] * b[1]) + (a[2] * b[2] + a[3] * b[3]);
   }
   for (; i + 8 <= d; i += 8) sums += *(const Eight*)(left + i) * *(const Eight*)(right + i);
-  sums += __builtin_shufflevector(sums, sums, 4, 5, 6, 7, 0, 1, 2, 3);
-  sums += __builtin_shufflevector(sums, sums, 2, 3, 0, 1, 2, 3, 0, 1);
-  float sum = sums[0] + sums[1];
+  Four half = Four{sums[0], sums[1], sums[2], sums[3]} + Four{sums[4], sums[5], sums[6], sums[7]};
+  half += Four{half[2], half[3], half[0], half[1]};
+  float sum = half[0] + half[1];
   for (; i < d; i++) sum += left[i] * right[i];
   return sum;
 }
@@ -38,8 +40,8 @@ INLINE void weighted_sum(const float* weights, const float* rows, const int64_t*
 
 // results [count, outputs] = rows [count, d] times the transpose of matrix [outputs, d]
 template <class T>
-PER_CPU void dot_rows(int64_t row, const T* rows, const T* matrix, T* results, int64_t count, int64_t outputs,
-                      int64_t d) {
+INLINE void dot_rows(int64_t row, const T* rows, const T* matrix, T* results, int64_t count, int64_t outputs,
+                     int64_t d) {
   for (int64_t r = row * count; r < (row + 1) * count; r++)
     for (int64_t output = 0; output < outputs; output++) {
       const T* other = matrix + (row * outputs + output) * d;
@@ -52,8 +54,8 @@ PER_CPU void dot_rows(int64_t row, const T* rows, const T* matrix, T* results, i
 
 // results [count, d] = weights [count, terms] times matrix [terms, d]
 template <class T>
-PER_CPU void mix_rows(int64_t row, const T* weights, const T* matrix, T* results, int64_t count, int64_t d,
-                      int64_t terms) {
+INLINE void mix_rows(int64_t row, const T* weights, const T* matrix, T* results, int64_t count, int64_t d,
+                     int64_t terms) {
   float sums[d];
   for (int64_t r = row * count; r < (row + 1) * count; r++) {
     EACH(i, d) sums[i] = 0;
@@ -67,9 +69,9 @@ PER_CPU void mix_rows(int64_t row, const T* weights, const T* matrix, T* results
 
 // ---- The Transformer's attention in decoding. A row is one query, and `sharing` of them have one list of places.
 
-PER_CPU void attend_to_places(int64_t row, const float* queries, const float* keys, const float* values,
-                              const int32_t* places, float* results, int64_t sharing, int64_t stored,
-                              int64_t positions, int64_t heads, int64_t d) {
+INLINE void attend_to_places(int64_t row, const float* queries, const float* keys, const float* values,
+                             const int32_t* places, float* results, int64_t sharing, int64_t stored,
+                             int64_t positions, int64_t heads, int64_t d) {
   constexpr int64_t LANES = 16;
   thread_local std::vector<int64_t> starts;
   thread_local std::vector<float> space;
@@ -102,8 +104,8 @@ PER_CPU void attend_to_places(int64_t row, const float* queries, const float* ke
 // ---- The additive score. A row is one sentence, with all its queries and keys.
 
 template <class T>
-PER_CPU void additive_forward(int64_t row, const T* query, const T* keys, const float* v, T* scores, int64_t queries,
-                              int64_t positions, int64_t d) {
+INLINE void additive_forward(int64_t row, const T* query, const T* keys, const float* v, T* scores, int64_t queries,
+                             int64_t positions, int64_t d) {
   for (int64_t q = row * queries; q < (row + 1) * queries; q++)
     for (int64_t s = 0; s < positions; s++) {
       const T* key = keys + (row * positions + s) * d;
@@ -114,14 +116,13 @@ PER_CPU void additive_forward(int64_t row, const T* query, const T* keys, const 
     }
 }
 
-// d_query and d_v, which has a row per sentence, start at zero.
+// Adds to the three gradients. d_v has a row per sentence.
 template <class T>
-PER_CPU void additive_backward(int64_t row, const T* query, const T* keys, const float* v, const T* d_scores,
-                               float* d_query, T* d_keys, float* d_v, int64_t queries, int64_t positions, int64_t d) {
-  float d_key[d];
+INLINE void additive_backward(int64_t row, const T* query, const T* keys, const float* v, const T* d_scores,
+                              float* d_query, float* d_keys, float* d_v, int64_t queries, int64_t positions,
+                              int64_t d) {
   for (int64_t s = 0; s < positions; s++) {
     int64_t key = (row * positions + s) * d;
-    EACH(i, d) d_key[i] = 0;
     for (int64_t q = row * queries; q < (row + 1) * queries; q++) {
       float d_score = get(d_scores[q * positions + s]);
       if (d_score == 0) continue;  // padding
@@ -129,18 +130,17 @@ PER_CPU void additive_backward(int64_t row, const T* query, const T* keys, const
         float squashed = squash(get(query[q * d + i]) + get(keys[key + i]));
         float d_sum = d_score * v[i] * (1 - squashed * squashed);
         d_query[q * d + i] += d_sum;
-        d_key[i] += d_sum;
+        d_keys[key + i] += d_sum;
         d_v[row * d + i] += d_score * squashed;
       }
     }
-    EACH(i, d) put(d_keys[key + i], d_key[i]);
   }
 }
 
 // ---- Dropout. An element's random number is a hash of its index, so the seed stands for the mask.
 
 template <class T>
-PER_CPU void dropout(int64_t row, const T* inputs, T* outputs, int64_t d, int64_t seed, double rate) {
+INLINE void dropout(int64_t row, const T* inputs, T* outputs, int64_t d, int64_t seed, double rate) {
   uint32_t threshold = rate * 4294967296., offset = seed, salt = seed >> 32;
   float scale = 1 / (1 - rate);
   EACH(i, d) {
@@ -154,7 +154,7 @@ PER_CPU void dropout(int64_t row, const T* inputs, T* outputs, int64_t d, int64_
 }  // namespace
 
 // Raise it with any change to a kernel's arguments, so that an older build is not called.
-extern "C" void nmt_version_8() {}
+extern "C" void nmt_version_9() {}
 
 EXPORT(lstm_forward)
 EXPORT(lstm_backward)
@@ -162,7 +162,7 @@ EXPORT(gru_forward)
 EXPORT(gru_backward)
 EXPORT(dot_rows)
 EXPORT(mix_rows)
-EXPORT_TASKS(attend_to_places)
+EXPORT_AS(attend_to_places, PerCpu<attend_to_places>::call, PerCpu<attend_to_places>::call, 2)
 EXPORT(additive_forward)
 EXPORT(additive_backward)
 EXPORT(dropout)

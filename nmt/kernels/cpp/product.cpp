@@ -119,8 +119,8 @@ AVX512 void add_gradients(int64_t task, const bf16* gradients, const word* packe
 
 }  // namespace
 
-EXPORT(pack_rows)
-EXPORT(pack_columns)
+EXPORT_TYPES(pack_rows, 9)
+EXPORT_TYPES(pack_columns, 9)
 EXPORT_TASKS(multiply)
 EXPORT_TASKS(add_gradients)
 #endif

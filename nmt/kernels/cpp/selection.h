@@ -32,7 +32,8 @@ class Selection {
         if (logits[at] >= values[count] && first + at > end) insert(logits[at], first + at);
     float own[GROUP], offset = -largest * LOG2_E;
     EACH(i, GROUP) own[i] = sums[i];
-    for (int64_t at = 0; at < size; at += GROUP) EACH(i, GROUP) own[i] += power_of_two(logits[at + i] * LOG2_E + offset);
+    for (int64_t at = 0; at < size; at += GROUP)
+      EACH(i, GROUP) own[i] += power_of_two(logits[at + i] * LOG2_E + offset);
     EACH(i, GROUP) sums[i] = own[i];
   }
 
@@ -79,7 +80,9 @@ class Selection {
 
   // Of equal values, the lower piece comes first.
   INLINE void insert(float value, int64_t piece) {
-    auto beats = [&](int64_t place) { return value > values[place] || (value == values[place] && piece < pieces[place]); };
+    auto beats = [&](int64_t place) {
+      return value > values[place] || (value == values[place] && piece < pieces[place]);
+    };
     if (!beats(count)) return;
     raise_largest(value);
     int64_t place = count;

@@ -2,23 +2,34 @@
 // states have the first state in front. Sentences do not depend on each other, so a task takes a share of
 // them through all the steps, and no thread waits for another. A GRU has null for its cells.
 
-#include "avx2.h"
 #include "cells.h"
+#include "integers.h"
 
 #ifdef HAS_TILES
 namespace {
 
+// Only a matrix of int16 has scales.
+template <class T>
+AVX2 INLINE void multiply(const T* rows, const word* packed, const float* scales, const float* bias, T* results,
+                          int64_t count, int64_t outputs, int64_t inputs) {
+  if constexpr (std::is_same_v<T, float>)
+    if (scales)
+      return int16_product(rows, count, inputs, {packed, scales, bias, outputs, (inputs + 1) / 2}, results, outputs);
+  for (int64_t panel = 0; panel * PANEL < outputs; panel++)
+    multiply_panel(panel, rows, packed, bias, results, count, outputs, inputs);
+}
+
 template <class T>
 AVX2 void sequence_forward(int64_t task, const T* x, T* u, T* hidden, float* cells, const word* packed,
-                           const float* bias, int64_t steps, int64_t batch, int64_t share, int64_t d) {
+                           const float* scales, const float* bias, int64_t steps, int64_t batch, int64_t share,
+                           int64_t d) {
   int64_t gates = (cells ? 4 : 3) * d, count = std::min(share, batch - task * share), next = batch * d;
   for (int64_t step = 0; step < steps; step++) {
     int64_t first = step * batch + task * share;
-    for (int64_t panel = 0; panel * PANEL < gates; panel++)
-      multiply_panel(panel, hidden + first * d, packed, bias, u + first * gates, count, gates, d);
+    multiply(hidden + first * d, packed, scales, bias, u + first * gates, count, gates, d);
     for (int64_t row = first; row < first + count; row++)
-      cells ? lstm_forward(row, x, u, cells, hidden + next, cells + next, d)
-            : gru_forward(row, x, u, hidden, hidden + next, d);
+      cells ? PerCpu<lstm_forward<T>>::call(row, x, u, cells, hidden + next, cells + next, d)
+            : PerCpu<gru_forward<T>>::call(row, x, u, hidden, hidden + next, d);
   }
 }
 
@@ -27,25 +38,27 @@ AVX2 void sequence_forward(int64_t task, const T* x, T* u, T* hidden, float* cel
 template <class T>
 AVX2 void sequence_backward(int64_t task, const T* x, const T* u, const T* hidden, const float* cells,
                             T* d_x, T* d_u, T* d_hidden, float* d_cell, T* flow, const word* packed,
-                            const float* no_bias, int64_t steps, int64_t batch, int64_t share, int64_t d) {
+                            const float* scales, const float* no_bias, int64_t steps, int64_t batch, int64_t share,
+                            int64_t d) {
   int64_t gates = (cells ? 4 : 3) * d, count = std::min(share, batch - task * share);
   d_cell += task * share * d, flow += task * share * d;
   for (int64_t step = steps - 1; step >= 0; step--) {
     int64_t first = step * batch + task * share, at = first * d, wide = first * gates;
     const T* d_next = d_hidden + at + batch * d;
     for (int64_t row = 0; row < count; row++)
-      cells ? lstm_backward(row, x + wide, u + wide, cells + at, d_next, d_cell, d_x + wide, d_cell, d)
-            : gru_backward(row, x + wide, u + wide, hidden + at, d_next, d_x + wide, d_u + wide, flow, d);
+      cells ? PerCpu<lstm_backward<T>>::call(row, x + wide, u + wide, cells + at, d_next, d_cell, d_x + wide, d_cell,
+                                             d)
+            : PerCpu<gru_backward<T>>::call(row, x + wide, u + wide, hidden + at, d_next, d_x + wide, d_u + wide,
+                                            flow, d);
     if (!cells)
       EACH(i, count * d) put(d_hidden[at + i], get(d_hidden[at + i]) + get(flow[i]));
-    for (int64_t panel = 0; panel * PANEL < d; panel++)
-      multiply_panel(panel, d_u + wide, packed, no_bias, flow, count, d, gates);
+    multiply(d_u + wide, packed, scales, no_bias, flow, count, d, gates);
     EACH(i, count * d) put(d_hidden[at + i], get(d_hidden[at + i]) + get(flow[i]));
   }
 }
 
 }  // namespace
 
-EXPORT_FROM(sequence_forward, 2)
-EXPORT_FROM(sequence_backward, 2)
+EXPORT_TYPES(sequence_forward, 2)
+EXPORT_TYPES(sequence_backward, 2)
 #endif

@@ -5,20 +5,10 @@
 #include <utility>
 #include <vector>
 
+#include "calling.h"
 #include "selection.h"
 
 namespace {
-
-template <class T>
-INLINE float largest_of(const T* logits, int64_t d) {
-  float largest = -__builtin_inff();
-#pragma omp simd reduction(max : largest)
-  for (int64_t i = 0; i < d; i++) {
-    float logit = get(logits[i]);
-    largest = logit > largest ? logit : largest;
-  }
-  return largest;
-}
 
 // ---- The loss. A row is one token, with the logits of its one or two passes side by side.
 
@@ -32,7 +22,8 @@ INLINE float* token_gradients(const T* logits, int64_t label, float& loss, int64
   float spread = smoothing / d, peak = 1 - smoothing;
   loss = 0;
   for (int64_t pass = 0; pass < passes; pass++, logits += d) {
-    float largest = largest_of(logits, d), sum = 0, *odds = first + pass * d;
+    float largest = largest_of(d, -__builtin_inff(), [=](int64_t i) { return get(logits[i]); });
+    float sum = 0, *odds = first + pass * d;
 #pragma omp simd reduction(+ : sum)
     for (int64_t i = 0; i < d; i++) sum += odds[i] = exponential(get(logits[i]) - largest);
     loss += largest + __builtin_logf(sum) - peak * get(logits[label]);
@@ -52,8 +43,8 @@ INLINE float* token_gradients(const T* logits, int64_t label, float& loss, int64
 
 // In place, since a second tensor as large as the logits would not fit the cache.
 template <class T>
-PER_CPU void logits_to_gradient(int64_t row, T* logits, const int64_t* labels, float* losses, int64_t passes, int64_t d,
-                                double smoothing, double consistency) {
+INLINE void logits_to_gradient(int64_t row, T* logits, const int64_t* labels, float* losses, int64_t passes, int64_t d,
+                               double smoothing, double consistency) {
   logits += row * passes * d;
   float* gradients = token_gradients(logits, labels[row * passes], losses[row], passes, d, smoothing, consistency);
   EACH(i, passes * d) put(logits[i], gradients[i]);
@@ -82,9 +73,9 @@ INLINE void draw(float* gradient, int64_t d, int64_t label, const float* points,
 }
 
 template <class T>
-PER_CPU void sample_gradient(int64_t row, const T* logits, const int64_t* labels, float* losses, int64_t passes,
-                             int64_t d, double smoothing, double consistency, const float* points, int64_t* pieces,
-                             float* values) {
+INLINE void sample_gradient(int64_t row, const T* logits, const int64_t* labels, float* losses, int64_t passes,
+                            int64_t d, double smoothing, double consistency, const float* points, int64_t* pieces,
+                            float* values) {
   int64_t at = row * passes;
   float* gradient = token_gradients(logits + at * d, labels[at], losses[row], passes, d, smoothing, consistency);
   for (; at < (row + 1) * passes; at++, gradient += d)
@@ -94,8 +85,8 @@ PER_CPU void sample_gradient(int64_t row, const T* logits, const int64_t* labels
 // Adds each draw's value times its row of inputs [count, d] to its piece's row of d_matrix. A task takes a share
 // of the groups, so no two write to one place, and the sums are the same with any number of threads.
 template <class T>
-PER_CPU void add_draws(int64_t task, const T* inputs, const int64_t* pieces, const float* values, float* d_matrix,
-                       float* d_bias, int64_t count, int64_t d, int64_t tasks) {
+INLINE void add_draws(int64_t task, const T* inputs, const int64_t* pieces, const float* values, float* d_matrix,
+                      float* d_bias, int64_t count, int64_t d, int64_t tasks) {
   float input[d];
   for (int64_t row = 0; row < count; row++) {
     EACH(i, d) input[i] = get(inputs[row * d + i]);
@@ -111,8 +102,8 @@ PER_CPU void add_draws(int64_t task, const T* inputs, const int64_t* pieces, con
 // ---- The search
 
 template <class T>
-PER_CPU void best_pieces(int64_t row, const T* logits, float* values, int64_t* pieces, int64_t d, int64_t count,
-                       int64_t end) {
+INLINE void best_pieces(int64_t row, const T* logits, float* values, int64_t* pieces, int64_t d, int64_t count,
+                        int64_t end) {
   constexpr int64_t CHUNK = 8 * Selection::GROUP;
   Selection selection(values + row * (1 + count), pieces + row * (1 + count), count, end);
   float chunk[CHUNK];

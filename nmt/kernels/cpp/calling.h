@@ -1,0 +1,68 @@
+// How a kernel is called: on PyTorch's own threads, and with the widest instructions that the CPU has.
+// Its one entry point takes its arguments as 64-bit words.
+
+#pragma once
+
+#include <tuple>
+
+#include "cpu.h"
+
+// A second OpenMP runtime would fight PyTorch's for the cores, and Apple's clang has none. So binding.py lends its own.
+struct Threads {
+  void (*start)(void (*work)(void*), void* argument, unsigned threads, unsigned flags);
+  int (*own_number)(), (*count)();
+};
+extern "C" Threads nmt_threads;
+
+namespace {
+
+#ifdef HAS_TILES
+template <auto kernel, class... Arguments>
+AVX2 void with_avx2(Arguments... arguments) {
+  kernel(arguments...);
+}
+template <auto kernel, class... Arguments>
+AVX512 void with_avx512(Arguments... arguments) {
+  kernel(arguments...);
+}
+#endif
+
+// For an INLINE kernel, which is thus compiled once for each set of instructions.
+template <auto kernel, class = decltype(+kernel)>
+struct PerCpu;
+template <auto kernel, class... Arguments>
+struct PerCpu<kernel, void (*)(Arguments...)> {
+  static void call(Arguments... arguments) {
+#ifdef HAS_TILES
+    if (nmt_use_avx512) return with_avx512<kernel>(arguments...);
+    if (nmt_has_avx2) return with_avx2<kernel>(arguments...);
+#endif
+    kernel(arguments...);
+  }
+};
+
+template <class... Arguments>
+void run(void (*kernel)(int64_t, Arguments...), int64_t rows, const int64_t* words, int64_t worth_threads) {
+  std::tuple<Arguments...> arguments;
+  std::apply([&](auto&... each) { ((each = bits_as<Arguments>(*words++)), ...); }, arguments);
+  auto take_share = [&](int64_t thread, int64_t threads) {
+    for (int64_t row = rows * thread / threads; row < rows * (thread + 1) / threads; row++)
+      std::apply([&](auto... each) { kernel(row, each...); }, arguments);
+  };
+  if (rows < worth_threads || !nmt_threads.start) return take_share(0, 1);
+  auto work = [](void* share) { (*(decltype(take_share)*)share)(nmt_threads.own_number(), nmt_threads.count()); };
+  nmt_threads.start(work, &take_share, 0, 0);
+}
+
+}  // namespace
+
+#define EXPORT_AS(name, for_float, for_bf16, worth_threads)                                         \
+  extern "C" void nmt_##name(int is_bf16, int rows, const int64_t* words) {                         \
+    is_bf16 ? run(for_bf16, rows, words, worth_threads) : run(for_float, rows, words, worth_threads); \
+  }
+// For a template with instructions of its own, for an INLINE one, and for a kernel of one type with large tasks.
+#define EXPORT_TYPES(name, worth_threads) EXPORT_AS(name, name<float>, name<bf16>, worth_threads)
+#define EXPORT_FROM(name, worth_threads) \
+  EXPORT_AS(name, PerCpu<name<float>>::call, PerCpu<name<bf16>>::call, worth_threads)
+#define EXPORT(name) EXPORT_FROM(name, 9)
+#define EXPORT_TASKS(name) EXPORT_AS(name, name, name, 2)

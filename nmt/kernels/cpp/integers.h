@@ -1,0 +1,78 @@
+// What the int8 and int16 products share: rows of integers with a scale each, and their product with AVX2.
+
+#pragma once
+
+#include <vector>
+
+#include "avx2.h"
+
+#ifdef HAS_TILES
+namespace {
+
+// Panels [outputs, depth] of words, with a scale and a bias for each output.
+struct Matrix {
+  const word* words;
+  const float *scales, *bias;
+  int64_t outputs, depth;
+
+  Matrix columns(int64_t first, int64_t most) const {
+    return {words + first * depth, scales + first, bias + first, std::min(most, outputs - first), depth};
+  }
+};
+
+// Rows of inputs, each rounded with a scale of its own.
+struct Rows {
+  struct alignas(64) Line {
+    uint32_t words[16];
+  };
+  std::vector<Line> lines;
+  std::vector<float> scales;
+  std::vector<int32_t> excess;  // VNNI wants its weights unsigned, so they are stored plus 128. This is what that adds
+
+  Rows(int64_t count, int64_t depth) : lines(count * depth / 16 + 1), scales(count), excess(count) {}
+  word* words() const { return (word*)lines.data(); }
+};
+
+// results [count, stride] = `count` of the rows, from `start` on, times the matrix. A word is two integers.
+AVX2 inline void multiply_pairs(const Rows& rows, int64_t start, int64_t count, Matrix matrix, float* results,
+                                int64_t stride) {
+  const float* row_scales = rows.scales.data() + start;
+  auto dequantize = [=](EightIntegers sums, int64_t row, int64_t column) AVX2 {
+    __m256 scaled = _mm256_cvtepi32_ps((__m256i)sums) * row_scales[row];
+    return _mm256_fmadd_ps(scaled, _mm256_loadu_ps(matrix.scales + column), _mm256_loadu_ps(matrix.bias + column));
+  };
+  for (int64_t panel = 0; panel * PANEL < matrix.outputs; panel++)
+    fill_panel<EightIntegers>(panel, rows.words() + start * matrix.depth, matrix.words, matrix.depth, count,
+                              {results, matrix.outputs, stride}, dequantize);
+}
+
+// The scale gives a vector the length 32,000. By Cauchy-Schwarz, no sum of products of two such overflows 32 bits.
+INLINE float int16_scale(float sum_of_squares) { return __builtin_sqrtf(sum_of_squares + 1e-30f) / 32000; }
+INLINE uint16_t to_int16(float x) { return bits_as<uint32_t>(x + ROUNDER); }
+
+// Returns the scale.
+AVX2 INLINE float round_to_int16(const float* numbers, word* words, int64_t d) {
+  typedef uint16_t __attribute__((may_alias)) Stored;
+  float squares[32] = {}, sum = 0;
+  int64_t whole = d / 32 * 32;
+  for (int64_t first = 0; first < whole; first += 32) EACH(i, 32) squares[i] += numbers[first + i] * numbers[first + i];
+  for (int64_t i = whole; i < d; i++) sum += numbers[i] * numbers[i];
+  EACH(i, 8) squares[i] += squares[8 + i] + (squares[16 + i] + squares[24 + i]);
+  for (int64_t i = 0; i < 8; i++) sum += squares[i];
+  float scale = int16_scale(sum), factor = 1 / scale;
+  words[(d - 1) / 2] = 0;
+  EACH(i, d)((Stored*)words)[i] = to_int16(numbers[i] * factor);
+  return scale;
+}
+
+// results [count, stride] = inputs [count, d] times the matrix
+AVX2 inline void int16_product(const float* inputs, int64_t count, int64_t d, Matrix matrix, float* results,
+                               int64_t stride) {
+  Rows rows(count, matrix.depth);
+  for (int64_t row = 0; row < count; row++)
+    rows.scales[row] = round_to_int16(inputs + row * d, rows.words() + row * matrix.depth, d);
+  multiply_pairs(rows, 0, count, matrix, results, stride);
+}
+
+}  // namespace
+#endif
