@@ -35,4 +35,6 @@ format: install
 	$(BIN)/ruff check --fix .
 
 bench: install
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt ctranslate2
 	$(BIN)/python scripts/benchmark_peer.py
+	$(BIN)/python scripts/benchmark_ctranslate2.py

@@ -59,6 +59,12 @@ NETWORKS = {
         {"rnn_type": "GRU", "global_attention": "mlp"},
         {"model.cell": "gru", "model.attention": {"type": "bahdanau"}},
     ),
+    "a Transformer": (
+        {"encoder_type": "transformer", "decoder_type": "transformer", "position_encoding": True, "layers": 3}
+        | {"heads": 4, "transformer_ff": 1024, "attention_dropout": [0.0], "add_qkvbias": True, "add_ffnbias": True}
+        | {"param_init": 0, "param_init_glorot": True},
+        {"model": {"type": "transformer", "hidden_size": 256, "dropout": 0.2}},
+    ),
 }
 EXACT = {"training.exact_gradient": True}
 REPORT_STEPS = 20
@@ -112,10 +118,10 @@ class Bench:
         speeds = [float(speed) for speed in re.findall(r"/\s*(\d+) tok/s", finished.log)]
         return statistics.harmonic_mean(speeds[1:]), finished.peak_mb  # the first report includes warming up
 
-    def train_nmt(self, changes: dict, steps: int) -> Result:
+    def train_nmt(self, changes: dict, steps: int, precision: str | None = None) -> Result:
         run = self.folder / "timed"
         settings = {"output_dir": run, "training.max_steps": steps, "training.log_every": REPORT_STEPS}
-        options = ["--restart", "--device", "cpu", "--precision", self.precision]
+        options = ["--restart", "--device", "cpu", "--precision", precision or self.precision]
         finished = measure([*train_command(REFERENCE, settings | changes | {"decoding.beam_size": 1}), *options])
         return statistics.harmonic_mean(line["tokens_per_second"] for line in train_lines(run)[1:]), finished.peak_mb
 
@@ -157,7 +163,7 @@ def main() -> None:
     for name, (theirs, mine) in () if options.no_training else NETWORKS.items():
         ways = {
             f"Training {name}, tokens/s": partial(bench.train_nmt, mine, options.steps),
-            "The same with the exact gradient": partial(bench.train_nmt, mine | EXACT, options.steps),
+            "The same in fp32, with the exact gradient": partial(bench.train_nmt, mine | EXACT, options.steps, "fp32"),
         }
         compare(partial(bench.train_peer, theirs, options.steps), ways, options.rounds, is_time=False)
     ways = {

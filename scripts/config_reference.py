@@ -1,11 +1,15 @@
 """Writes docs/config.md and docs/config.schema.json from the schema. A test checks that both are current."""
 
+import ast
+import inspect
 import json
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
+from nmt.config import schema
 from nmt.config.keys import fields
 from nmt.config.schema import Config, CorpusEntry
 
@@ -25,6 +29,17 @@ The run folder's `config.yaml` shows what each one became.
 """
 
 
+def describe_keys() -> None:
+    """From the docstring under each. pydantic could, but would then read its source at every start of `nmt`."""
+    for section in ast.parse(inspect.getsource(schema)).body:
+        if isinstance(section, ast.ClassDef):
+            model = getattr(schema, section.name)
+            for key, text in pairwise(section.body):
+                if isinstance(key, ast.AnnAssign) and isinstance(text, ast.Expr):
+                    model.model_fields[key.target.id].description = inspect.cleandoc(text.value.value)
+            model.model_rebuild(force=True)
+
+
 def row(key: str, field: FieldInfo) -> str:
     options = (field.annotation, *get_args(field.annotation))
     choices = next((get_args(option) for option in options if get_origin(option) is Literal), ())
@@ -34,6 +49,7 @@ def row(key: str, field: FieldInfo) -> str:
 
 
 def generated() -> dict[Path, str]:
+    describe_keys()
     sections: dict[str, str] = {}
     for key, field in fields().items():
         title = key.rpartition(".")[0] or "Top level"

@@ -52,4 +52,6 @@ def hardware() -> str:
     cpuinfo = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
     name = re.search(r"model name\s*: (.*)", cpuinfo)
     features = [flag for flag in ("avx2", "avx512_vnni", "avx512_bf16", "amx_bf16") if f" {flag}" in cpuinfo]
-    return f"{os.cpu_count()} cores of {name[1] if name else platform.machine()} ({', '.join(features)})"
+    kind = re.search(r"cpu family\s*: (\d+)\nmodel\s*: (\d+)", cpuinfo)  # a virtual machine may give no fuller name
+    details = [f"family {kind[1]}, model {kind[2]}"] if kind else []
+    return f"{os.cpu_count()} cores of {name[1] if name else platform.machine()} ({', '.join(details + features)})"

@@ -32,7 +32,7 @@ class Int8Products:
         if matrix not in self.by_matrix:
             kind = PackedInt8 if has_int8() else _PlainInt8
             own_bias = matrix.new_zeros(len(matrix)) if bias is None else bias
-            self.by_matrix[matrix] = kind(*_quantize(matrix), own_bias)
+            self.by_matrix[matrix] = kind(*_quantize(matrix, matrix), own_bias)
         return self.by_matrix[matrix]
 
 
@@ -44,8 +44,8 @@ def is_default_for(config: ModelConfig) -> bool:
     return has_int8() and (config.type != "rnn" or not is_plug_in(config.attention.score))
 
 
-def _quantize(rows: Tensor) -> tuple[Tensor, Tensor]:
-    scales = rows.abs().amax(-1).clamp_min(1e-12) / 127
+def _quantize(rows: Tensor, to_fit: Tensor) -> tuple[Tensor, Tensor]:
+    scales = to_fit.abs().amax(-1).clamp_min(1e-12) / 127
     return (rows / scales[:, None]).round().to(torch.int8), scales
 
 
@@ -57,7 +57,8 @@ class _PlainInt8:
 
     def __call__(self, inputs: Tensor) -> Tensor:
         rows = inputs.flatten(0, -2)
-        integers, row_scales = _quantize(rows)
+        neighbours = rows[:, :-1:2] + rows[:, 1::2]  # as in int8.cpp
+        integers, row_scales = _quantize(rows, torch.cat([rows, neighbours], dim=1))
         if self.columns.dtype == torch.int8:
             sums = torch._int_mm(fill_rows(integers), self.columns)[: len(rows)]
         else:

@@ -22,11 +22,9 @@ class PackedInt8:
     def __init__(self, integers: Tensor, scales: Tensor, bias: Tensor) -> None:
         (self.outputs, self.inputs), self.has_vnni = integers.shape, binding.has_vnni()
         integers = nn.functional.pad(integers, (0, -self.inputs % 4, 0, -self.outputs % PANEL))  # to words and panels
-        filled, self.depth = len(integers), integers.size(1) // (4 if self.has_vnni else 2)
-        if self.has_vnni:  # the instruction wants its weights unsigned
-            words = (integers.view(torch.uint8) ^ 128).view(int32).unflatten(0, (-1, PANEL)).mT.contiguous()
-        else:
-            words = pack_avx2(integers.short().view(int32))
+        filled, self.depth = len(integers), integers.size(1) // 4
+        words = (integers.view(torch.uint8) ^ 128).view(int32)  # the instructions want their weights unsigned
+        words = words.unflatten(0, (-1, PANEL)).mT.contiguous() if self.has_vnni else pack_avx2(words)
         shape = (filled // PANEL, self.depth, PANEL) if self.has_vnni else avx2_shape(self.outputs, self.depth)
         vectors = [(nn.functional.pad(each, (0, filled - len(each))), float32, (filled,)) for each in (scales, bias)]
         self._arrays = (words, int32, shape), *vectors

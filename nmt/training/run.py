@@ -20,6 +20,7 @@ from nmt.config.loading import load_settings
 from nmt.config.resolving import resolve
 from nmt.config.schema import Config
 from nmt.errors import UserError
+from nmt.fast.crowding import yielding_when_crowded
 from nmt.folder.model import ModelFolder
 from nmt.folder.prepared import Prepared
 from nmt.folder.run import RunFolder
@@ -121,6 +122,7 @@ def _train(config: Config, folder: RunFolder, runtime: Runtime, team: Team, resu
     log.info(f"Model: {_describe(config)}, {model.parameter_count():,} parameters")
     log.info(f"Device: {runtime}{processes}{', sampled gradient' if updater.samples_gradient else ''}")
     with (
+        yielding_when_crowded(),
         stop_requests(in_team=team.size > 1) as stop_requested,
         Report(folder if team.is_leader else None, progress, config.training) as report,
     ):

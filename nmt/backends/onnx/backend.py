@@ -26,13 +26,14 @@ class OnnxBackend:
     def load(cls, folders: Sequence[ModelFolder], device: str, precision: str) -> "OnnxBackend":
         if device.lower() not in ("auto", "cpu"):
             raise UserError(f"an ONNX export runs on a CPU only, not on {device!r}. Leave out --device.")
+        configs = [each.config() for each in folders]
         if precision == "auto":
-            precision = "int8" if all(each.config().model.type == "rnn" for each in folders) else "fp32"
+            precision = "int8" if all(each.model.type == "rnn" for each in configs) else "fp32"
         if not (chosen := next((each for each in graphs.PRECISIONS if each == precision), None)):
             raise UserError(f"an ONNX export has no precision {precision!r}. Use auto, fp32 or int8.")
         for folder in folders:
             folder.check_graphs()
-        vocabulary = len(folders[0].tokenizers(folders[0].config()).target)
+        vocabulary = len(folders[0].tokenizers(configs[0]).target)
         return cls([Network(folder.path, chosen, vocabulary) for folder in folders])
 
     def start(self, sources: Sequence[Ids]) -> "_Decoding":

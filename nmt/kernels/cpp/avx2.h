@@ -1,6 +1,6 @@
 // Tiles like those of tiles.h that need only AVX2. With AVX-512 they take its wider registers, for the same sums.
 //
-// A word is one float, or two integers of 16 bits. A panel is stored as two halves, [2, depth, 16].
+// A word is one float, two integers of 16 bits, or four of 8. A panel is stored as two halves, [2, depth, 16].
 
 #pragma once
 
@@ -12,6 +12,7 @@ namespace {
 constexpr int64_t HALF = PANEL / 2;
 typedef float EightFloats __attribute__((vector_size(32)));
 typedef int32_t EightIntegers __attribute__((vector_size(32)));
+typedef uint32_t EightByteSums __attribute__((vector_size(32)));  // of words of four integers
 
 struct Inputs {
   const word* first;
@@ -30,6 +31,14 @@ AVX2 INLINE EightFloats add_eight_products(EightFloats sums, __m256i inputs, __m
 AVX2 INLINE EightIntegers add_eight_products(EightIntegers sums, __m256i inputs, __m256i weights) {
   __m256i products;
   asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sums), "=&x"(products) : "x"(inputs), "x"(weights));
+  return sums;
+}
+// The first instruction adds two products in 16 bits, which the inputs' scale must allow for.
+AVX2 INLINE EightByteSums add_eight_products(EightByteSums sums, __m256i inputs, __m256i unsigned_weights) {
+  __m256i products;
+  asm("vpmaddubsw %2, %3, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+      : "+x"(sums), "=&x"(products)
+      : "x"(inputs), "x"(unsigned_weights), "x"(_mm256_set1_epi16(1)));
   return sums;
 }
 
@@ -66,8 +75,12 @@ AVX512 INLINE __m512 add_sixteen_products(__m512 sums, __m512i inputs, __m512i w
   __m512i products;
   if constexpr (std::is_same_v<Sums, EightFloats>)
     asm("vfmadd231ps %2, %1, %0" : "+v"(sums) : "v"(inputs), "v"(weights));
-  else
+  else if constexpr (std::is_same_v<Sums, EightIntegers>)
     asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sums), "=&v"(products) : "v"(inputs), "v"(weights));
+  else
+    asm("vpmaddubsw %2, %3, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+        : "+v"(sums), "=&v"(products)
+        : "v"(inputs), "v"(weights), "v"(_mm512_set1_epi16(1)));
   return sums;
 }
 
@@ -118,7 +131,8 @@ AVX2 INLINE void fill_panel(int64_t panel, const word* rows, const word* packed,
   for (int64_t column = panel * PANEL; column < std::min(results.columns, (panel + 1) * PANEL); column += HALF) {
     int64_t row = 0;
 #define TILE(ROWS) narrow_tile<Sums, ROWS>({rows, depth, 1}, packed + column * depth, depth, row, column, results, finish)
-    for (; row + 6 <= end && row + 8 != end; row += 6) TILE(6);  // two tiles of 4 beat 6 and 2
+    if constexpr (!std::is_same_v<Sums, EightByteSums>)  // which need one register more
+      for (; row + 6 <= end && row + 8 != end; row += 6) TILE(6);  // two tiles of 4 beat 6 and 2
     for (; row + 4 <= end; row += 4) TILE(4);
     if (row + 3 == end) TILE(3);
     if (row + 2 == end) TILE(2);

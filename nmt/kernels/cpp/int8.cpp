@@ -8,26 +8,19 @@
 #ifdef HAS_TILES
 namespace {
 
-template <class Integer>
-INLINE void quantize(const float* inputs, Rows& rows, int64_t d, int64_t depth) {
-  for (size_t row = 0; row < rows.scales.size(); row++, inputs += d) {
-    typedef Integer __attribute__((may_alias)) Stored;
-    Stored* integers = (Stored*)(rows.words() + row * depth);
-    float scale = rows.scales[row] = largest_of(d, 1e-12f, [=](int64_t i) { return std::abs(inputs[i]); }) / 127;
+// AVX2 adds each two neighbours' products in 16 bits. So the scale keeps their sum within ±127 too, on every CPU.
+INLINE void quantize(const float* inputs, Rows* rows, int64_t d, int64_t depth) {
+  for (size_t row = 0; row < rows->scales.size(); row++, inputs += d) {
+    int8_t* integers = (int8_t*)(rows->words() + row * depth);
+    auto reach = [=](int64_t pair) {
+      float first = inputs[2 * pair], second = inputs[2 * pair + 1];
+      return larger(larger(std::abs(first), std::abs(second)), std::abs(first + second));
+    };
+    float scale = rows->scales[row] = largest_of(d / 2, larger(std::abs(inputs[d - 1]), 1e-12f), reach) / 127;
     int32_t sum = 0;
-#pragma omp simd reduction(+ : sum)
     for (int64_t i = 0; i < d; i++) sum += integers[i] = bits_as<uint32_t>(inputs[i] / scale + ROUNDER);
-    rows.excess[row] = 128 * sum;
+    rows->excess[row] = 128 * sum;
   }
-}
-
-AVX512 void quantize_vnni(const float* inputs, Rows& rows, int64_t d, int64_t depth) {
-  quantize<int8_t>(inputs, rows, d, depth);
-}
-
-// The integers are widened, since AVX2's own 8-bit instruction would overflow.
-AVX2 void quantize_avx2(const float* inputs, Rows& rows, int64_t d, int64_t depth) {
-  quantize<int16_t>(inputs, rows, d, depth);
 }
 
 // results [count, stride] = `count` of the rows, from `start` on, times the matrix.
@@ -54,6 +47,10 @@ AVX512 void multiply_vnni(const Rows& rows, int64_t start, int64_t count, Matrix
   }
 }
 
+AVX2 void multiply_avx2(const Rows& rows, int64_t start, int64_t count, Matrix matrix, float* results, int64_t stride) {
+  multiply_rows<EightByteSums>(rows, start, count, matrix, results, stride);
+}
+
 // Results of this size stay in the first cache.
 constexpr int64_t BLOCK_ROWS = 32, BLOCK_COLUMNS = 256;
 
@@ -63,14 +60,14 @@ void multiply_int8(int64_t task, const float* inputs, const word* words, const f
                    float* results, int64_t share) {
   int64_t shares = (outputs + share - 1) / share, first = task % shares * share, start = task / shares * block;
   Rows rows(count = std::min(block, count - start), depth);
-  (has_vnni ? quantize_vnni : quantize_avx2)(inputs + start * d, rows, d, depth);
+  PerCpu<quantize>::call(inputs + start * d, &rows, d, depth);
   Matrix own = Matrix{words, scales, bias, outputs, depth}.columns(first, share);
   results += start * outputs + first;
   for (int64_t column = 0; column < own.outputs; column += BLOCK_COLUMNS)
     for (int64_t row = 0; row < count; row += BLOCK_ROWS)
-      (has_vnni ? multiply_vnni : multiply_pairs)(rows, row, std::min(BLOCK_ROWS, count - row),
-                                                  own.columns(column, BLOCK_COLUMNS), results + row * outputs + column,
-                                                  outputs);
+      (has_vnni ? multiply_vnni : multiply_avx2)(rows, row, std::min(BLOCK_ROWS, count - row),
+                                                 own.columns(column, BLOCK_COLUMNS), results + row * outputs + column,
+                                                 outputs);
 }
 
 INLINE void add_logits(Selection* selections, int64_t count, float* logits, int64_t first, int64_t size) {
@@ -87,7 +84,7 @@ void best_int8_pieces(int64_t task, const float* inputs, const word* words, cons
                       float* values, int64_t* pieces, int64_t wanted, int64_t end) {
   int64_t start = task * block;
   Rows rows(count = std::min(block, count - start), depth);
-  (has_vnni ? quantize_vnni : quantize_avx2)(inputs + start * d, rows, d, depth);
+  PerCpu<quantize>::call(inputs + start * d, &rows, d, depth);
   std::vector<Selection> selections;
   for (int64_t row = start; row < start + count; row++)
     selections.emplace_back(values + row * (1 + wanted), pieces + row * (1 + wanted), wanted, end);
@@ -96,7 +93,7 @@ void best_int8_pieces(int64_t task, const float* inputs, const word* words, cons
     Matrix part = Matrix{words, scales, bias, outputs, depth}.columns(first, BLOCK_COLUMNS);
     for (int64_t row = 0; row < count; row += BLOCK_ROWS) {
       int64_t taken = std::min(BLOCK_ROWS, count - row);
-      (has_vnni ? multiply_vnni : multiply_pairs)(rows, row, taken, part, logits, BLOCK_COLUMNS);
+      (has_vnni ? multiply_vnni : multiply_avx2)(rows, row, taken, part, logits, BLOCK_COLUMNS);
       PerCpu<add_logits>::call(&selections[row], taken, logits, first, part.outputs);
     }
   }

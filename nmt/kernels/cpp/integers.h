@@ -27,23 +27,25 @@ struct Rows {
   };
   std::vector<Line> lines;
   std::vector<float> scales;
-  std::vector<int32_t> excess;  // VNNI wants its weights unsigned, so they are stored plus 128. This is what that adds
+  std::vector<int32_t> excess;  // int8 weights must be unsigned, so they are stored plus 128. This is what that adds
 
   Rows(int64_t count, int64_t depth) : lines(count * depth / 16 + 1), scales(count), excess(count) {}
   word* words() const { return (word*)lines.data(); }
 };
 
-// results [count, stride] = `count` of the rows, from `start` on, times the matrix. A word is two integers.
-AVX2 inline void multiply_pairs(const Rows& rows, int64_t start, int64_t count, Matrix matrix, float* results,
-                                int64_t stride) {
+// results [count, stride] = `count` of the rows, from `start` on, times the matrix.
+template <class Sums>
+AVX2 void multiply_rows(const Rows& rows, int64_t start, int64_t count, Matrix matrix, float* results, int64_t stride) {
+  const int32_t* excess = rows.excess.data() + start;
   const float* row_scales = rows.scales.data() + start;
-  auto dequantize = [=](EightIntegers sums, int64_t row, int64_t column) AVX2 {
+  auto dequantize = [=](Sums sums, int64_t row, int64_t column) AVX2 {
+    if constexpr (std::is_same_v<Sums, EightByteSums>) sums -= uint32_t(excess[row]);
     __m256 scaled = _mm256_cvtepi32_ps((__m256i)sums) * row_scales[row];
     return _mm256_fmadd_ps(scaled, _mm256_loadu_ps(matrix.scales + column), _mm256_loadu_ps(matrix.bias + column));
   };
   for (int64_t panel = 0; panel * PANEL < matrix.outputs; panel++)
-    fill_panel<EightIntegers>(panel, rows.words() + start * matrix.depth, matrix.words, matrix.depth, count,
-                              {results, matrix.outputs, stride}, dequantize);
+    fill_panel<Sums>(panel, rows.words() + start * matrix.depth, matrix.words, matrix.depth, count,
+                     {results, matrix.outputs, stride}, dequantize);
 }
 
 // The scale gives a vector the length 32,000. By Cauchy-Schwarz, no sum of products of two such overflows 32 bits.
@@ -71,7 +73,7 @@ AVX2 inline void int16_product(const float* inputs, int64_t count, int64_t d, Ma
   Rows rows(count, matrix.depth);
   for (int64_t row = 0; row < count; row++)
     rows.scales[row] = round_to_int16(inputs + row * d, rows.words() + row * matrix.depth, d);
-  multiply_pairs(rows, 0, count, matrix, results, stride);
+  multiply_rows<EightIntegers>(rows, 0, count, matrix, results, stride);
 }
 
 }  // namespace

@@ -1,0 +1,61 @@
+"""Compares a run with its ONNX export: the translations and their BLEU, and whole processes by the clock."""
+
+import argparse
+import subprocess
+import tempfile
+from pathlib import Path
+
+import sacrebleu
+from measuring import NMT, hardware, measure, spread
+
+from nmt import Translator
+
+TIMED_LINES = 2000
+
+
+def compare_translations(run: Path, export: Path, sources: list[str], references: list[str]) -> None:
+    print("| Back end | BLEU | Unlike PyTorch's fp32 | Changed by the batch |\n| --- | --- | --- | --- |")
+    plain = None
+    for name, folder in (("PyTorch", run), ("ONNX", export)):
+        for precision in ("fp32", "int8"):
+            translator = Translator.load(folder, "cpu", precision)
+            found, in_sevens = translator.translate(sources), translator.translate(sources, batch_size=7)
+            plain = plain or found
+            counts = [sum(map(str.__ne__, found, other)) for other in (plain, in_sevens)]
+            bleu = sacrebleu.corpus_bleu(found, [references]).score
+            print(f"| {name}, {precision} | {bleu:.2f} | {counts[0]} | {counts[1]} |", flush=True)
+
+
+def compare_speed(run: Path, export: Path, lines: list[str], rounds: int) -> None:
+    given = export.parent / "input.txt"
+    given.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    command = [*NMT, "translate", "--device", "cpu", "--precision", "int8", "--input", given, "--model"]
+    turns = [[measure([*command, folder]).seconds for folder in (run, export)] for _ in range(rounds)]
+    times = " | ".join(spread(each, ".2f") for each in zip(*turns, strict=True))
+    print(f"| {len(lines):,} | {times} | {spread([own / other for own, other in turns], '.2f')} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", type=Path, help="a model folder with one direction")
+    parser.add_argument("sources", type=Path, help="a text file in its source language")
+    parser.add_argument("references", type=Path, help="their translations")
+    parser.add_argument("--timed", type=Path, help=f"its first {TIMED_LINES} lines are timed, if it is given")
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    sources, references = (each.read_text("utf-8").splitlines() for each in (options.sources, options.references))
+    with tempfile.TemporaryDirectory() as folder:
+        export = Path(folder) / "onnx"
+        subprocess.run([*NMT, "export", "--model", options.run, "--output", export, "--format", "onnx"], check=True)
+        compare_translations(options.run, export, sources, references)
+        if options.timed:
+            print(f"\n{hardware()}. Medians of {options.rounds} rounds, with the range.")
+            print("| Lines | PyTorch, seconds | ONNX, seconds | The export's speed |\n| --- | --- | --- | --- |")
+            for count in (TIMED_LINES, 1):
+                compare_speed(
+                    options.run, export, options.timed.read_text("utf-8").splitlines()[:count], options.rounds
+                )
+
+
+if __name__ == "__main__":
+    main()
