@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint format bench
+.PHONY: install demo test test-oldest lint format bench
 
 install: $(INSTALLED)
 
@@ -23,6 +23,13 @@ demo: install
 
 test: install
 	$(BIN)/pytest --quiet --numprocesses 2
+
+# Some of the oldest versions were never built for a Python after 3.11.
+test-oldest:
+	$(PYTHON) -m venv .venv-oldest
+	$(PYTHON) scripts/oldest_versions.py > .venv-oldest/constraints.txt
+	.venv-oldest/bin/pip install --quiet --disable-pip-version-check --constraint .venv-oldest/constraints.txt --editable '.[dev]'
+	.venv-oldest/bin/pytest --quiet --numprocesses 2
 
 lint: install
 	$(BIN)/ruff check .

@@ -17,13 +17,13 @@ from tests.support import ROOT, needs_kernels, write
 
 def can_compile():
     compiler = shlex.split(os.environ.get("CXX") or sysconfig.get_config_var("CXX") or "c++")
-    probe = [*compiler, "-fopenmp", str(write("probe.cpp", "#include <omp.h>\nint main() {}"))]
+    probe = [*compiler, "-fopenmp-simd", str(write("probe.cpp", "#include <tuple>\nint main() {}"))]
     return shutil.which(compiler[0]) and subprocess.run(probe, capture_output=True).returncode == 0
 
 
 def test_where_there_is_a_compiler_the_kernels_were_built_from_these_sources():
     if os.environ.get("NMT_NO_KERNELS") or not can_compile():
-        pytest.skip("the kernels are turned off, or there is no compiler with OpenMP")
+        pytest.skip("the kernels are turned off, or there is no compiler")
     assert binding.library is not None, "the C++ build failed: `pip install -v -e .` shows why"
     newest = max(source.stat().st_mtime for source in (ROOT / "nmt/kernels/cpp").iterdir())
     assert os.path.getmtime(binding.library._name) >= newest, "the last C++ build failed, or is out of date"  # noqa: PTH204

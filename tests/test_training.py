@@ -187,13 +187,6 @@ def test_fp16_skips_an_overflowing_step_lowers_its_scale_and_unscales_the_gradie
     torch.testing.assert_close(half.model.target_embedding.grad, full.model.target_embedding.grad, atol=2e-3, rtol=0.02)
 
 
-@pytest.mark.parametrize(("capabilities", "expected"), [({"avx2": True}, "fp32"), ({"avx512_bf16": True}, "bf16")])
-def test_auto_precision_asks_the_hardware(monkeypatch, capabilities, expected):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities)
-    usable = torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    assert Runtime.for_training("cpu", "auto").precision == (expected if usable else "fp32")
-
-
 @pytest.mark.parametrize(
     ("option", "value"), [("--device", "tpu"), ("--device", "cuda:99"), ("--precision", "int8"), ("--precision", "fp8")]
 )

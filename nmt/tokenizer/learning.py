@@ -1,7 +1,9 @@
 """Learns a vocabulary from text, or adds to one what it cannot spell."""
 
 import io
+from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import sentencepiece
@@ -14,6 +16,7 @@ from nmt.tokenizer.tokenizer import HANGUL_LETTERS, WORD_START, Tokenizer, Token
 
 _TRAINERS_OWN = "▅"  # SentencePiece leaves out any sentence that has it
 _USES_PER_NEW_PIECE = 20
+_CHARACTERS_IN_A_FLOAT = 10_000_000
 
 
 class Material(NamedTuple):
@@ -122,10 +125,18 @@ def _train(material: Material, reserved: str) -> Tokenizer:
         bos_piece="\x01start",
         eos_piece="\x01end",
         user_defined_symbols=list(reserved),
+        required_chars="" if config.type == "word" else "".join(sorted(_rarest(sentences) - {" ", *reserved})),
         num_threads=8,  # not by the machine, since the order of a unigram model's sums follows it
         minloglevel=2,
     )
     return Tokenizer(model.getvalue())
+
+
+def _rarest(sentences: Sequence[str]) -> set[str]:
+    """SentencePiece adds up the characters' shares as a float, which may reach 1 before it comes to these."""
+    most = sum(map(len, sentences)) // _CHARACTERS_IN_A_FLOAT
+    counts = Counter(chain.from_iterable(sentences if most else ()))
+    return {character for character, count in counts.items() if count <= most}
 
 
 def _with_controls(tokenizer: Tokenizer, names: Sequence[str]) -> Tokenizer:

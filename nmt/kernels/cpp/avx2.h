@@ -130,7 +130,8 @@ AVX2 INLINE void fill_panel(int64_t panel, const word* rows, const word* packed,
   if (nmt_use_avx512) return wide_panel<Sums>(panel * PANEL, rows, packed, depth, end, results, finish);
   for (int64_t column = panel * PANEL; column < std::min(results.columns, (panel + 1) * PANEL); column += HALF) {
     int64_t row = 0;
-#define TILE(ROWS) narrow_tile<Sums, ROWS>({rows, depth, 1}, packed + column * depth, depth, row, column, results, finish)
+#define TILE(ROWS) \
+  narrow_tile<Sums, ROWS>({rows, depth, 1}, packed + column * depth, depth, row, column, results, finish)
     if constexpr (!std::is_same_v<Sums, EightByteSums>)  // which need one register more
       for (; row + 6 <= end && row + 8 != end; row += 6) TILE(6);  // two tiles of 4 beat 6 and 2
     for (; row + 4 <= end; row += 4) TILE(4);
