@@ -51,7 +51,7 @@ def _fault_of(device: torch.device) -> str | None:
     except RuntimeError as error:
         cause = str(error).partition("\n")[0]
         if "no kernel image" in cause:
-            remedy = "Install a PyTorch that is built for this card: for a V100, P100 or GTX 10xx, one for CUDA 12.6."
+            remedy = "Install a build for this card: for a V100, P100 or GTX 10xx, torch 2.8 to 2.14 for CUDA 12.6."
         else:
             remedy = "`nvidia-smi` shows the driver, and what else is using the card."
         return f"PyTorch {torch.__version__} cannot run on {device} ({cause}). {remedy}"
