@@ -424,6 +424,7 @@ def test_dropout_drops_its_share_keeps_the_mean_and_follows_the_seed():
     assert not FastDropout(1.0)(ones).any()
 
 
+@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="torch 2.8 has none")
 @pytest.mark.parametrize("shape", [(24, 8), (8, 24)])
 def test_muon_follows_pytorchs_own(shape):
     mine, theirs = nn.Parameter(torch.zeros(shape)), nn.Parameter(torch.zeros(shape))

@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from functools import partial
 
 import pytest
 import torch
@@ -180,13 +181,18 @@ def test_cudnn_is_not_handed_bf16():
 
 
 @pytest.mark.filterwarnings("ignore:.*(CUDA|cuda)")
-def test_cudnn_neither_rounds_fp32_nor_compiles_attention(monkeypatch):
+def test_cudnn_neither_rounds_fp32_nor_compiles_attention(monkeypatch, request):
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda *_, **__: True)
 
     def allowed():
-        return torch.backends.cudnn.allow_tf32, torch.backends.cuda.cudnn_sdp_enabled()
+        newer = getattr(getattr(torch.backends.cudnn, "rnn", None), "fp32_precision", None)
+        return newer == "tf32" if newer else torch.backends.cudnn.allow_tf32, torch.backends.cuda.cudnn_sdp_enabled()
 
+    if conv := getattr(torch.backends.cudnn, "conv", None):  # after a caller's own setting, the old flag cannot be read
+        request.addfinalizer(partial(setattr, conv, "fp32_precision", conv.fp32_precision))
+        conv.fp32_precision = "ieee"
     before = allowed()
+    assert before[0]
     with Runtime(torch.device("cuda"), "fp32").autocast():
         assert not allowed()[0]
     with Runtime(torch.device("cuda"), "bf16").autocast():

@@ -32,12 +32,13 @@ CUDA = torch.device("cuda", 0)
 
 @pytest.mark.parametrize(
     ("instructions", "expected"),
-    [("", "fp32"), ("avx2", "int16"), ("avx2 avx512", "fp32"), ("avx2 avx512 bf16", "bf16")],
+    [("", "fp32"), ("avx2", "int16"), ("avx2 avx512", "fp32"), ("avx2 avx512 bf16", "bf16"), ("amx", "bf16")],
 )
 def test_auto_precision_asks_the_hardware(monkeypatch, instructions, expected):
     monkeypatch.setattr(binding, "has_avx2", lambda: "avx2" in instructions)
     monkeypatch.setattr(binding, "has_avx512", lambda: "avx512" in instructions)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: "bf16" in instructions)
+    monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: "amx" in instructions)
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
     monkeypatch.setattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: True, raising=False)  # as on ARM
     assert Runtime.for_training("cpu", "auto").precision == expected
@@ -175,6 +176,15 @@ def test_typed_text_comes_through_pythons_console_stream(monkeypatch):
     assert list(read_standard_input(None)) == ["fünf", "шесть"]
 
 
+def test_standard_input_that_does_not_wait_is_named(monkeypatch):
+    reader, writer = os.pipe()
+    os.set_blocking(reader, False)
+    with os.fdopen(reader) as stdin, os.fdopen(writer, "w"):
+        monkeypatch.setattr(sys, "stdin", stdin)
+        with pytest.raises(UserError, match="not to wait"):
+            list(read_standard_input(None))
+
+
 def test_the_hint_names_windows_own_keys(cli, trained, monkeypatch):
     cli("translate", "--model", trained, "one.")  # imports what is needed, as this system
     typed = io.TextIOWrapper(io.BytesIO(b"one.\r\n"))
@@ -203,6 +213,7 @@ def test_an_idle_team_stands_by_for_as_long_as_the_cores_are_crowded(two_threads
         return len(list(Path("/proc/self/task").iterdir()))
 
     share = 0.0
+    monkeypatch.setattr(crowding, "_MOST_CORES_A_THREAD", 1000)
     monkeypatch.setattr(crowding, "_queueing_shares", shares)
     with crowding.yielding_when_crowded():
         python_threads, before, share = threading.active_count(), threads(), 0.5
@@ -220,3 +231,11 @@ def test_a_crowded_run_equals_an_idle_one_bit_for_bit(config, two_threads, monke
         monkeypatch.setattr(crowding, "_CROWDED", threshold)
         nmt.train(config, settings | {"output_dir": name}, device="cpu")
     assert_same_run("idle", "crowded")
+
+
+@needs_linux
+def test_no_idle_team_is_as_large_as_a_containers_host(two_threads, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(192))
+    before = threading.active_count()
+    with crowding.yielding_when_crowded():
+        assert threading.active_count() == before

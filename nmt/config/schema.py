@@ -312,7 +312,7 @@ class TrainingConfig(Section):
     """Updates of the weights."""
     max_minutes: Annotated[float, Field(gt=0)] | None = None
     """Minutes, counting data preparation and validation."""
-    batch_tokens: Count = fitted(2048, "256 to 2,048, by the corpus")
+    batch_tokens: Count = fitted(2048, "256 to 2,048, by the corpus; up to 8,192 on a GPU")
     """Target pieces, padding included, in one forward pass of one process."""
     accumulate: Count = 1
     """Forward passes per update."""

@@ -20,11 +20,12 @@ _TASKS = Path("/proc/self/task")
 _LOOK_SECONDS = 0.25
 _CROWDED, _CLEAR = 0.15, 0.08  # of a thread's time, spent in a queue
 _CLEAR_LOOKS = 8
+_MOST_CORES_A_THREAD = 8
 
 
 @contextmanager
 def yielding_when_crowded() -> Iterator[None]:
-    if torch.get_num_threads() == 1 or not _TASKS.exists() or not openmp.function("GOMP_parallel"):
+    if not _can_yield():
         yield
         return
     ended = Event()
@@ -35,6 +36,15 @@ def yielding_when_crowded() -> Iterator[None]:
     finally:
         ended.set()
         watcher.join()
+
+
+def _can_yield() -> bool:
+    """Not with few threads on a large host, where the idle team could exceed a container's limit on threads."""
+    if not (_TASKS.exists() and openmp.function("GOMP_parallel")):
+        return False
+    return (
+        torch.get_num_threads() > 1 and len(os.sched_getaffinity(0)) <= _MOST_CORES_A_THREAD * torch.get_num_threads()
+    )
 
 
 def _watch(ended: Event) -> None:

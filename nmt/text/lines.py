@@ -101,7 +101,13 @@ def as_declared(file: TextFile) -> TextFile:
 def read_standard_input(encoding: str | None) -> Iterator[str]:
     # Unbuffered, so that a line is handed on as soon as it is typed. On Windows, descriptor 0 garbles typed text.
     stream = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
-    chunks = iter(lambda: stream.read(CHUNK_BYTES), b"")
+
+    def read() -> bytes:
+        if (chunk := stream.read(CHUNK_BYTES)) is None:
+            raise UserError("standard input is set not to wait for text. Pipe it through `cat`, or use --input.")
+        return chunk
+
+    chunks = iter(read, b"")
     return split_lines(decode(chunks, "standard input", encoding), "standard input")
 
 

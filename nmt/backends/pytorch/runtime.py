@@ -1,7 +1,7 @@
 """A device, and the precision in which it computes."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -78,8 +78,16 @@ class Runtime:
 @contextmanager
 def _without_tf32() -> Iterator[None]:
     """cuDNN would keep only 10 bits of a whole sequence's numbers, which then disagree with the search's steps."""
-    before, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
-    try:
+    cudnn: Any = torch.backends.cudnn
+    if hasattr(getattr(cudnn, "rnn", None), "fp32_precision"):  # torch 2.8 has only the other flag
+        settings: list[tuple[Any, str, Any]] = [
+            (cudnn.rnn, "fp32_precision", "ieee"),
+            (cudnn.conv, "fp32_precision", "ieee"),
+        ]
+    else:
+        settings = [(cudnn, "allow_tf32", False)]
+    with ExitStack() as restoring:
+        for owner, name, value in settings:
+            restoring.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
         yield
-    finally:
-        torch.backends.cudnn.allow_tf32 = before
