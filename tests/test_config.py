@@ -180,7 +180,8 @@ def test_every_shipped_config_loads(path):
 
 def test_the_reference_page_and_the_json_schema_are_current():
     for path, text in runpy.run_path(str(ROOT / "scripts/config_reference.py"))["generated"]().items():
-        assert path.read_text() == text, "run scripts/config_reference.py"
+        parse = json.loads if path.suffix == ".json" else str  # pydantic's versions write 1 or 1.0
+        assert parse(path.read_text()) == parse(text), "run scripts/config_reference.py"
 
 
 @pytest.mark.parametrize(

@@ -46,10 +46,10 @@ def fill_rows(rows: Tensor) -> Tensor:
     return nn.functional.pad(rows, (0, 0, 0, -len(rows) % step)) if len(rows) % step else rows
 
 
-def rows_at_a_time(output_weight: Tensor) -> int:
+def rows_at_a_time(output_weight: Tensor, shrink: int = 1) -> int:
     """How many rows to turn into logits at once. It is a number that `fill_rows` leaves alone."""
     logits = _INT8_CHUNK if rounds_to_integers() else _CPU_CHUNK if output_weight.is_cpu else _GPU_CHUNK
-    return max(1, logits // len(output_weight) // 64) * 64
+    return max(1, logits // shrink // len(output_weight) // 64) * 64
 
 
 _method: ContextVar[Product] = ContextVar("product", default=direct_product)

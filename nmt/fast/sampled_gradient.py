@@ -24,7 +24,7 @@ def sampled_gradients(
     rows: Tensor, weight: Tensor, bias: Tensor, labels: Tensor, smoothing: float, consistency: float
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Stands in for `exact_gradients` of loss.py. It needs at least `GROUPS` pieces."""
-    to_logits, size = reused_product(weight, bias, rows.dtype), rows_at_a_time(weight)
+    to_logits, size = reused_product(weight, bias, rows.dtype), rows_at_a_time(weight, shrink=rows.itemsize // 2)
     points = torch.rand(len(rows), GROUPS, dtype=torch.float32)
     drawn = [
         sample_gradient(to_logits(filled_for(weight, chunk))[: len(chunk)], right, smoothing, consistency, at)

@@ -6,7 +6,7 @@ from torch import Tensor, float32, int32
 from nmt.kernels.binding import Array, run
 from nmt.kernels.matrices import PANEL, avx2_shape
 
-_BLOCK = 96  # rows in a task
+_BLOCK = 144  # rows in a task
 
 
 class PackedInt16:
