@@ -13,7 +13,7 @@ import torch.distributed as dist
 
 import nmt
 from nmt import RunError, UserError, atomic
-from nmt.backends.onnx.backend import _thread_count
+from nmt.backends.onnx import backend as onnx_backend
 from nmt.backends.pytorch import devices
 from nmt.backends.pytorch.runtime import Runtime
 from nmt.config.defaults import TOKENS_PER_SECOND, Workload
@@ -25,7 +25,7 @@ from nmt.text.lines import read_standard_input
 from nmt.tokenizer.learning import train_tokenizers
 from nmt.training import speed
 from nmt.training.distributed import join_team
-from tests.support import REQUIRED, assert_same_run, wait_for, write
+from tests.support import REQUIRED, assert_same_run, toy_pairs, wait_for, write
 
 CUDA = torch.device("cuda", 0)
 
@@ -82,12 +82,23 @@ def test_an_apple_gpu_is_used_only_when_asked_for(monkeypatch):
 
 def test_threads_keep_to_a_containers_quota_unless_their_number_is_given(two_threads, monkeypatch):
     monkeypatch.setattr(loky, "cpu_count", lambda: 1)
+    monkeypatch.setattr(onnx_backend, "_cores", onnx_backend._cores.__wrapped__)
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     devices.choose_device("cpu")
-    assert torch.get_num_threads() == _thread_count() == 2
+    assert torch.get_num_threads() == onnx_backend._thread_count() == 2
     monkeypatch.delenv("OMP_NUM_THREADS")
     devices.choose_device("cpu")
-    assert torch.get_num_threads() == _thread_count() == 1
+    assert torch.get_num_threads() == onnx_backend._thread_count() == 1
+
+
+def test_an_export_gives_each_thread_a_batch(exported, monkeypatch):
+    translator, sizes, lines = nmt.Translator.load(exported), [], list(dict(toy_pairs(12)))
+    expected, start = translator.translate(lines), translator._backend.start
+    monkeypatch.setattr(translator._backend, "start", lambda sources: sizes.append(len(sources)) or start(sources))
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    assert translator.translate(lines) == expected
+    assert len(sizes) == 2
+    assert max(sizes) - min(sizes) <= 1
 
 
 @pytest.mark.parametrize(

@@ -23,5 +23,8 @@ class Backend(Protocol):
     def attention(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
         """The weights [H, T, S] of each pair. In an ensemble they are the first model's."""
 
+    def fewest_batches(self) -> int:
+        """Fewer would leave cores idle."""
+
     def map(self, run: Callable[[list[int]], Result], batches: Sequence[list[int]]) -> Iterable[Result]:
         """Runs the batches, as many at a time as suits the hardware, and keeps their order."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import regex
@@ -48,9 +48,6 @@ _PATTERNS = {
         r"(?:%(?![sd](?!\p{L}))|[‰\p{Sc}])?"
     ],
 }
-_SPAN = regex.compile(
-    "|".join(f"(?P<{kind}>{'|'.join(forms)})" for kind, forms in _PATTERNS.items()), regex.V1 | regex.S
-)
 _MAY_HOLD_ONE = re.compile(r"[\d%{$<&@#\\/_`:;-]|\.\w")
 _TAG = regex.compile(r"<(/?)([\w:.-]+)")
 _VOID = regex.compile(r"(?i:br|hr|wbr)\d*")
@@ -65,11 +62,17 @@ class Span(NamedTuple):
     text: str
 
 
+@cache  # compiling it takes longer than translating a line
+def _any_span() -> regex.Pattern[str]:
+    kinds = (f"(?P<{kind}>{'|'.join(forms)})" for kind, forms in _PATTERNS.items())
+    return regex.compile("|".join(kinds), regex.V1 | regex.S)
+
+
 @lru_cache(maxsize=8)  # several stages ask about one text in turn
 def find_spans(text: str) -> tuple[Span, ...]:
     if not _MAY_HOLD_ONE.search(text):
         return ()
-    return tuple(Span(*found.span(), str(found.lastgroup), found[0]) for found in _SPAN.finditer(text))
+    return tuple(Span(*found.span(), str(found.lastgroup), found[0]) for found in _any_span().finditer(text))
 
 
 def replace_spans(text: str, spans: Sequence[Span], new: Callable[[Span], str]) -> str:

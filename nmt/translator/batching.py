@@ -1,5 +1,6 @@
 """Hands sentences to a back end in batches of similar length, and restores their order."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import TypeVar
@@ -13,6 +14,7 @@ from nmt.search.quota import Quota
 from nmt.search.sampling import Sampler
 
 T = TypeVar("T")
+_FEW_SENTENCES = 4  # not worth parting
 _FORCED_PIECES = 1024  # per batch; each takes a row of V log-probabilities
 _SEARCHED_PIECES = 1 << 16  # source pieces times beams per batch
 _SAMPLED_CANDIDATES = 1 << 20  # per batch and step
@@ -75,6 +77,8 @@ def _in_batches(
 ) -> list[T]:
     """Calls `run` on batches of indices, longest sentences first."""
     order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+    if len(order) > _FEW_SENTENCES:
+        max_sentences = min(max_sentences, max(_FEW_SENTENCES, math.ceil(len(order) / backend.fewest_batches())))
     batches, start = [], 0
     while start < len(order):
         batches.append(order[start : start + max(1, min(max_sentences, max_pieces // lengths[order[start]]))])

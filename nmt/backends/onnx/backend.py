@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 
@@ -51,6 +52,9 @@ class OnnxBackend:
         (state,) = self._states(self.networks[:1], sources)
         weights = np.concatenate([state.step(last, graphs.ATTENTION) for last, _ in _teacher_forcing(targets)], 2)
         return [each[:, : len(t), : len(s)] for each, s, t in zip(weights, sources, targets, strict=True)]
+
+    def fewest_batches(self) -> int:
+        return _thread_count()
 
     def map(self, run: Callable[[list[int]], Result], batches: Sequence[list[int]]) -> Iterable[Result]:
         """Each batch has one thread."""
@@ -113,7 +117,12 @@ def _mean_probability(log_probs: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _thread_count() -> int:
+    given = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, int(given)) if given.isdecimal() else min(_cores(), _MOST_THREADS)
+
+
+@cache
+def _cores() -> int:
     import loky  # it knows a container's quota, but is too slow to import for a single line
 
-    given = os.environ.get("OMP_NUM_THREADS", "")
-    return int(given) if given.isdecimal() else min(loky.cpu_count(), _MOST_THREADS)
+    return loky.cpu_count()

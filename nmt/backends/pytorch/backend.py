@@ -55,6 +55,9 @@ class TorchBackend:
             weights = self.models[0](batch.source, batch.previous).weights.float().cpu().numpy()
         return [each[:, : len(t), : len(s)] for each, s, t in zip(weights, sources, targets, strict=True)]
 
+    def fewest_batches(self) -> int:
+        return 1
+
     def map(self, run: Callable[[list[int]], Result], batches: Sequence[list[int]]) -> Iterable[Result]:
         return two_at_a_time(run, batches) if self.runtime.device.type == "cpu" else map(run, batches)
 
