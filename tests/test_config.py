@@ -3,6 +3,7 @@ import json
 import runpy
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -179,9 +180,10 @@ def test_every_shipped_config_loads(path):
 
 
 def test_the_reference_page_and_the_json_schema_are_current():
+    is_pinned = f"pydantic=={version('pydantic')}" in (ROOT / "constraints.txt").read_text().split()
     for path, text in runpy.run_path(str(ROOT / "scripts/config_reference.py"))["generated"]().items():
-        parse = json.loads if path.suffix == ".json" else str  # pydantic's versions write 1 or 1.0
-        assert parse(path.read_text()) == parse(text), "run scripts/config_reference.py"
+        if is_pinned or path.suffix != ".json":  # other versions of pydantic spell the same schema otherwise
+            assert path.read_text() == text, "run scripts/config_reference.py"
 
 
 @pytest.mark.parametrize(
