@@ -20,9 +20,10 @@ Backward = Callable[[Tensor, Any], tuple[Tensor, Tensor, Any]]
 
 
 def can_fuse(tensor: Tensor, is_lstm: bool) -> bool:
-    name, device = f"aten::_thnn_fused_{'lstm' if is_lstm else 'gru'}_cell", tensor.device.type
-    key = torch._C._dispatch_key_for_device(device)
-    return binding.handles(tensor) or torch._C._dispatch_has_kernel_for_dispatch_key(name, key)
+    if binding.handles(tensor):
+        return True
+    name, key = "lstm" if is_lstm else "gru", torch._C._dispatch_key_for_device(tensor.device.type)
+    return torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::_thnn_fused_{name}_cell", key)
 
 
 def lstm(x: Tensor, u: Tensor, cell: Tensor) -> tuple[Tensor, Tensor, Backward]:

@@ -30,15 +30,15 @@ def added(tensor: Tensor, other: Tensor | None) -> Tensor:
 class Linear:
     def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
         self.weight, self.bias, self.notes = weight, bias, list[tuple[Tensor, Tensor]]()
-        self.lowered = None if weight.is_cpu else weight.detach().to(dtype)
-        self.forward = reused_product(weight, bias, dtype)
-        self.backward = reused_product(weight.T, None, dtype)
+        self.matrix = weight if weight.is_cpu else weight.detach().to(dtype)  # a CPU's is rounded as it is packed
+        self.forward = reused_product(self.matrix, bias, dtype)
+        self.backward = reused_product(self.matrix.T, None, dtype)
 
     def __call__(self, inputs: Tensor) -> Step:
         def back(gradient: Tensor, plus: Tensor | None = None) -> Tensor:
             self.notes.append((gradient, inputs))
-            if plus is not None and self.lowered is not None:
-                return plus.addmm(gradient, self.lowered)
+            if plus is not None and not self.matrix.is_cpu:
+                return plus.addmm(gradient, self.matrix)
             return added(self.backward(gradient), plus)
 
         return self.forward(inputs), back

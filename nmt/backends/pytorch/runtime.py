@@ -24,16 +24,9 @@ class Runtime:
     @classmethod
     def for_training(cls, device: str, precision: str) -> "Runtime":
         chosen = choose_device(device)
-        has_int16 = chosen.type == "cpu" and binding.has_avx2()
-        if precision == "int16" and not has_int16:
+        if precision == "int16" and not _has_int16(chosen):
             raise UserError("training in int16 needs a CPU with AVX2, and the C++ kernels. Use --precision auto.")
-        if precision == "auto" and has_bf16(chosen):
-            precision = "bf16"
-        elif precision == "auto":  # with AVX-512, floats are as fast as int16
-            precision = (
-                "int16" if has_int16 and not binding.has_avx512() else "fp16" if chosen.type == "cuda" else "fp32"
-            )
-        return cls(chosen, precision)
+        return cls(chosen, _fastest_precision(chosen) if precision == "auto" else precision)
 
     @classmethod
     def for_decoding(cls, device: str, precision: str, int8_suits: bool) -> "Runtime":
@@ -73,6 +66,18 @@ class Runtime:
         precision = "fp32 with int16 products" if self.precision == "int16" else self.precision
         absent = ", without the C++ kernels (slower)" if binding.library is None else ""
         return f"cpu ({torch.get_num_threads()} threads), {precision}{absent}"
+
+
+def _has_int16(device: torch.device) -> bool:
+    return device.type == "cpu" and binding.has_avx2()
+
+
+def _fastest_precision(device: torch.device) -> str:
+    if has_bf16(device):
+        return "bf16"
+    if device.type == "cuda":
+        return "fp16"
+    return "int16" if _has_int16(device) and not binding.has_avx512() else "fp32"  # it gains nothing with AVX-512
 
 
 @contextmanager
