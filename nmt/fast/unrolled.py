@@ -1,7 +1,7 @@
 """Teacher forcing for the decoders that must go step by step, as one operation.
 
 Autograd would add up every weight's gradient at every step, and keep a record of each small operation.
-Here a step's backward pass is written out, which takes a third of the operations.
+Here a step's backward pass is written out, which takes under half the operations.
 """
 
 from collections.abc import Callable

@@ -29,7 +29,7 @@ constexpr float ROUNDER = 12582912.f;
 
 INLINE float larger(float x, float y) { return x > y ? x : y; }
 
-// The largest of `measure(i)` for i below `count`, and `least`. Every compiler vectorises this form.
+// The largest of `measure(i)` for i below `count`, and `least`. Its lanes need no reduction clause.
 template <class Measure>
 INLINE float largest_of(int64_t count, float least, const Measure& measure) {
   constexpr int64_t LANES = 32;
