@@ -46,10 +46,17 @@ def each_thread_count(request):
         request.getfixturevalue("two_threads")
 
 
-@pytest.fixture(params=["this CPU", "no AMX", "only AVX2"])
+LACKING = {
+    "this CPU": set(),
+    "no AMX": {"use_amx"},
+    "plain AVX-512": {"use_amx", "has_bf16", "has_vnni"},
+    "only AVX2": {"use_amx", "has_bf16", "has_vnni", "use_avx512"},
+}
+
+
+@pytest.fixture(params=LACKING)
 def each_cpu(request, monkeypatch):
-    lacking = {"this CPU": (), "no AMX": ["use_amx"], "only AVX2": binding.FLAGS.keys() - {"has_avx2"}}[request.param]
-    for name in binding.FLAGS.keys() & lacking:
+    for name in binding.FLAGS.keys() & LACKING[request.param]:
         monkeypatch.setattr(binding.FLAGS[name], "value", False)
 
 
