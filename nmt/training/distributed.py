@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import torch
 import torch.distributed as dist
 
+from nmt.backends.pytorch.devices import is_one_of_several
 from nmt.errors import RunError, UserError
 from nmt.log import log
 
@@ -72,7 +73,7 @@ def refuse_shared_gpu(device: str) -> None:
             f"--device {device} would put all of this machine's processes on one GPU. "
             "Use --device cuda, and pick the cards with CUDA_VISIBLE_DEVICES."
         )
-    if device.lower() == "mps" and int(os.environ.get("WORLD_SIZE", "1")) > 1:
+    if device.lower() == "mps" and is_one_of_several():
         raise UserError("--device mps takes one process only. Run it without torchrun.")
 
 
@@ -80,7 +81,7 @@ def refuse_shared_gpu(device: str) -> None:
 def join_team(device: torch.device) -> Iterator[Team]:
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+    if not is_one_of_several():
         yield Team()
         return
     try:

@@ -11,6 +11,11 @@ from nmt.errors import UserError
 from nmt.log import log
 
 
+def is_one_of_several() -> bool:
+    """Whether `torchrun` started other processes beside this one."""
+    return int(os.environ.get("WORLD_SIZE", "1")) > 1
+
+
 def choose_device(name: str) -> torch.device:
     kind, colon, index = name.lower().partition(":")
     if kind not in ("auto", "cpu", "cuda", "mps") or (colon and (kind != "cuda" or not index.isdecimal())):
@@ -29,7 +34,7 @@ def choose_device(name: str) -> torch.device:
     device = torch.device("cuda", number)
     if not (fault := _fault_of(device)):
         return device
-    if kind == "cuda" or int(os.environ.get("WORLD_SIZE", "1")) > 1:  # a job's processes must agree on the kind
+    if kind == "cuda" or is_one_of_several():  # a job's processes must agree on the kind
         raise UserError(f"{fault} Or use --device cpu.")
     log.warning(f"{fault} The CPU is used instead.")
     return _cpu()
