@@ -8,8 +8,10 @@ that it replaced. The strings and the word list are model-written.
 import argparse
 import re
 from collections.abc import Callable
+from pathlib import Path
 from random import Random
 from statistics import median
+from tempfile import TemporaryDirectory
 from timeit import timeit
 from typing import NamedTuple
 
@@ -61,6 +63,15 @@ NOUNS = dict(
 )
 OTHER_WORDS = {"red": "rot", "blue": "blau", "young": "jung", "little": "klein", "sitting": "sitz", "playing": "spiel"}
 NUMBERS = {"two": "zwei", "three": "drei", "four": "vier", "five": "fünf", "six": "sechs"}
+TERMS = dict(
+    re.findall(
+        r"(\w+):(\w+)",
+        """man:Herr woman:Dame dog:Köter boy:Knabe girl:Mädel child:Sprössling shirt:Bluse street:Allee water:Gewässer
+        beach:Küste ball:Kugel hat:Kappe table:Tafel building:Bauwerk field:Acker grass:Rasen group:Schar bike:Velo
+        jacket:Blouson people:Bürger""",
+    )
+)
+"""A glossary of words that the corpus usually translates otherwise."""
 
 
 class Case(NamedTuple):
@@ -169,6 +180,16 @@ def compare(protected: Translator, bare: Translator, sources: list[str], referen
     print(f"Time to translate, over the bare network's: {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})")
 
 
+def follow_glossary(model: str, sources: list[str]) -> None:
+    with TemporaryDirectory() as folder:
+        glossary = Path(folder, "terms.tsv")
+        glossary.write_text("".join(f"{word}\t{term}\n" for word, term in TERMS.items()), encoding="utf-8")
+        outputs = Translator.load(model, glossary=glossary).translate(sources)
+    pairs = zip(sources, outputs, strict=True)
+    followed = [TERMS[word] in output for source, output in pairs for word in TERMS if once(word, source)]
+    print(f"A glossary of {len(TERMS)} nouns was followed in {sum(followed):,} of {len(followed):,} uses")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
@@ -181,6 +202,7 @@ def main() -> None:
     print(f"Unchanged: cased BLEU {corpus_bleu(clean, [references]).score:.2f}")
     if options.bare:
         compare(translator, Translator.load(options.bare), sources, references)
+    follow_glossary(options.model, sources)
     print("| Change | Lines | Kept | BLEU | Flagged |\n| --- | --- | --- | --- | --- |")
     for title, change in CHANGES.items():
         random = Random(1)
