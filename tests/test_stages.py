@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import nmt
 from nmt.folder.model import ModelFolder
+from nmt.stages.checks import Checks
 from nmt.stages.confidence import Confidence
 from nmt.stages.glossary import Glossary
 from nmt.stages.pipeline import Pipeline
@@ -134,6 +135,21 @@ def test_what_looks_wrong_gets_a_warning(pipeline, written, code):
     assert through(
         pipeline, "The man sees the dog with the hat." if code == "length" else "The man sees.", lambda _: written
     ).warnings == (code,)
+
+
+@pytest.mark.parametrize(
+    ("written", "warnings"),
+    [
+        ("Aus <alt> wird <neu>", ()),
+        ("Из <старый> в <новый>", ()),
+        ("Aus <neu> wird <neu>", ("changed",)),
+        ("Aus <alt> wird neu", ("changed",)),
+        ("Aus <alt> wird <neu> <neu>", ("changed",)),
+    ],
+)
+def test_words_in_angle_brackets_may_be_translated_but_not_lost_or_made_one(written, warnings):
+    passage = Checks(None)(Segment("Turn <old> into <new>"))
+    assert passage.finish([Draft(written, -1.0, ("piece",))]).warnings == warnings
 
 
 SPANS = ["%s", "%d", "{0}", "{name}", "https://example.org/a", "notes.txt", "4711", "😀", "Xiomara", '<x id="7"/>']

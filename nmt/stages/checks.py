@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from nmt.stages.stage import Draft, Passage, Segment, changed
-from nmt.text.spans import find_spans, is_bare_opening
+from nmt.text.spans import bare_openings, find_spans, is_bare_opening
 
 _SAME_WORDS, _SAME_LETTERS = re.compile(r"(?<!\S)((?:\S{1,40} ){1,4}?)\1\1"), re.compile(r"([^\W\d]{2,8}?)\1\1\1")
 _SHORTEST_STUTTER = 8  # letters
@@ -47,7 +47,8 @@ def _stutters(text: str) -> bool:
 
 def _fixed_parts(text: str) -> list[str]:
     """Its placeholders and tags, its numbers' digits in whatever script and grouping, and its unmatched brackets."""
-    parts: list[str] = []
+    bracketed = bare_openings(text)  # <old> and <new> may be translated, but not lost or made one
+    parts = [f"{len(bracketed)} bracketed, {len(set(bracketed))} different"]
     for span in find_spans(text):
         if span.kind in ("number", "code"):
             parts += (str(int(digit)) for digit in span.text if digit.isdecimal())

@@ -119,5 +119,10 @@ def is_bare_opening(tag: str) -> bool:
     return bool(_BARE_OPENING.fullmatch(tag)) and not is_break(tag) and not is_block(tag)
 
 
+def bare_openings(text: str) -> list[str]:
+    """In any script, unlike its tags."""
+    return list(filter(is_bare_opening, _BARE_OPENING.findall(text))) if "<" in text else []
+
+
 def is_block(tag: str) -> bool:
     return bool(_BLOCK.fullmatch(tag_name(tag)[0]))
