@@ -1,4 +1,4 @@
-# The best RNN recipe for half an hour on the Multi30k training set. scripts/score_like_papers.py scores it as papers do.
+# The best recipe found for the Multi30k training set. scripts/score_like_papers.py scores it as papers do.
 output_dir: runs/multi30k-en-de-best
 data:
   source_lang: en
@@ -9,11 +9,11 @@ data:
 text: {protect: false}  # the bare network, as papers measure it
 tokenizer: {vocab_size: 12000}
 model:
-  hidden_size: 224
-  dropout: 0.2
+  hidden_size: 192
+  dropout: 0.15
 training:
-  max_minutes: 28
-  batch_tokens: 3072
+  max_epochs: 28
   word_dropout: 0.1
   consistency_weight: 1.0
-  validate_every: 1000
+  validate_every: 2000
+decoding: {length_penalty: 1.5}

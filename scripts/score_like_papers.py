@@ -1,4 +1,4 @@
-"""Scores a model on its run's test set as Multi30k papers do: lowercased, Moses-normalised and tokenised."""
+"""Scores a run's first direction on its test set as Multi30k papers do: lowercased, Moses-normalised and tokenised."""
 
 import argparse
 
@@ -17,11 +17,12 @@ def as_in_papers(lines: list[str], language: str) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", help="a run folder")
-    run = parser.parse_args().run
-    translator = Translator.load(run)
-    sources, references = RunFolder(run).prepared.held_out("test")
+    folder = RunFolder(parser.parse_args().run)
+    first = folder.directions(folder.config())[0]
+    translator = Translator.load(folder.path, source_lang=first.source_lang, target_lang=first.target_lang)
+    sources, references = folder.prepared.held_out("test", first)
     hypotheses, references = (
-        as_in_papers(lines, translator.target_lang) for lines in (translator.translate(sources), references)
+        as_in_papers(lines, first.target_lang) for lines in (translator.translate(sources), references)
     )
     print(corpus_bleu(hypotheses, [references], tokenize="none", force=True))
 
