@@ -46,8 +46,11 @@ def _stutters(text: str) -> bool:
 
 
 def _fixed_parts(text: str) -> list[str]:
-    """Its placeholders and tags, its numbers' digits in whatever script and grouping, and its unmatched brackets."""
-    bracketed = bare_openings(text)  # <old> and <new> may be translated, but not lost or made one
+    """Its placeholders and tags, its numbers' digits in whatever script and grouping, and its unmatched brackets.
+
+    Words such as `<old>` and `<new>` are only counted: they may be translated, but not lost or made one.
+    """
+    bracketed = bare_openings(text)
     parts = [f"{len(bracketed)} bracketed, {len(set(bracketed))} different"]
     for span in find_spans(text):
         if span.kind in ("number", "code"):

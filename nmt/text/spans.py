@@ -120,7 +120,7 @@ def is_bare_opening(tag: str) -> bool:
 
 
 def bare_openings(text: str) -> list[str]:
-    """In any script, unlike its tags."""
+    """Also those such as `<файл>`, which `find_spans` misses because a tag starts with a Latin letter."""
     return list(filter(is_bare_opening, _BARE_OPENING.findall(text))) if "<" in text else []
 
 
