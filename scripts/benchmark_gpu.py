@@ -1,50 +1,71 @@
-"""On a machine with CUDA: runs the `gpu` tests, then prints training speed in fp32, bf16 and fp16.
+"""On a machine with CUDA: prints the speed of an update in each precision, and without CUDA graphs.
 
-It trains on the synthetic corpus, so it needs no download.
+All models train on Multi30k's batches and pieces. It is downloaded, or read from NMT_DATA_DIR.
 """
 
 import argparse
 import statistics
-import subprocess
-import sys
 import tempfile
+import time
+from itertools import islice
 from pathlib import Path
 
 import torch
-import yaml
-from measuring import CONFIGS, measure, train_command, train_lines
+from measuring import CONFIGS, measure, train_command
 
-MODELS = ("multi30k-en-de.yaml", "wmt-lstm.yaml", "wmt-transformer-base.yaml")
+from nmt.backends.pytorch.runtime import Runtime
+from nmt.config.loading import load_settings
+from nmt.config.resolving import resolve
+from nmt.folder.run import RunFolder
+from nmt.model.seq2seq import Seq2Seq
+from nmt.training.course import training_set
+from nmt.training.distributed import Team
+from nmt.training.feed import shares
+from nmt.training.replaying import ReplayingUpdater
+from nmt.training.update import Updater
+
+MODELS = ("multi30k-en-de", "multi30k-bahdanau-gru", "multi30k-transformer-tiny", "wmt-lstm", "wmt-transformer-base")
+WAYS = {
+    "fp32": ("fp32", ReplayingUpdater),
+    "bf16": ("bf16", ReplayingUpdater),
+    "fp16": ("fp16", ReplayingUpdater),
+    "bf16 without graphs": ("bf16", Updater),
+}
+WARM_UP_PASSES = 2  # a shape is recorded when it comes again
 
 
-def tokens_per_second(config: Path, precision: str, device: str, steps: int) -> float:
-    tree = yaml.safe_load(config.read_text())
-    with tempfile.TemporaryDirectory() as run:
-        batch_tokens = tree["training"].get("batch_tokens", 2048)
-        training = {
-            "max_steps": steps,
-            "log_every": max(1, steps // 5),
-            "batch_tokens": batch_tokens,
-            "precision": precision,
-        }
-        settings = {"output_dir": run, "model": tree.get("model"), "training": training, "decoding.beam_size": 1}
-        measure([*train_command(CONFIGS / "synthetic.yaml", settings), "--device", device])
-        return statistics.median(line["tokens_per_second"] for line in train_lines(Path(run)))
+def tokens_per_second(folder: RunFolder, model: str, precision: str, kind: type[Updater], updates: int) -> float:
+    config = resolve(load_settings(CONFIGS / f"{model}.yaml", {"training.accumulate": 1}))
+    runtime, tokenizers = Runtime.for_training("cuda", precision), folder.tokenizers(folder.config())
+    network = Seq2Seq(config.model, *map(len, tokenizers), config.training.word_dropout).to(runtime.device)
+    updater = kind(network, tokenizers, config, runtime, Team())
+    data = training_set(config, folder.prepared, tokenizers)
+    batches, speeds = list(islice(shares(data, config.training, Team(), runtime.device, 0, 0), updates)), []
+    for _ in range(WARM_UP_PASSES + 3):
+        started = time.perf_counter()
+        tokens = sum(outcome.tokens for each in batches if (outcome := updater.update(each.work, 1e-4)).applied)
+        torch.cuda.synchronize()
+        speeds.append(tokens / (time.perf_counter() - started))
+    return statistics.median(speeds[WARM_UP_PASSES:])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=100)
-    steps = parser.parse_args().steps
+    parser.add_argument("--updates", type=int, default=12, help="in each pass")
+    updates = parser.parse_args().updates
     if not torch.cuda.is_available():
-        sys.exit("PyTorch sees no CUDA GPU.")
-    tests = subprocess.run([sys.executable, "-m", "pytest", "--quiet", "-m", "gpu"], cwd=CONFIGS.parent)
+        parser.error("PyTorch sees no CUDA GPU.")
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}: target tokens per second")
-    print("| Model of | fp32 | bf16 | fp16 |\n| --- | --- | --- | --- |")
-    for name in MODELS:
-        speeds = (tokens_per_second(CONFIGS / name, precision, "cuda", steps) for precision in ("fp32", "bf16", "fp16"))
-        print(f"| {name} | " + " | ".join(f"{speed:,.0f}" for speed in speeds) + " |", flush=True)
-    sys.exit(tests.returncode)
+    print(f"| Model | {' | '.join(WAYS)} |\n|{' --- |' * (len(WAYS) + 1)}")
+    with tempfile.TemporaryDirectory() as run:
+        settings = {"output_dir": run, "training.max_steps": 1, "text.protect": False}
+        measure(train_command(CONFIGS / "multi30k-en-de.yaml", settings))
+        for model in MODELS:
+            cells = []
+            for way in WAYS.values():
+                cells.append(f"{tokens_per_second(RunFolder(Path(run)), model, *way, updates):,.0f}")
+                torch.cuda.empty_cache()
+            print(f"| `{model}` | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

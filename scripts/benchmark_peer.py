@@ -66,6 +66,7 @@ NETWORKS = {
         {"model": {"type": "transformer", "hidden_size": 256, "dropout": 0.2}},
     ),
 }
+PEER_ON_GPU = {"world_size": 1, "gpu_ranks": [0], "num_workers": 2}
 EXACT = {"training.exact_gradient": True}
 REPORT_STEPS = 20
 SENTENCES = 5000
@@ -78,8 +79,9 @@ def unspaced(piece: str) -> str:
 
 
 class Bench:
-    def __init__(self, folder: Path, environment: Path, precision: str) -> None:
+    def __init__(self, folder: Path, environment: Path, precision: str, device: str) -> None:
         self.folder, self.bin, self.precision = folder, environment / "bin", precision
+        self.on_device, self.has_gpu = ["--device", device], device == "cuda"
         folder.mkdir(parents=True, exist_ok=True)
         if not (self.bin / "onmt_train").exists():
             subprocess.run([sys.executable, "-m", "venv", environment], check=True)
@@ -89,7 +91,7 @@ class Bench:
     def prepare(self, steps: int) -> None:
         """Trains a model of each to translate with, unless it is there, and gives the peer nmt's pieces."""
         self.ours = self.folder / f"nmt-{steps}"
-        measure(train_command(REFERENCE, {"output_dir": self.ours, "training.max_steps": steps}))
+        measure(train_command(REFERENCE, {"output_dir": self.ours, "training.max_steps": steps}) + self.on_device)
         tokenizer = Tokenizer((self.ours / "tokenizer.model").read_bytes())
         counts: Counter[str] = Counter()
         for language in ("de", "en"):
@@ -113,6 +115,7 @@ class Bench:
 
     def train_peer(self, changes: dict, steps: int) -> Result:
         options = {"save_model": "timed", "train_steps": steps, "report_every": REPORT_STEPS}
+        options |= PEER_ON_GPU if self.has_gpu else {}
         (self.folder / "peer.yaml").write_text(yaml.safe_dump(PEER_REFERENCE | options | changes))
         finished = self.run_peer("onmt_train", "-config", "peer.yaml")
         speeds = [float(speed) for speed in re.findall(r"/\s*(\d+) tok/s", finished.log)]
@@ -121,17 +124,18 @@ class Bench:
     def train_nmt(self, changes: dict, steps: int, precision: str | None = None) -> Result:
         run = self.folder / "timed"
         settings = {"output_dir": run, "training.max_steps": steps, "training.log_every": REPORT_STEPS}
-        options = ["--restart", "--device", "cpu", "--precision", precision or self.precision]
+        options = ["--restart", *self.on_device, "--precision", precision or self.precision]
         finished = measure([*train_command(REFERENCE, settings | changes | {"decoding.beam_size": 1}), *options])
         return statistics.harmonic_mean(line["tokens_per_second"] for line in train_lines(run)[1:]), finished.peak_mb
 
     def translate_peer(self) -> Result:
         files = ("-model", self.theirs, "-src", "input.pieces", "-output", "peer.out")
-        return self.run_peer("onmt_translate", *files, "-beam_size", 5, "-batch_size", 64, "-length_penalty", "avg")[:2]
+        place = ("-gpu", 0, "-batch_size", 256) if self.has_gpu else ("-batch_size", 64)
+        return self.run_peer("onmt_translate", *files, *place, "-beam_size", 5, "-length_penalty", "avg")[:2]
 
     def translate_nmt(self, precision: str) -> Result:
         files = ("--model", self.ours, "--input", self.folder / "input.txt", "--output", self.folder / "nmt.out")
-        return measure([*NMT, "translate", *files, "--beam", 5, "--device", "cpu", "--precision", precision])[:2]
+        return measure([*NMT, "translate", *files, "--beam", 5, *self.on_device, "--precision", precision])[:2]
 
 
 def compare(peer: Callable[[], Result], ours: dict[str, Callable[[], Result]], rounds: int, is_time: bool) -> None:
@@ -151,24 +155,24 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=Path("runs/bench"))
     parser.add_argument("--environment", type=Path, default=Path(".venv-bench"))
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--steps", type=int, default=60, help="of each timed training")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--steps", type=int, default=60, help="of each timed training; a GPU needs several hundred")
     parser.add_argument("--model-steps", type=int, default=600, help="of the models that translate")
     parser.add_argument("--precision", default="auto", help="of nmt's training; OpenNMT-py has only fp32 on a CPU")
     parser.add_argument("--no-training", action="store_true", help="times translating only")
     options = parser.parse_args()
-    bench = Bench(options.folder.resolve(), options.environment.resolve(), options.precision)
+    bench = Bench(options.folder.resolve(), options.environment.resolve(), options.precision, options.device)
     bench.prepare(options.model_steps)
     print(f"{hardware()}. Medians of {options.rounds} rounds, with the range.")
     print("| Measure | OpenNMT-py | nmt | Ratio | Peak MB, OpenNMT-py / nmt |\n| --- | --- | --- | --- | --- |")
     for name, (theirs, mine) in () if options.no_training else NETWORKS.items():
-        ways = {
-            f"Training {name}, tokens/s": partial(bench.train_nmt, mine, options.steps),
-            "The same in fp32, with the exact gradient": partial(bench.train_nmt, mine | EXACT, options.steps, "fp32"),
-        }
+        train = partial(bench.train_nmt, steps=options.steps)
+        ways = {f"Training {name}, tokens/s": partial(train, mine)}
+        if not bench.has_gpu:
+            ways["The same in fp32, with the exact gradient"] = partial(train, mine | EXACT, precision="fp32")
         compare(partial(bench.train_peer, theirs, options.steps), ways, options.rounds, is_time=False)
-    ways = {
-        f"Translating, `--precision {each}`, seconds": partial(bench.translate_nmt, each) for each in ("auto", "fp32")
-    }
+    precisions = ["auto"] if bench.has_gpu else ["auto", "fp32"]
+    ways = {f"Translating, `--precision {each}`, seconds": partial(bench.translate_nmt, each) for each in precisions}
     compare(bench.translate_peer, ways, options.rounds, is_time=True)
     theirs, mine = ((bench.folder / name).read_text(encoding="utf-8") for name in ("peer.out", "nmt.out"))
     print(f"Words written: OpenNMT-py {theirs.count('▁'):,}, nmt {len(mine.split()):,}")

@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 from random import Random
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,10 @@ from nmt.folder.tensors import read_tensors
 from nmt.kernels import binding
 from nmt.model.seq2seq import Seq2Seq
 from nmt.symbols import END
+from nmt.tokenizer import Tokenizers
+from nmt.training.distributed import Team
+from nmt.training.feed import Work
+from nmt.training.update import Updater
 from nmt.translator.batching import search_all
 
 ROOT = Path(__file__).parents[1]
@@ -268,3 +273,36 @@ def batch_of(sources, targets):
 def gradients(module, loss):
     names, parameters = zip(*module.named_parameters(), strict=True)
     return dict(zip(names, torch.autograd.grad(loss, parameters), strict=True))
+
+
+def updater_for(architecture="lstm-luong-last", runtime=None, kind=Updater):
+    runtime, tokenizer = runtime or Runtime(torch.device("cpu"), "fp32"), SimpleNamespace(pieces=list("abcdefghijkl"))
+    model = tiny_model(architecture, dtype=torch.float32).to(runtime.device)
+    return kind(model, Tokenizers(tokenizer, tokenizer), tiny_config({}), runtime, Team())
+
+
+def assert_same_updates(plain, other, tolerance):
+    """Over batches of two shapes, with other pieces, lengths, dropout masks and learning rates each time."""
+    for updater in (plain, other):
+        updater.model.train()
+        updater.scaler = torch.amp.GradScaler(updater.runtime.device.type, 64.0, enabled=updater.scaler.is_enabled())
+    for step in range(1, 5):
+        work = [
+            Work(batch_of(random_sentences([7, step, 4]), random_sentences([step, 6, 5])), step, True),
+            Work(batch_of(random_sentences([3, 2]), random_sentences([5, 5 - step])), 10 + step, True),
+        ]
+        other.model.load_state_dict(plain.model.state_dict())  # so that rounding does not add up
+        before, found = _flat(plain.parameters), []
+        for updater in (plain, other):
+            outcome = updater.update(work, 0.01 * step)
+            assert outcome.applied
+            found.append((outcome, _flat(each.grad for each in updater.parameters), _flat(updater.parameters) - before))
+        (outcome, gradient, change), (other_outcome, other_gradient, other_change) = found
+        assert other_outcome == pytest.approx(outcome, rel=tolerance)
+        assert (other_gradient - gradient).norm() < tolerance * gradient.norm()
+        # Adam makes a whole step of a gradient that is mere rounding.
+        assert float(other_change @ gradient) == pytest.approx(float(change @ gradient), rel=tolerance)
+
+
+def _flat(tensors):
+    return torch.cat([each.detach().flatten() for each in tensors]).cpu()

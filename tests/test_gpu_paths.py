@@ -17,7 +17,14 @@ from nmt.kernels import binding
 from nmt.model.recurrence import gru_gates, lstm_gates
 from nmt.training.loss import Objective
 from nmt.training.optimizer import Muon, orthogonalize
-from tests.support import batch_of, every_architecture, fast_model, gradients, random_sentences, tiny_model
+from tests.support import (
+    batch_of,
+    every_architecture,
+    fast_model,
+    gradients,
+    random_sentences,
+    tiny_model,
+)
 
 STEPPING = {
     f"{cell}-{order}-{query}-{score}": {"model.cell": cell, "model.attention.query": query, "model.residual": residual}
@@ -142,6 +149,8 @@ def test_a_batchs_tensors_are_freed_without_the_garbage_collector(like_cuda, arc
             return result
 
     made, objective = [], Objective(fast_model(architecture).train(), 0.1, 0.0)
+    with Watcher():  # a process's first mode imports modules, and that holds on to the callers' frames
+        torch.zeros(1)
     gc.disable()
     try:
         with Watcher():

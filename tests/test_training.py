@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -7,11 +5,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import nmt
 from nmt.backends.pytorch.runtime import Runtime
 from nmt.config.schema import TrainingConfig
-from nmt.tokenizer import Tokenizers
-from nmt.training.distributed import Team
 from nmt.training.feed import Work
 from nmt.training.progress import Progress
-from nmt.training.update import Updater
 from nmt.training.validation import Validation, Validator
 from tests.support import (
     batch_of,
@@ -21,9 +16,8 @@ from tests.support import (
     needs_kernels,
     random_sentences,
     sets,
-    tiny_config,
-    tiny_model,
     toy_pairs,
+    updater_for,
     write_pairs,
 )
 
@@ -156,12 +150,6 @@ def test_the_best_weights_are_kept_and_patience_stops_the_run(cli, config, monke
     assert nmt.Translator.load("run")._backend.models[0].output_bias.equal(seen[1])
 
 
-def updater_for(architecture="lstm-luong-last", precision="fp32"):
-    model = tiny_model(architecture, dtype=torch.float32)
-    tokenizer = SimpleNamespace(pieces=list("abcdefghijkl"))
-    return Updater(model, Tokenizers(tokenizer, tokenizer), tiny_config({}), Runtime(CPU, precision), Team())
-
-
 @pytest.mark.parametrize("architecture", ["lstm-luong-last", "gru-bahdanau-sum", "transformer-pre"])
 def test_accumulation_gives_the_gradient_of_one_large_batch(architecture):
     sources, targets, found = random_sentences([3, 6, 2, 5]), random_sentences([7, 2, 2, 4]), []
@@ -176,7 +164,7 @@ def test_accumulation_gives_the_gradient_of_one_large_batch(architecture):
 
 def test_fp16_skips_an_overflowing_step_lowers_its_scale_and_unscales_the_gradient():
     work = [Work(batch_of(random_sentences([4, 6]), random_sentences([5, 3])), 0, True)]
-    half, full = updater_for(precision="fp16"), updater_for()
+    half, full = updater_for(runtime=Runtime(CPU, "fp16")), updater_for()
     half.scaler = torch.amp.GradScaler("cpu", init_scale=2.0**24)
     before = half.model.target_embedding.detach().clone()
     assert not half.update(work, 0.1).applied

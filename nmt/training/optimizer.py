@@ -65,15 +65,16 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         (group,) = self.param_groups
+        kept = 1 - group["lr"] * group["weight_decay"]  # in a CUDA graph, the learning rate is a tensor
         by_shape = defaultdict(list)
         for matrix in group["params"]:
             if matrix.grad is not None:
                 by_shape[matrix.shape].append(matrix)
         for shape, matrices in by_shape.items():
             directions = orthogonalize(torch.stack([self._nesterov(matrix) for matrix in matrices]), self.dtype)
+            rate = matrices[0].new_ones(()) * (-group["lr"] * 0.2 * max(shape) ** 0.5)
             for matrix, direction in zip(matrices, directions, strict=True):
-                matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                matrix.add_(direction, alpha=-group["lr"] * 0.2 * max(shape) ** 0.5)
+                matrix.mul_(kept).addcmul_(direction, rate)
 
     def _nesterov(self, matrix: Any) -> Tensor:
         state = self.state[matrix]

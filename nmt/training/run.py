@@ -34,13 +34,13 @@ from nmt.training.distributed import Team, join_team, refuse_shared_gpu
 from nmt.training.feed import shares
 from nmt.training.loop import Loop
 from nmt.training.progress import Progress
+from nmt.training.replaying import fastest_updater
 from nmt.training.report import Report
 from nmt.training.setup import set_up
 from nmt.training.signals import saying_how_to_resume, stop_requests
 from nmt.training.speed import relative_speed
 from nmt.training.testing import run_test_sets
 from nmt.training.transfer import inherited_weights, report_what_is_kept
-from nmt.training.update import Updater
 from nmt.training.validation import Validator
 
 
@@ -101,7 +101,7 @@ def fit(given: Settings, restart: bool, device: str) -> bool:
 def _train(config: Config, folder: RunFolder, runtime: Runtime, team: Team, resuming: bool, started: float) -> None:
     tokenizers = folder.tokenizers(config)
     model = _first_model(config, tokenizers, resuming).to(runtime.device)
-    updater = Updater(model, tokenizers, config, runtime, team)
+    updater = fastest_updater(model, tokenizers, config, runtime, team)
     progress = (
         load_checkpoint(folder.checkpoint, updater)
         if resuming
@@ -144,7 +144,8 @@ def _train(config: Config, folder: RunFolder, runtime: Runtime, team: Team, resu
 
 def _try_step(runtime: Runtime, config: Config, prepared: Prepared) -> None:
     tokenizers, alone = prepared.tokenizers(), Team()
-    updater = Updater(_first_model(config, tokenizers, False).to(runtime.device), tokenizers, config, runtime, alone)
+    model = _first_model(config, tokenizers, False).to(runtime.device)
+    updater = fastest_updater(model, tokenizers, config, runtime, alone)
     share = next(shares(training_set(config, prepared, tokenizers), config.training, alone, runtime.device, 0, 0))
     updater.update(share.work, config.training.learning_rate)
 

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from typing import NamedTuple
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from nmt.backends.pytorch.runtime import Runtime
@@ -33,6 +33,7 @@ class Outcome(NamedTuple):
 class Updater:
     def __init__(self, model: Seq2Seq, tokenizers: Tokenizers, config: Config, runtime: Runtime, team: Team) -> None:
         self.model, self.runtime, self.team = accelerate(model), runtime, team
+        self.parameters = list(model.parameters())
         training, self.clip_norm = config.training, config.training.clip_norm
         may_sample = not training.exact_gradient and runtime.precision != "fp16"
         self.samples_gradient = may_sample and sampled_gradient.pays_for(model.output_weight)
@@ -52,24 +53,24 @@ class Updater:
         )
 
     def update(self, work: Sequence[Work], learning_rate: float) -> Outcome:
-        loss, tokens = self.accumulate_gradients(work)
+        own_loss, tokens = self.accumulate_gradients(work)
         for optimizer in self.optimizers:
             self.scaler.unscale_(optimizer)
-        parameters = list(self.model.parameters())
-        norm = nn.utils.get_total_norm([each.grad for each in parameters if each.grad is not None])
+        norm = nn.utils.get_total_norm([each.grad for each in self.parameters if each.grad is not None])
+        (loss,) = self.team.sum([own_loss.item()])  # the first wait for a GPU, so all else is queued before it
         applied = math.isfinite(loss) and math.isfinite(size := norm.item())
         if applied:
             if 0 < self.clip_norm < size:
-                nn.utils.clip_grads_with_norm_(parameters, self.clip_norm, norm)
-            for optimizer in self.optimizers:
-                for group in optimizer.param_groups:
-                    group["lr"] = learning_rate
-                optimizer.step()
+                nn.utils.clip_grads_with_norm_(self.parameters, self.clip_norm, norm)
+            self.step(learning_rate)
         self.scaler.update()
         return Outcome(loss, tokens, applied)
 
-    def accumulate_gradients(self, work: Sequence[Work]) -> tuple[float, float]:
-        """Leaves the gradient of the loss per target token, over all batches of all processes."""
+    def accumulate_gradients(self, work: Sequence[Work]) -> tuple[Tensor, float]:
+        """Leaves the gradient of the loss per target token, over all batches of all processes.
+
+        Returns this process's loss, and the tokens of all.
+        """
         self.model.zero_grad()
         (tokens,) = self.team.sum([sum(len(each.batch.labels) for each in work if each.counts)])
         total = torch.zeros((), device=self.runtime.device)
@@ -84,4 +85,10 @@ class Updater:
                 self.scaler.scale(loss * self.team.size / tokens).backward()
             total += loss.detach()
             del loss  # its graph holds packed copies of the weights
-        return self.team.sum([total.item()])[0], tokens
+        return total, tokens
+
+    def step(self, learning_rate: float | Tensor) -> None:
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = learning_rate
+            optimizer.step()
