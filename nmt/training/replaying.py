@@ -31,7 +31,7 @@ class ReplayingUpdater(Updater):
     def __init__(self, model: Seq2Seq, tokenizers: Tokenizers, config: Config, runtime: Runtime, team: Team) -> None:
         super().__init__(model, tokenizers, config, runtime, team)
         self.graphs = Graphs(runtime.device)
-        self.multiple = 8 if config.training.subword_dropout else 1  # it changes lengths after batches are planned
+        self.multiple = 4 if config.training.subword_dropout else 1  # it changes lengths after batches are planned
         self.loss, self.loss_scale, self.learning_rate = (torch.zeros((), device=runtime.device) for _ in range(3))
         self.gradients = [torch.zeros_like(parameter) for parameter in self.parameters]
         for parameter, gradient in zip(self.parameters, self.gradients, strict=True):
