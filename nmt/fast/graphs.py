@@ -46,12 +46,14 @@ class Graphs:
             function(*(each.to(self.device, non_blocking=True) for each in inputs))
 
     def _may_record(self) -> bool:
-        if not self.is_full and not self._has_room():
+        if self.is_full or len(self.recordings) >= _MOST_GRAPHS:
+            return False
+        if not self._has_room():
             torch.cuda.empty_cache()
             if not self._has_room():
                 log.info("The GPU has too little free memory for more CUDA graphs. Training goes on without them.")
                 self.is_full = True
-        return not self.is_full and len(self.recordings) < _MOST_GRAPHS
+        return not self.is_full
 
     def _has_room(self) -> bool:
         """The pool is lost to all else, so there must be enough for it and for a call that is not replayed."""
