@@ -28,9 +28,9 @@ from tests.support import (
 pytestmark = pytest.mark.gpu
 
 
-@pytest.fixture(autouse=True)
-def with_graphs(monkeypatch):
-    monkeypatch.setenv("NMT_CUDA_GRAPHS", "1")
+@pytest.fixture(params=["0", "1"], ids=["plain", "graphs"])
+def each_updater(request, monkeypatch):
+    monkeypatch.setenv("NMT_CUDA_GRAPHS", request.param)
 
 
 @every_architecture
@@ -47,7 +47,7 @@ def test_a_gpu_gives_the_cpus_loss_and_gradients(architecture):
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
 @pytest.mark.parametrize("architecture", ["lstm-luong-last", "gru-bahdanau-sum", "input-feeding", "transformer-pre"])
-def test_a_run_learns_resumes_and_translates_on_either_device(config, architecture, precision):
+def test_a_run_learns_resumes_and_translates_on_either_device(each_updater, config, architecture, precision):
     settings = ARCHITECTURES[architecture] | {"training.precision": precision, "training.validate_every": 30}
     for steps in (30, 90):
         nmt.train(config, settings | {"training.max_steps": steps}, device="cuda")
@@ -75,7 +75,7 @@ def test_replayed_updates_equal_plain_ones(architecture, precision):
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
 @pytest.mark.parametrize("architecture", ["lstm-luong-last", "gru-bahdanau-sum", "transformer-pre"])
-def test_a_resumed_run_equals_an_unbroken_one(config, architecture, precision, monkeypatch):
+def test_a_resumed_run_equals_an_unbroken_one(each_updater, config, architecture, precision, monkeypatch):
     settings = ARCHITECTURES[architecture] | {"training.precision": precision, "training.max_steps": 40}
     nmt.train(config, settings | {"output_dir": "unbroken"}, device="cuda")
     on_call(monkeypatch, Updater, "update", [26], throw(Killed()))
@@ -86,7 +86,7 @@ def test_a_resumed_run_equals_an_unbroken_one(config, architecture, precision, m
 
 
 @pytest.mark.parametrize("architecture", ["lstm-luong-last", "gru-bahdanau-sum", "transformer-pre"])
-def test_a_run_moves_between_devices(config, architecture):
+def test_a_run_moves_between_devices(each_updater, config, architecture):
     settings = ARCHITECTURES[architecture] | {"training.precision": "auto", "training.validate_every": 30}
     for steps, device in [(30, "cpu"), (60, "cuda"), (90, "cpu")]:
         nmt.train(config, settings | {"training.max_steps": steps}, device=device)
@@ -105,6 +105,7 @@ def test_running_out_of_memory_in_a_recording_names_the_remedy(config, monkeypat
     def run_out(loss):
         return torch.empty(1 << 40, device="cuda") if torch.cuda.is_current_stream_capturing() else loss
 
+    monkeypatch.setenv("NMT_CUDA_GRAPHS", "1")
     with monkeypatch.context() as patch:
         on_call(patch, Objective, "forward", range(1, 13), run_out)
         with pytest.raises(nmt.RunError, match=r"out of memory .* Halve training\.batch_tokens"):

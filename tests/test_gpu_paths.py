@@ -17,14 +17,7 @@ from nmt.kernels import binding
 from nmt.model.recurrence import gru_gates, lstm_gates
 from nmt.training.loss import Objective
 from nmt.training.optimizer import Muon, orthogonalize
-from tests.support import (
-    batch_of,
-    every_architecture,
-    fast_model,
-    gradients,
-    random_sentences,
-    tiny_model,
-)
+from tests.support import batch_of, every_architecture, fast_model, gradients, random_sentences, tiny_model
 
 STEPPING = {
     f"{cell}-{order}-{query}-{score}": {"model.cell": cell, "model.attention.query": query, "model.residual": residual}
