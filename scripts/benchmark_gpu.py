@@ -34,13 +34,13 @@ WAYS = {
 WARM_UP_PASSES = 2  # a shape is recorded when it comes again
 
 
-def tokens_per_second(folder: RunFolder, model: str, precision: str, kind: type[Updater], updates: int) -> float:
+def tokens_per_second(folder: RunFolder, model: str, precision: str, kind: type[Updater], steps: int) -> float:
     config = resolve(load_settings(CONFIGS / f"{model}.yaml", {"training.accumulate": 1}))
     runtime, tokenizers = Runtime.for_training("cuda", precision), folder.tokenizers(folder.config())
     network = Seq2Seq(config.model, *map(len, tokenizers), config.training.word_dropout).to(runtime.device)
     updater = kind(network, tokenizers, config, runtime, Team())
     data = training_set(config, folder.prepared, tokenizers)
-    batches, speeds = list(islice(shares(data, config.training, Team(), runtime.device, 0, 0), updates)), []
+    batches, speeds = list(islice(shares(data, config.training, Team(), runtime.device, 0, 0), steps)), []
     for _ in range(WARM_UP_PASSES + 3):
         started = time.perf_counter()
         tokens = sum(outcome.tokens for each in batches if (outcome := updater.update(each.work, 1e-4)).applied)
@@ -51,8 +51,8 @@ def tokens_per_second(folder: RunFolder, model: str, precision: str, kind: type[
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--updates", type=int, default=12, help="in each pass")
-    updates = parser.parse_args().updates
+    parser.add_argument("--steps", type=int, default=12, help="in each pass")
+    steps = parser.parse_args().steps
     if not torch.cuda.is_available():
         parser.error("PyTorch sees no CUDA GPU.")
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}: target tokens per second")
@@ -63,7 +63,7 @@ def main() -> None:
         for model in MODELS:
             cells = []
             for way in WAYS.values():
-                cells.append(f"{tokens_per_second(RunFolder(Path(run)), model, *way, updates):,.0f}")
+                cells.append(f"{tokens_per_second(RunFolder(Path(run)), model, *way, steps):,.0f}")
                 torch.cuda.empty_cache()
             print(f"| `{model}` | {' | '.join(cells)} |", flush=True)
 
