@@ -27,7 +27,7 @@ def errors(found, expected, dim):
 
 
 @pytest.mark.parametrize("rows", [1, 5, 13, 200, 601])
-@pytest.mark.parametrize("shape", [(64, 32), (70, 51), (17, 300), (33, 1)])
+@pytest.mark.parametrize("shape", [(64, 32), (70, 51), (17, 300), (33, 1), (2100, 40)])
 def test_products_and_gradients_keep_three_digits_in_rows_of_any_size(two_threads, rows, shape):
     matrix, bias = torch.randn(shape), torch.randn(shape[0])
     inputs = torch.randn(rows, shape[1]) * torch.logspace(-9, 6, rows)[:, None]

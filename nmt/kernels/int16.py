@@ -6,7 +6,8 @@ from torch import Tensor, float32, int32
 from nmt.kernels.binding import Array, run
 from nmt.kernels.matrices import PANEL, avx2_shape
 
-_BLOCK = 144  # rows in a task
+_BLOCK, _SHARE = 48, 1024  # the most rows, or outputs, in a task: a faster thread can take over small ones
+_FEW_ROWS = 144  # for each thread
 
 
 class PackedInt16:
@@ -33,9 +34,10 @@ class PackedInt16:
     def __call__(self, inputs: Tensor) -> Tensor:
         rows, count, threads = tuple(inputs.shape[:-1]), inputs.numel() // self.inputs, torch.get_num_threads()
         results = inputs.new_empty((*rows, self.outputs))
-        # With few rows the threads divide the outputs, so that each reads only its own part of the matrix.
-        blocks, shares = (1, threads) if count <= _BLOCK * threads else (threads * -(-count // (threads * _BLOCK)), 1)
-        block, share = max(1, -(-count // (blocks * 6))) * 6, -(-self.outputs // (shares * PANEL)) * PANEL
+        block, shares = _BLOCK, 1
+        if count <= _FEW_ROWS * threads:  # the threads divide the outputs, so that each reads only part of the matrix
+            block, shares = max(1, count), threads * -(-self.outputs // (threads * _SHARE))
+        share = -(-self.outputs // (shares * PANEL)) * PANEL
         given = (inputs.contiguous(), float32, (*rows, self.inputs)), *self._arrays
         sizes = count, self.outputs, self.inputs, block, share
         tasks = -(-count // block) * -(-self.outputs // share)

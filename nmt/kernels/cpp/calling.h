@@ -3,6 +3,8 @@
 
 #pragma once
 
+#include <algorithm>
+#include <atomic>
 #include <tuple>
 
 #include "cpu.h"
@@ -41,17 +43,35 @@ struct PerCpu<kernel, void (*)(Arguments...)> {
   }
 };
 
+// Cores are seldom equally fast. So a thread starts on a share of its own, whose rows it may still have in its cache,
+// and then helps with the others'. No result depends on which thread takes a row.
+template <class Take>
+void share_out(int64_t rows, const Take& take) {
+  constexpr int64_t MOST_SHARES = 32, BITES = 16;
+  struct alignas(64) {
+    std::atomic<int64_t> taken{0};
+  } progress[MOST_SHARES];
+  auto work = [&] {
+    int64_t shares = std::min<int64_t>(nmt_threads.count(), MOST_SHARES), own = nmt_threads.own_number();
+    int64_t bite = std::max<int64_t>(1, rows / (shares * BITES));
+    for (int64_t turn = 0; turn < shares; turn++) {
+      int64_t share = (own + turn) % shares, start = rows * share / shares, end = rows * (share + 1) / shares;
+      for (int64_t first; (first = start + progress[share].taken.fetch_add(bite)) < end;)
+        take(first, std::min(first + bite, end));
+    }
+  };
+  nmt_threads.start([](void* each) { (*(decltype(work)*)each)(); }, &work, 0, 0);
+}
+
 template <class... Arguments>
 void run(void (*kernel)(int64_t, Arguments...), int64_t rows, const int64_t* words, int64_t worth_threads) {
   std::tuple<Arguments...> arguments;
   std::apply([&](auto&... each) { ((each = bits_as<Arguments>(*words++)), ...); }, arguments);
-  auto take_share = [&](int64_t thread, int64_t threads) {
-    for (int64_t row = rows * thread / threads; row < rows * (thread + 1) / threads; row++)
-      std::apply([&](auto... each) { kernel(row, each...); }, arguments);
+  auto take = [&](int64_t first, int64_t end) {
+    for (int64_t row = first; row < end; row++) std::apply([&](auto... each) { kernel(row, each...); }, arguments);
   };
-  if (rows < worth_threads || !nmt_threads.start) return take_share(0, 1);
-  auto work = [](void* share) { (*(decltype(take_share)*)share)(nmt_threads.own_number(), nmt_threads.count()); };
-  nmt_threads.start(work, &take_share, 0, 0);
+  if (rows < worth_threads || !nmt_threads.start) return take(0, rows);
+  share_out(rows, take);
 }
 
 }  // namespace
