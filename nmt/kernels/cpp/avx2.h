@@ -28,11 +28,6 @@ AVX2 INLINE EightFloats add_eight_products(EightFloats sums, __m256i inputs, __m
   asm("vfmadd231ps %2, %1, %0" : "+x"(sums) : "x"(inputs), "x"(weights));
   return sums;
 }
-AVX2 INLINE EightIntegers add_eight_products(EightIntegers sums, __m256i inputs, __m256i weights) {
-  __m256i products;
-  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sums), "=&x"(products) : "x"(inputs), "x"(weights));
-  return sums;
-}
 // The first instruction adds two products in 16 bits, which the inputs' scale must allow for.
 AVX2 INLINE EightByteSums add_eight_products(EightByteSums sums, __m256i inputs, __m256i unsigned_weights) {
   __m256i products;
@@ -40,6 +35,19 @@ AVX2 INLINE EightByteSums add_eight_products(EightByteSums sums, __m256i inputs,
       : "+x"(sums), "=&x"(products)
       : "x"(inputs), "x"(unsigned_weights), "x"(_mm256_set1_epi16(1)));
   return sums;
+}
+
+template <class Sums>
+AVX2 INLINE void add_row(Sums& left, Sums& right, __m256i inputs, __m256i left_weights, __m256i right_weights) {
+  if constexpr (std::is_same_v<Sums, EightIntegers>) {  // with both products first, the CPU fills its ports better
+    __m256i first, second;  // one output each, or GCC keeps the sums in memory
+    asm volatile("vpmaddwd %2, %1, %0" : "=x"(first) : "x"(inputs), "x"(left_weights));
+    asm volatile("vpmaddwd %2, %1, %0" : "=x"(second) : "x"(inputs), "x"(right_weights));
+    asm volatile("vpaddd %1, %0, %0" : "+x"(left) : "x"(first));
+    asm volatile("vpaddd %1, %0, %0" : "+x"(right) : "x"(second));
+  } else {
+    left = add_eight_products(left, inputs, left_weights), right = add_eight_products(right, inputs, right_weights);
+  }
 }
 
 // 6 × 16 sums fill 12 of AVX2's 16 registers. `finish(sums, row, column)` makes eight sums into eight results.
@@ -55,8 +63,7 @@ AVX2 INLINE void narrow_tile(Inputs given, const word* half, int64_t depth, int6
     __m256i left_weights = _mm256_loadu_si256((__m256i*)half), right_weights = _mm256_loadu_si256((__m256i*)half + 1);
     EACH_ROW(r) {
       __m256i inputs = _mm256_set1_epi32(rows[r * given.row_stride + i * given.word_stride]);
-      left[r] = add_eight_products(left[r], inputs, left_weights);
-      right[r] = add_eight_products(right[r], inputs, right_weights);
+      add_row(left[r], right[r], inputs, left_weights, right_weights);
     }
   }
   float spare[ROWS][HALF];  // takes a tile that would stick out of the results

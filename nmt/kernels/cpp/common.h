@@ -46,8 +46,7 @@ INLINE float largest_of(int64_t count, float least, const Measure& measure) {
 
 // exp(x) = 2^n · exp(r) with |r| <= ln(2)/2, in a form that the compiler vectorises.
 INLINE float exponential(float x) {
-  x = x < -80.f ? -80.f : x;
-  x = x > 80.f ? 80.f : x;
+  x = __builtin_copysignf(__builtin_fabsf(x) > 80 ? 80 : __builtin_fabsf(x), x);  // GCC makes two limits slower
   float shifted = x * 1.44269504f + ROUNDER, n = shifted - ROUNDER;
   float r = x - n * 0.693359375f + n * 2.12194440e-4f;
   float series = 1 + r * (1 + r * (1.f / 2 + r * (1.f / 6 + r * (1.f / 24 + r * (1.f / 120 + r * (1.f / 720))))));

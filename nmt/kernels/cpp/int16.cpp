@@ -60,6 +60,19 @@ AVX2 void multiply_int16(int64_t task, const float* rows, const word* packed, co
                 outputs);
 }
 
+// Adds the product of two half panels to 16 × 16 sums. Inlined, it would be short of registers.
+AVX2 __attribute__((noinline)) void add_square(const word* gradients, const float* scales, const word* inputs,
+                                               int64_t depth, float* sums, int64_t stride) {
+  auto add = [=](EightIntegers products, int64_t row, int64_t column) AVX2 {
+    return _mm256_fmadd_ps(_mm256_cvtepi32_ps((__m256i)products), _mm256_set1_ps(scales[row]),
+                           _mm256_loadu_ps(sums + row * stride + column));
+  };
+#define TILE(ROWS, row) \
+  narrow_tile<EightIntegers, ROWS>({gradients, 1, HALF}, inputs, depth, row, 0, {sums, HALF, stride}, add)
+  TILE(6, 0), TILE(5, 6), TILE(5, 11);
+#undef TILE
+}
+
 // As `add_gradients` in product.cpp. A task is 32 outputs.
 AVX2 void add_int16_gradients(int64_t task, const float* gradients, const word* packed, const float* input_scales,
                               float* d_matrix, float* d_bias, int64_t count, int64_t outputs, int64_t inputs) {
@@ -73,19 +86,9 @@ AVX2 void add_int16_gradients(int64_t task, const float* gradients, const word* 
     pack_columns(gradients + start * outputs + first, taken, outputs, height, strip, scales, totals);
     for (int64_t i = 0; i < height; i++) d_bias[first + i] += totals[i];
     for (int64_t input = 0; input < inputs; input += HALF)
-      for (int64_t top = 0; top < height; top += HALF) {
-        const word* half = packed + input * ((count + 1) / 2) + start / 2 * HALF;
-        const float* own_scales = scales + top;
-        float* own = sums.data() + top * filled;
-        auto add = [=](EightIntegers products, int64_t row, int64_t column) AVX2 {
-          return _mm256_fmadd_ps(_mm256_cvtepi32_ps((__m256i)products), _mm256_set1_ps(own_scales[row]),
-                                 _mm256_loadu_ps(own + row * filled + column));
-        };
-#define TILE(ROWS, row) \
-  narrow_tile<EightIntegers, ROWS>({strip + top * depth, 1, HALF}, half, depth, row, input, {own, filled, filled}, add)
-        TILE(6, 0), TILE(5, 6), TILE(5, 11);
-#undef TILE
-      }
+      for (int64_t top = 0; top < height; top += HALF)
+        add_square(strip + top * depth, scales + top, packed + input * ((count + 1) / 2) + start / 2 * HALF, depth,
+                   sums.data() + top * filled + input, filled);
   }
   for (int64_t row = 0; row < height; row++)
     EACH(i, inputs) d_matrix[(first + row) * inputs + i] += sums[row * filled + i] * input_scales[i];
