@@ -110,6 +110,8 @@ def test_a_native_kernel_equals_its_twin_in_float64(kernel, dtype, tolerance, sc
     found, expected = ([each, *torch.autograd.grad(each, inputs, direction.to(each.dtype))] for each in (fast, plain))
     for mine, theirs in zip(found, expected, strict=True):
         assert (mine.double() - theirs).norm() <= tolerance * theirs.norm()
+    with torch.no_grad():
+        assert function(*inputs).equal(fast)
 
 
 @needs_kernels

@@ -49,8 +49,8 @@ def test_the_device_line_says_when_the_kernels_are_absent(monkeypatch):
 
 
 CALLS = {
-    "lstm_forward": (cells.lstm_forward, [(4, 24), (4, 24), (4, 6)]),
-    "lstm_backward": (cells.lstm_backward, [(4, 24), (4, 24), (4, 6), (4, 6), (4, 6)]),
+    "lstm_forward": (cells.lstm_forward, [(4, 24), (4, 24), (4, 6), (4, 24)]),
+    "lstm_backward": (cells.lstm_backward, [(4, 24), (4, 6), (4, 6), (4, 6)]),
     "gru_forward": (cells.gru_forward, [(4, 18), (4, 18), (4, 6)]),
     "gru_backward": (cells.gru_backward, [(4, 18), (4, 18), (4, 6), (4, 6)]),
     "additive_forward": (layers.additive_forward, [(4, 3, 6), (4, 5, 6), (6,)]),
@@ -88,6 +88,18 @@ def test_packed_matrices_refuse_wrong_inputs(fault):
     for packed in (matrices.Packed(matrix, None, torch.float32), int8.PackedInt8(matrix.char(), *torch.ones(2, 5))):
         with pytest.raises(ValueError, match="takes a contiguous"):
             packed(rows)
+
+
+@needs_kernels
+@pytest.mark.parametrize("threads", [2, 3, 40])
+@pytest.mark.parametrize("rows", [9, 41, 1999])
+def test_threads_that_help_each_other_take_each_row_once(two_threads, threads, rows):
+    given, found = [torch.randn(rows, *shape) for shape in ((1, 6), (2, 6), (1, 2))], []
+    for count in (1, threads):
+        torch.set_num_threads(count)
+        sums = torch.zeros(rows, 2, 6), torch.zeros(rows, 1, 6)  # a row that was taken twice would be added twice
+        found.append([layers.add_additive_gradients(*given[:2], torch.ones(6), given[2], *sums), *sums])
+    torch.testing.assert_close(*found, rtol=0, atol=0)
 
 
 @needs_kernels

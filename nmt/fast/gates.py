@@ -29,11 +29,11 @@ def can_fuse(tensor: Tensor, is_lstm: bool) -> bool:
 def lstm(x: Tensor, u: Tensor, cell: Tensor) -> tuple[Tensor, Tensor, Backward]:
     """On a CPU the cell is in float32, because it adds up."""
     if binding.handles(x):
-        cell = cell.float()
-        hidden, new_cell = cells.lstm_forward(x, u, cell)
+        cell, opened = cell.float(), torch.empty_like(x)
+        hidden, new_cell = cells.lstm_forward(x, u, cell, opened)
 
         def backward(d_hidden: Tensor, d_new_cell: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-            d_gates, d_cell = cells.lstm_backward(x, u, cell, d_hidden, d_new_cell)
+            d_gates, d_cell = cells.lstm_backward(opened, cell, d_hidden, d_new_cell)
             return d_gates, d_gates, d_cell
 
         return hidden, new_cell, backward
@@ -58,7 +58,11 @@ def gru(x: Tensor, u: Tensor, hidden: Tensor) -> tuple[Tensor, None, Backward]:
 def fast_lstm_gates(x: Tensor, u: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
     """Stands in for `lstm_gates`."""
     if can_fuse(x, is_lstm=True):
-        hidden, new_cell = _Gates.apply(lstm, _rows(x), _rows(u.to(x.dtype)), _rows(cell))
+        rows = _rows(x), _rows(u.to(x.dtype))
+        if binding.handles(x) and not torch.is_grad_enabled():  # decoding has no use for the opened gates
+            hidden, new_cell = cells.lstm_forward(*rows, _rows(cell).float())
+        else:
+            hidden, new_cell = _Gates.apply(lstm, *rows, _rows(cell))
         return hidden.view(cell.shape), new_cell.view(cell.shape)
     hidden, cell = lstm_gates(x.to(torch.promote_types(x.dtype, torch.float32)), u, cell)
     return hidden.to(x.dtype), cell

@@ -69,9 +69,9 @@ class _NativeSequence(torch.autograd.Function):
         if len(weight) == 4 * weight.size(1):
             memories = torch.empty_like(hidden, dtype=torch.float32)
             memories[0] = 0
-        tensors = from_inputs, torch.empty_like(from_inputs), hidden, memories
-        ctx.save_for_backward(*tensors, weight)
-        cells.Sequence(*tensors).forward(packed(weight, bias, from_inputs.dtype))
+        tensors = torch.empty_like(from_inputs), hidden, memories
+        ctx.save_for_backward(from_inputs if memories is None else None, *tensors, weight)
+        cells.Sequence(from_inputs, *tensors).forward(packed(weight, bias, from_inputs.dtype))
         return hidden[1:]
 
     @staticmethod

@@ -1,4 +1,4 @@
-// The gates of an LSTM and a GRU. x is W·input + b and u is U·hidden + b. A backward pass computes the gates again.
+// The gates of an LSTM and a GRU. x is W·input + b and u is U·hidden + b.
 
 #pragma once
 
@@ -6,37 +6,32 @@
 
 namespace {
 
-struct LstmUnit {
-  float input, forget, candidate, output, cell;
-};
-
+// It leaves the opened gates for the backward pass, unless their place is null. That place may be u.
 template <class T>
-INLINE LstmUnit lstm_unit(const T* x, const T* u, float cell, int64_t i, int64_t d) {
-  float input = sigmoid(get(x[i]) + get(u[i])), forget = sigmoid(get(x[d + i]) + get(u[d + i]));
-  float candidate = squash(get(x[2 * d + i]) + get(u[2 * d + i]));
-  float output = sigmoid(get(x[3 * d + i]) + get(u[3 * d + i]));
-  return {input, forget, candidate, output, forget * cell + input * candidate};
-}
-
-template <class T>
-INLINE void lstm_forward(int64_t row, const T* x, const T* u, const float* cell, T* hidden, float* new_cell,
+INLINE void lstm_forward(int64_t row, const T* x, const T* u, const float* cell, T* gates, T* hidden, float* new_cell,
                          int64_t d) {
   int64_t at = row * d;
+  T unwanted[4 * d];
+  x += 4 * at, u += 4 * at, gates = gates ? gates + 4 * at : unwanted;
   EACH(i, d) {
-    auto [input, forget, candidate, output, next] = lstm_unit(x + 4 * at, u + 4 * at, cell[at + i], i, d);
-    new_cell[at + i] = next;
+    float input = sigmoid(get(x[i]) + get(u[i])), forget = sigmoid(get(x[d + i]) + get(u[d + i]));
+    float candidate = squash(get(x[2 * d + i]) + get(u[2 * d + i]));
+    float output = sigmoid(get(x[3 * d + i]) + get(u[3 * d + i]));
+    put(gates[i], input), put(gates[d + i], forget), put(gates[2 * d + i], candidate), put(gates[3 * d + i], output);
+    float next = new_cell[at + i] = forget * cell[at + i] + input * candidate;
     put(hidden[at + i], output * squash(next));
   }
 }
 
 template <class T>
-INLINE void lstm_backward(int64_t row, const T* x, const T* u, const float* cell, const T* d_hidden,
-                          const float* d_new_cell, T* d_gates, float* d_cell, int64_t d) {
+INLINE void lstm_backward(int64_t row, const T* gates, const float* cell, const T* d_hidden, const float* d_new_cell,
+                          T* d_gates, float* d_cell, int64_t d) {
   int64_t at = row * d;
-  d_gates += 4 * at;
+  gates += 4 * at, d_gates += 4 * at;
   EACH(i, d) {
-    auto [input, forget, candidate, output, next] = lstm_unit(x + 4 * at, u + 4 * at, cell[at + i], i, d);
-    float squashed = squash(next), d_out = get(d_hidden[at + i]);
+    float input = get(gates[i]), forget = get(gates[d + i]);
+    float candidate = get(gates[2 * d + i]), output = get(gates[3 * d + i]);
+    float squashed = squash(forget * cell[at + i] + input * candidate), d_out = get(d_hidden[at + i]);
     float d_next = d_new_cell[at + i] + d_out * output * (1 - squashed * squashed);
     put(d_gates[i], d_next * candidate * input * (1 - input));
     put(d_gates[d + i], d_next * cell[at + i] * forget * (1 - forget));
@@ -46,6 +41,7 @@ INLINE void lstm_backward(int64_t row, const T* x, const T* u, const float* cell
   }
 }
 
+// A GRU's backward pass computes its gates again.
 struct GruUnit {
   float reset, update, candidate;
 };

@@ -1,6 +1,6 @@
-// A GRU or an LSTM over a whole sequence. Arrays are [T, B, ...], and those of
-// states have the first state in front. Sentences do not depend on each other, so a task takes a share of
-// them through all the steps, and no thread waits for another. A GRU has null for its cells.
+// A GRU or an LSTM over a whole sequence. Arrays are [T, B, ...], and those of states have the first state in front.
+// Sentences do not depend on each other, so a task takes a share of them through all the steps without waiting.
+// A GRU has null for its cells. An LSTM leaves its opened gates in u, and has null for x in the backward pass.
 
 #include "cells.h"
 #include "integers.h"
@@ -28,7 +28,7 @@ AVX2 void sequence_forward(int64_t task, const T* x, T* u, T* hidden, float* cel
     int64_t first = step * batch + task * share;
     multiply(hidden + first * d, packed, scales, bias, u + first * gates, count, gates, d);
     for (int64_t row = first; row < first + count; row++)
-      cells ? PerCpu<lstm_forward<T>>::call(row, x, u, cells, hidden + next, cells + next, d)
+      cells ? PerCpu<lstm_forward<T>>::call(row, x, u, cells, u, hidden + next, cells + next, d)
             : PerCpu<gru_forward<T>>::call(row, x, u, hidden, hidden + next, d);
   }
 }
@@ -46,8 +46,7 @@ AVX2 void sequence_backward(int64_t task, const T* x, const T* u, const T* hidde
     int64_t first = step * batch + task * share, at = first * d, wide = first * gates;
     const T* d_next = d_hidden + at + batch * d;
     for (int64_t row = 0; row < count; row++)
-      cells ? PerCpu<lstm_backward<T>>::call(row, x + wide, u + wide, cells + at, d_next, d_cell, d_x + wide, d_cell,
-                                             d)
+      cells ? PerCpu<lstm_backward<T>>::call(row, u + wide, cells + at, d_next, d_cell, d_x + wide, d_cell, d)
             : PerCpu<gru_backward<T>>::call(row, x + wide, u + wide, hidden + at, d_next, d_x + wide, d_u + wide,
                                             flow, d);
     if (!cells)
