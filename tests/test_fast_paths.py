@@ -318,7 +318,7 @@ def test_each_sentences_own_product(is_transposed, dtype):
     assert_close(found, (inputs.double() @ matrix.double().mT).to(dtype))
 
 
-@pytest.mark.parametrize("rows", [1, 12, 601])
+@pytest.mark.parametrize("rows", [0, 1, 12, 601])
 @pytest.mark.parametrize("shape", [(64, 32), (70, 50), (5, 3), (1, 1)])
 def test_a_matrixs_gradient_in_bf16(each_cpu, rows, shape):
     d_outputs, inputs = (torch.randn(rows, size).bfloat16() for size in shape)
@@ -341,6 +341,28 @@ def test_a_whole_sequence_is_near_that_in_float64(each_cpu, cell, batch, size, p
         found.append([outputs, *torch.autograd.grad((outputs * direction).sum(), [*given, *recurrence.parameters()])])
     for mine, theirs in zip(*found, strict=True):
         assert (mine - theirs).norm() < tolerance * theirs.norm()
+
+
+@needs_kernels
+@pytest.mark.parametrize("way", ["whole", "steps"])
+def test_a_gate_that_is_nearly_open_keeps_its_gradient_in_bf16(way):
+    if way == "whole" and not binding.has_bf16():
+        pytest.skip("PyTorch's own LSTM stands in")
+    recurrence, found = FastRecurrence("lstm", 6, 16), []
+    forget = slice(16, 32)
+    recurrence.rnn.bias_ih_l0.data[forget] = 7  # its sigmoid is 1 in bf16
+    inputs, first, direction = torch.randn(9, 5, 6), torch.randn(9, 1, 16), torch.randn(9, 16)
+    for dtype in (torch.float32, torch.float64):
+        with torch.autocast("cpu", torch.bfloat16, enabled=dtype == torch.float32):
+            if way == "whole":
+                last = recurrence.to(dtype)(inputs.to(dtype), first.to(dtype))[:, -1]
+            else:
+                state = recurrence.to(dtype).start(first.to(dtype))
+                for step in inputs.to(dtype).split(1, dim=1):
+                    state = recurrence.step(step, state)
+                last = state.hidden[:, 0]
+        found.append(torch.autograd.grad((last * direction).sum(), recurrence.rnn.bias_ih_l0)[0][forget])
+    assert (found[0] - found[1]).norm() < 0.05 * found[1].norm()
 
 
 @pytest.mark.parametrize("rows", [1, 13, 200])

@@ -44,6 +44,14 @@ def test_products_and_gradients_keep_three_digits_in_rows_of_any_size(two_thread
     assert ((d_bias / 2 - d_outputs.sum(0)).abs() < 1e-4 * sizes).all()
 
 
+def test_no_rows_add_no_gradient():
+    d_matrix, d_bias = torch.ones(5, 40), torch.ones(5)
+    with int16_products():
+        add_gradients(d_matrix, d_bias, torch.empty(0, 5), torch.empty(0, 40))
+    assert d_matrix.eq(1).all()
+    assert d_bias.eq(1).all()
+
+
 @pytest.mark.parametrize("width", [1, 2, 20_001])
 def test_the_largest_sums_do_not_overflow(width):
     matrix = torch.ones(2, width) * torch.tensor([[1], [-1]])

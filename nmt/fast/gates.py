@@ -29,7 +29,7 @@ def can_fuse(tensor: Tensor, is_lstm: bool) -> bool:
 def lstm(x: Tensor, u: Tensor, cell: Tensor) -> tuple[Tensor, Tensor, Backward]:
     """On a CPU the cell is in float32, because it adds up."""
     if binding.handles(x):
-        cell, opened = cell.float(), torch.empty_like(x)
+        cell, opened = cell.float(), torch.empty_like(x, dtype=torch.float32)
         hidden, new_cell = cells.lstm_forward(x, u, cell, opened)
 
         def backward(d_hidden: Tensor, d_new_cell: Tensor) -> tuple[Tensor, Tensor, Tensor]:

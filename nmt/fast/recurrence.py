@@ -63,16 +63,11 @@ class _NativeSequence(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, from_inputs: Tensor, first_hidden: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        from_inputs = from_inputs.contiguous()
-        hidden = from_inputs.new_empty(len(from_inputs) + 1, *first_hidden.shape)
-        hidden[0], memories = first_hidden, None
-        if len(weight) == 4 * weight.size(1):
-            memories = torch.empty_like(hidden, dtype=torch.float32)
-            memories[0] = 0
-        tensors = torch.empty_like(from_inputs), hidden, memories
-        ctx.save_for_backward(from_inputs if memories is None else None, *tensors, weight)
-        cells.Sequence(from_inputs, *tensors).forward(packed(weight, bias, from_inputs.dtype))
-        return hidden[1:]
+        sequence = cells.Sequence.forward(
+            from_inputs.contiguous(), first_hidden, packed(weight, bias, from_inputs.dtype)
+        )
+        ctx.save_for_backward(*sequence, weight)
+        return sequence.hidden[1:]
 
     @staticmethod
     def backward(ctx: Any, d_outputs: Tensor) -> tuple[Tensor, ...]:
@@ -81,7 +76,7 @@ class _NativeSequence(torch.autograd.Function):
         sequence = cells.Sequence(*tensors)
         d_hidden = torch.empty_like(sequence.hidden)
         d_hidden[0], d_hidden[1:] = 0, d_outputs
-        d_from_inputs, d_from_states = sequence.backward(packed(weight.T, None, sequence.dtype), d_hidden)
+        d_from_inputs, d_from_states = sequence.backward(packed(weight.T, None, d_hidden.dtype), d_hidden)
         d_weight, d_bias = weight.new_zeros(weight.shape), weight.new_zeros(len(weight))
         add_gradients(d_weight, d_bias, d_from_states.flatten(0, 1), sequence.hidden[:-1].flatten(0, 1))
         return d_from_inputs, d_hidden[0], d_weight, d_bias

@@ -12,7 +12,7 @@ from torch import Tensor
 from nmt.kernels import openmp
 from nmt.log import log
 
-_VERSION = "nmt_version_10"  # as in kernels.cpp
+_VERSION = "nmt_version_11"  # as in kernels.cpp
 _FLOATS = (torch.float32, torch.bfloat16)
 # A tensor, with the type and the shape that the kernel takes it to have.
 Array = tuple[Tensor, torch.dtype, tuple[int, ...]]

@@ -7,30 +7,30 @@
 namespace {
 
 // It leaves the opened gates for the backward pass, unless their place is null. That place may be u.
+// In bf16, a gate that is nearly open would be rounded to 1, and lose its gradient.
 template <class T>
-INLINE void lstm_forward(int64_t row, const T* x, const T* u, const float* cell, T* gates, T* hidden, float* new_cell,
-                         int64_t d) {
+INLINE void lstm_forward(int64_t row, const T* x, const T* u, const float* cell, float* gates, T* hidden,
+                         float* new_cell, int64_t d) {
   int64_t at = row * d;
-  T unwanted[4 * d];
+  float unwanted[4 * d];
   x += 4 * at, u += 4 * at, gates = gates ? gates + 4 * at : unwanted;
   EACH(i, d) {
     float input = sigmoid(get(x[i]) + get(u[i])), forget = sigmoid(get(x[d + i]) + get(u[d + i]));
     float candidate = squash(get(x[2 * d + i]) + get(u[2 * d + i]));
     float output = sigmoid(get(x[3 * d + i]) + get(u[3 * d + i]));
-    put(gates[i], input), put(gates[d + i], forget), put(gates[2 * d + i], candidate), put(gates[3 * d + i], output);
+    gates[i] = input, gates[d + i] = forget, gates[2 * d + i] = candidate, gates[3 * d + i] = output;
     float next = new_cell[at + i] = forget * cell[at + i] + input * candidate;
     put(hidden[at + i], output * squash(next));
   }
 }
 
 template <class T>
-INLINE void lstm_backward(int64_t row, const T* gates, const float* cell, const T* d_hidden, const float* d_new_cell,
-                          T* d_gates, float* d_cell, int64_t d) {
+INLINE void lstm_backward(int64_t row, const float* gates, const float* cell, const T* d_hidden,
+                          const float* d_new_cell, T* d_gates, float* d_cell, int64_t d) {
   int64_t at = row * d;
   gates += 4 * at, d_gates += 4 * at;
   EACH(i, d) {
-    float input = get(gates[i]), forget = get(gates[d + i]);
-    float candidate = get(gates[2 * d + i]), output = get(gates[3 * d + i]);
+    float input = gates[i], forget = gates[d + i], candidate = gates[2 * d + i], output = gates[3 * d + i];
     float squashed = squash(forget * cell[at + i] + input * candidate), d_out = get(d_hidden[at + i]);
     float d_next = d_new_cell[at + i] + d_out * output * (1 - squashed * squashed);
     put(d_gates[i], d_next * candidate * input * (1 - input));

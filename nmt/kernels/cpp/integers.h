@@ -62,7 +62,7 @@ AVX2 INLINE float round_to_int16(const float* numbers, word* words, int64_t d) {
   EACH(i, 8) squares[i] += squares[8 + i] + (squares[16 + i] + squares[24 + i]);
   for (int64_t i = 0; i < 8; i++) sum += squares[i];
   float scale = int16_scale(sum), factor = 1 / scale;
-  words[(d - 1) / 2] = 0;
+  if (d % 2) words[d / 2] = 0;
   EACH(i, d)((Stored*)words)[i] = to_int16(numbers[i] * factor);
   return scale;
 }
