@@ -13,6 +13,7 @@ from nmt.backends.pytorch.runtime import Runtime
 from nmt.fast import unrolled
 from nmt.fast.recurrence import FastRecurrence
 from nmt.fast.step_parts import Dropout
+from nmt.fast.steppers import QueuedStepper, Stepper
 from nmt.kernels import binding
 from nmt.model.recurrence import gru_gates, lstm_gates
 from nmt.training.loss import Objective
@@ -99,12 +100,14 @@ def test_with_fused_cells_the_fast_model_equals_the_plain_one(like_cuda, archite
 
 
 @pytest.mark.parametrize("architecture", STEPPING)
-@pytest.mark.parametrize("cells", ["ours", "CUDA's"])
+@pytest.mark.parametrize("cells", ["queued", "ours", "CUDA's"])
 def test_the_written_out_backward_pass_equals_autograds_with_dropout(request, monkeypatch, architecture, cells, batch):
     if cells == "CUDA's":
         request.getfixturevalue("like_cuda")
     elif binding.library is None:
         pytest.skip("the kernels were not built")
+    elif cells == "ours":
+        monkeypatch.setattr(QueuedStepper, "suits", lambda *_: False)
     fast, plain = fast_model(STEPPING[architecture], dtype=torch.float32), tiny_model(STEPPING[architecture])
     assert unrolled.suits(fast.decoder, torch.zeros(1))
     for model in (fast, plain):  # one mask for all steps and sentences, however they are drawn
@@ -117,7 +120,7 @@ def test_the_written_out_backward_pass_equals_autograds_with_dropout(request, mo
 
 
 def test_each_step_has_its_own_dropout_mask():
-    dropout = Dropout(torch.nn.Dropout(0.5), (2, 40, 50), torch.zeros(1))
+    dropout = Dropout(Stepper(), torch.nn.Dropout(0.5), (2, 40, 50), torch.zeros(1))
     first, second = (dropout.next()(torch.ones(40, 50)) for _ in range(2))
     assert (first * second).mean() == pytest.approx(1, abs=0.15)
 

@@ -14,7 +14,7 @@ from nmt.fast.first_order import refuse_second_order
 from nmt.kernels import binding, cells
 from nmt.model.recurrence import gru_gates, lstm_gates
 
-_aten = torch.ops.aten
+_aten, _AT_ONCE = torch.ops.aten, cells.Step(binding.run)
 Backward = Callable[[Tensor, Any], tuple[Tensor, Tensor, Any]]
 """From the new hidden state's and cell's gradients to those of x, u, and the old cell or a GRU's old hidden state."""
 
@@ -26,14 +26,14 @@ def can_fuse(tensor: Tensor, is_lstm: bool) -> bool:
     return torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::_thnn_fused_{name}_cell", key)
 
 
-def lstm(x: Tensor, u: Tensor, cell: Tensor) -> tuple[Tensor, Tensor, Backward]:
+def lstm(x: Tensor, u: Tensor, cell: Tensor, kernels: cells.Step = _AT_ONCE) -> tuple[Tensor, Tensor, Backward]:
     """On a CPU the cell is in float32, because it adds up."""
     if binding.handles(x):
         cell, opened = cell.float(), torch.empty_like(x, dtype=torch.float32)
-        hidden, new_cell = cells.lstm_forward(x, u, cell, opened)
+        hidden, new_cell = kernels.lstm_forward(x, u, cell, opened)
 
         def backward(d_hidden: Tensor, d_new_cell: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-            d_gates, d_cell = cells.lstm_backward(opened, cell, d_hidden, d_new_cell)
+            d_gates, d_cell = kernels.lstm_backward(opened, cell, d_hidden, d_new_cell)
             return d_gates, d_gates, d_cell
 
         return hidden, new_cell, backward
@@ -48,9 +48,9 @@ def lstm(x: Tensor, u: Tensor, cell: Tensor) -> tuple[Tensor, Tensor, Backward]:
     return hidden, new_cell, fused_backward
 
 
-def gru(x: Tensor, u: Tensor, hidden: Tensor) -> tuple[Tensor, None, Backward]:
+def gru(x: Tensor, u: Tensor, hidden: Tensor, kernels: cells.Step = _AT_ONCE) -> tuple[Tensor, None, Backward]:
     if binding.handles(x):
-        return cells.gru_forward(x, u, hidden), None, lambda d_new, _: cells.gru_backward(x, u, hidden, d_new)
+        return kernels.gru_forward(x, u, hidden), None, lambda d_new, _: kernels.gru_backward(x, u, hidden, d_new)
     new, gates = _aten._thnn_fused_gru_cell(x, u, hidden)
     return new, None, lambda d_new, _: _aten._thnn_fused_gru_cell_backward(d_new, gates, False)[:3]
 
@@ -60,7 +60,7 @@ def fast_lstm_gates(x: Tensor, u: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]
     if can_fuse(x, is_lstm=True):
         rows = _rows(x), _rows(u.to(x.dtype))
         if binding.handles(x) and not torch.is_grad_enabled():  # decoding has no use for the opened gates
-            hidden, new_cell = cells.lstm_forward(*rows, _rows(cell).float())
+            hidden, new_cell = _AT_ONCE.lstm_forward(*rows, _rows(cell).float())
         else:
             hidden, new_cell = _Gates.apply(lstm, *rows, _rows(cell))
         return hidden.view(cell.shape), new_cell.view(cell.shape)

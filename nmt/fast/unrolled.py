@@ -14,12 +14,14 @@ from nmt.fast.attention import FastAdditive, ProductScore
 from nmt.fast.first_order import refuse_second_order
 from nmt.fast.gates import can_fuse
 from nmt.fast.products import without_autocast
-from nmt.fast.step_parts import Attend, AttendAdditively, Dropout, Gradients, Layer, Linear, Squash, added
+from nmt.fast.step_attention import attention_for
+from nmt.fast.step_parts import Dropout, Gradients, Layer, Linear, Squash
+from nmt.fast.steppers import QueuedStepper, Stepper
 from nmt.model.decoder import BahdanauDecoder, LuongDecoder, RnnState
 from nmt.model.state import Decoded
 
 Decoder = LuongDecoder | BahdanauDecoder
-Stepped = tuple[Tensor, Tensor, Callable[[Tensor, Tensor | None], tuple[Tensor, Tensor]]]
+Stepped = tuple[Tensor, Tensor, Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]]
 """A step's result and what it carries on. From their gradients come the embedding's, and that of what it was handed."""
 
 
@@ -45,13 +47,12 @@ class _Steps:
     def __init__(self, decoder: Decoder, state: RnnState, embedded: Tensor) -> None:
         assert state.memory is not None
         self.parameters, self.sums_layers = list(decoder.parameters()), decoder.query.kind == "sum"
-        dtype, score = embedded.dtype, decoder.attention.score
+        (batch, steps, _), dtype, score = embedded.shape, embedded.dtype, decoder.attention.score
+        weights = (*decoder.stack.parameters(), *score.parameters(), decoder.combine.weight)
+        self.stepper = stepper = QueuedStepper(steps, batch) if QueuedStepper.suits(weights, dtype) else Stepper()
         layers = zip(decoder.stack.layers, state.cells, strict=True)
-        self.layers = [Layer(layer, first, embedded.size(1), dtype) for layer, first in layers]
-        memory = state.memory
-        self.attend = (
-            AttendAdditively(memory, dtype, score) if isinstance(score, FastAdditive) else Attend(memory, dtype)
-        )
+        self.layers = [Layer(stepper, layer, first, steps, dtype) for layer, first in layers]
+        self.attend = attention_for(stepper, state.memory, dtype, score)
         self.parts: list[Any] = [*self.layers, self.attend]
 
     def __call__(self, embedded: Tensor, carried: Tensor) -> Stepped:
@@ -59,7 +60,7 @@ class _Steps:
 
     def stack(self, inputs: Tensor, feed: Tensor | None) -> tuple[Tensor, Tensor, Callable[..., Any]]:
         """The top layer's output and the query. The top's gradient must include the query's."""
-        query, backs = None, []
+        query, backs, added = None, [], self.stepper.add
         for layer in self.layers:
             (inputs, layer_back), feed = layer(inputs, feed), None
             query = added(inputs, query if self.sums_layers else None)
@@ -82,23 +83,24 @@ class _Luong(_Steps):
 
     def __init__(self, decoder: Decoder, state: RnnState, embedded: Tensor) -> None:
         super().__init__(decoder, state, embedded)
-        self.combine = Linear(decoder.combine.weight, None, embedded.dtype)
-        self.squash = Squash(decoder.squash, embedded.dtype)
-        self.dropout = Dropout(decoder.dropout, embedded.transpose(0, 1).shape, embedded)
+        self.combine = Linear(self.stepper, decoder.combine.weight, None, embedded.dtype)
+        self.squash = Squash(self.stepper, decoder.squash, embedded.dtype)
+        self.dropout = Dropout(self.stepper, decoder.dropout, embedded.transpose(0, 1).shape, embedded)
         self.parts += [self.combine, self.squash]
 
     def __call__(self, embedded: Tensor, carried: Tensor) -> Stepped:
         top, query, stack_back = self.stack(embedded, carried)
         context, attend_back = self.attend(query)
-        combined, combine_back = self.combine(torch.cat([top, context], dim=1))
+        combined, combine_back = self.combine(self.stepper.join(top, context))
         (squashed, squash_back), drop = self.squash(combined), self.dropout.next()
 
-        def back(gradient: Tensor, d_carried: Tensor | None) -> tuple[Tensor, Tensor]:
-            d_top, d_context = combine_back(squash_back(drop(added(gradient, d_carried)))).chunk(2, dim=1)
+        def back(gradient: Tensor, d_carried: Tensor) -> tuple[Tensor, Tensor]:
+            d_joined = combine_back(squash_back(drop(self.stepper.add(gradient, d_carried))))
+            d_top, d_context = self.stepper.split(d_joined, d_joined.size(1) // 2)
             if not self.sums_layers:
                 return stack_back(attend_back(d_context, d_top), None)
             d_query = attend_back(d_context, None)
-            return stack_back(d_top + d_query, d_query)
+            return stack_back(self.stepper.add(d_top, d_query), d_query)
 
         output = drop(squashed)
         return output, output, back
@@ -111,12 +113,12 @@ class _Bahdanau(_Steps):
         context, attend_back = self.attend(carried)
         top, query, stack_back = self.stack(embedded, context)
 
-        def back(gradient: Tensor, d_query: Tensor | None) -> tuple[Tensor, Tensor]:
-            d_top, d_context = gradient.chunk(2, dim=1)
-            d_embedded, d_feed = stack_back(added(d_top, d_query), d_query)
-            return d_embedded, attend_back(d_context + d_feed, None)
+        def back(gradient: Tensor, d_query: Tensor) -> tuple[Tensor, Tensor]:
+            d_top, d_context = self.stepper.split(gradient, gradient.size(1) // 2)
+            d_embedded, d_feed = stack_back(self.stepper.add(d_top, d_query), d_query)
+            return d_embedded, attend_back(self.stepper.add(d_context, d_feed), None)
 
-        return torch.cat([top, context], dim=1), query, back
+        return self.stepper.join(top, context), query, back
 
 
 class _Unrolled(torch.autograd.Function):
@@ -124,28 +126,32 @@ class _Unrolled(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, steps: _Steps, embedded: Tensor, carried: Tensor, *_: Tensor) -> tuple[Tensor, Tensor]:
-        ctx.steps, ctx.backs, results = steps, [], []
+        ctx.steps, ctx.backs, results, stepper = steps, [], [], steps.stepper
         with without_autocast(embedded):
-            carried = carried[:, 0].to(embedded.dtype)
-            for piece in embedded.unbind(1):
-                result, carried, back = steps(piece, carried)
+            ctx.carry = carry = stepper.carry(carried[:, 0].to(embedded.dtype))
+            for piece in stepper.slices(embedded.transpose(0, 1)):
+                result, carried, back = steps(piece, carry.value)
+                carry.hand_on(carried)
                 results.append(result)
                 ctx.backs.append(back)
-            ctx.mark_non_differentiable(weights := torch.stack(steps.attend.weights, dim=2))
-            return torch.stack(results, dim=1), weights
+            stepper.finish()
+            ctx.mark_non_differentiable(weights := torch.cat(steps.attend.weights, dim=1)[:, None])
+            return stepper.by_sentence(results).contiguous(), weights
 
     @staticmethod
     def backward(ctx: Any, d_results: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         refuse_second_order()
-        steps, d_carried, d_embedded = ctx.steps, None, []
+        steps, stepper, d_embedded = ctx.steps, ctx.steps.stepper, []
+        d_carry = stepper.carry(torch.zeros_like(ctx.carry.last), backwards=True)
         for layer in steps.layers:
             layer.start_backward()
         with without_autocast(d_results):
-            for back, gradient in zip(ctx.backs[::-1], d_results.unbind(1)[::-1], strict=True):
-                d_piece, d_carried = back(gradient, d_carried)
+            for back, gradient in zip(ctx.backs[::-1], stepper.slices(d_results.transpose(0, 1))[::-1], strict=True):
+                d_piece, d_carried = back(gradient, d_carry.value)
+                d_carry.hand_on(d_carried)
                 d_embedded.append(d_piece)
-            assert d_carried is not None
+            stepper.finish(backwards=True)
             d_memory = steps.attend.keys_gradient(), steps.attend.values_gradient().mT
-            d_given = torch.stack(d_embedded[::-1], dim=1), d_carried[:, None], *d_memory
-            d_first = (layer.d_hidden[:, None] for layer in steps.layers)
+            d_given = stepper.by_sentence(d_embedded[::-1]), d_carry.last[:, None], *d_memory
+            d_first = (layer.d_hidden.last[:, None] for layer in steps.layers)
             return None, *d_given, *d_first, *map(steps.gradients().get, steps.parameters)

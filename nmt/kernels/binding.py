@@ -12,10 +12,11 @@ from torch import Tensor
 from nmt.kernels import openmp
 from nmt.log import log
 
-_VERSION = "nmt_version_11"  # as in kernels.cpp
+_VERSION = "nmt_version_12"  # as in kernels.cpp
 _FLOATS = (torch.float32, torch.bfloat16)
 # A tensor, with the type and the shape that the kernel takes it to have.
 Array = tuple[Tensor, torch.dtype, tuple[int, ...]]
+Argument = Array | int | float | None
 
 
 def _load() -> ctypes.CDLL | None:
@@ -56,13 +57,42 @@ has_avx2, has_vnni, has_bf16 = (partial(_flag, f"has_{name}") for name in ("avx2
 has_avx512, has_amx = (partial(_flag, f"use_{name}") for name in ("avx512", "amx"))
 
 
-def run(kernel: str, dtype: torch.dtype, tasks: int, *arguments: Array | int | float | None) -> None:
+def run(kernel: str, dtype: torch.dtype, tasks: int, *arguments: Argument) -> None:
     """Shares a kernel's tasks out over the threads. `dtype` picks its float or its bf16 form."""
+    getattr(library, f"nmt_{kernel}")(_is_bf16(kernel, dtype), 0, tasks, _words(kernel, arguments), True)
+
+
+class Queue:
+    """Kernels that wait to run over rows [T·B, ...]: all of them for the first step's B rows, then for the next."""
+
+    def __init__(self, steps: int, batch: int) -> None:
+        self.steps, self.batch = steps, batch
+        self._calls, self._held = bytearray(), list[tuple[Argument, ...]]()
+
+    def add(self, kernel: str, dtype: torch.dtype, tasks: int, *arguments: Argument) -> None:
+        """As `run`, for a kernel whose tasks are the rows."""
+        if tasks != self.steps * self.batch:
+            raise ValueError(f"{kernel} has {tasks} rows, not {self.steps} steps of {self.batch}")
+        entry = ctypes.cast(getattr(library, f"nmt_{kernel}"), ctypes.c_void_p).value
+        self._calls += struct.pack("qqq", entry, _is_bf16(kernel, dtype), len(arguments)) + _words(kernel, arguments)
+        self._held.append(arguments)  # no tensor may be freed before its kernel has run
+
+    def run(self, backwards: bool) -> None:
+        calls, share = torch.frombuffer(self._calls, dtype=torch.int64), -(-self.batch // torch.get_num_threads())
+        sizes = len(calls), self.steps, self.batch, share, backwards
+        run("run_steps", torch.float32, -(-self.batch // share), (calls, torch.int64, (len(calls),)), *sizes)
+        self._calls, self._held = bytearray(), []
+
+
+def _is_bf16(kernel: str, dtype: torch.dtype) -> bool:
     if dtype not in _FLOATS:
         raise ValueError(f"{kernel} computes in float32 or bfloat16, not {dtype}")
+    return dtype == torch.bfloat16
+
+
+def _words(kernel: str, arguments: tuple[Argument, ...]) -> bytes:
     layout = "".join(["d" if type(each) is float else "q" for each in arguments])
-    words = [_address(kernel, *each) if type(each) is tuple else each or 0 for each in arguments]
-    getattr(library, f"nmt_{kernel}")(dtype == torch.bfloat16, tasks, struct.pack(layout, *words))
+    return struct.pack(layout, *[_address(kernel, *each) if type(each) is tuple else each or 0 for each in arguments])
 
 
 def _address(kernel: str, tensor: Tensor, dtype: torch.dtype, shape: tuple[int, ...]) -> int:

@@ -1,5 +1,6 @@
 """The gates of an LSTM and a GRU, for one step or a whole sequence. x is W·input + b, and u is U·hidden + b."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -10,41 +11,52 @@ from nmt.kernels.int16 import PackedInt16
 from nmt.kernels.matrices import Packed
 
 
-def _run_step(kernel: str, state: Tensor, gates: int, dtype: torch.dtype, *tensors: tuple[Tensor | None, str]) -> None:
-    """Each tensor holds `gates` or a `hidden` state, or in float32 an LSTM's `opened` gates or `cell`."""
-    narrow, size = tuple(state.shape), state.size(-1)
-    wide = (*narrow[:-1], gates * size)
-    forms = {"gates": (dtype, wide), "hidden": (dtype, narrow), "opened": (float32, wide), "cell": (float32, narrow)}
-    arrays = [None if tensor is None else (tensor, *forms[kind]) for tensor, kind in tensors]
-    run(kernel, dtype, state.numel() // size, *arrays, size)
+class Step:
+    """One step's kernels. `launch` runs them now, or queues them."""
 
+    def __init__(self, launch: Callable[..., None]) -> None:
+        self.launch = launch
 
-def lstm_forward(x: Tensor, u: Tensor, cell: Tensor, opened: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    """Fills in the `opened` gates, which a backward pass needs."""
-    hidden, new_cell = x.new_empty(cell.shape), torch.empty_like(cell)
-    given = (x, "gates"), (u, "gates"), (cell, "cell")
-    _run_step("lstm_forward", cell, 4, x.dtype, *given, (opened, "opened"), (hidden, "hidden"), (new_cell, "cell"))
-    return hidden, new_cell
+    def lstm_forward(self, x: Tensor, u: Tensor, cell: Tensor, opened: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Fills in the `opened` gates, which a backward pass needs."""
+        hidden, new_cell = x.new_empty(cell.shape), torch.empty_like(cell)
+        given = (x, "gates"), (u, "gates"), (cell, "cell")
+        self._run("lstm_forward", cell, 4, x.dtype, *given, (opened, "opened"), (hidden, "hidden"), (new_cell, "cell"))
+        return hidden, new_cell
 
+    def lstm_backward(
+        self, opened: Tensor, cell: Tensor, d_hidden: Tensor, d_new_cell: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        d_gates, d_cell = d_hidden.new_empty(opened.shape), torch.empty_like(cell)
+        given = (opened, "opened"), (cell, "cell"), (d_hidden, "hidden"), (d_new_cell, "cell")
+        self._run("lstm_backward", cell, 4, d_hidden.dtype, *given, (d_gates, "gates"), (d_cell, "cell"))
+        return d_gates, d_cell
 
-def lstm_backward(opened: Tensor, cell: Tensor, d_hidden: Tensor, d_new_cell: Tensor) -> tuple[Tensor, Tensor]:
-    d_gates, d_cell = d_hidden.new_empty(opened.shape), torch.empty_like(cell)
-    given = (opened, "opened"), (cell, "cell"), (d_hidden, "hidden"), (d_new_cell, "cell")
-    _run_step("lstm_backward", cell, 4, d_hidden.dtype, *given, (d_gates, "gates"), (d_cell, "cell"))
-    return d_gates, d_cell
+    def gru_forward(self, x: Tensor, u: Tensor, hidden: Tensor) -> Tensor:
+        new = torch.empty_like(hidden)
+        self._run("gru_forward", hidden, 3, x.dtype, (x, "gates"), (u, "gates"), (hidden, "hidden"), (new, "hidden"))
+        return new
 
+    def gru_backward(self, x: Tensor, u: Tensor, hidden: Tensor, d_new: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        d_x, d_u, d_hidden = map(torch.empty_like, (x, u, hidden))
+        given = (x, "gates"), (u, "gates"), (hidden, "hidden"), (d_new, "hidden")
+        self._run("gru_backward", hidden, 3, x.dtype, *given, (d_x, "gates"), (d_u, "gates"), (d_hidden, "hidden"))
+        return d_x, d_u, d_hidden
 
-def gru_forward(x: Tensor, u: Tensor, hidden: Tensor) -> Tensor:
-    new = torch.empty_like(hidden)
-    _run_step("gru_forward", hidden, 3, x.dtype, (x, "gates"), (u, "gates"), (hidden, "hidden"), (new, "hidden"))
-    return new
-
-
-def gru_backward(x: Tensor, u: Tensor, hidden: Tensor, d_new: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    d_x, d_u, d_hidden = map(torch.empty_like, (x, u, hidden))
-    given = (x, "gates"), (u, "gates"), (hidden, "hidden"), (d_new, "hidden")
-    _run_step("gru_backward", hidden, 3, x.dtype, *given, (d_x, "gates"), (d_u, "gates"), (d_hidden, "hidden"))
-    return d_x, d_u, d_hidden
+    def _run(
+        self, kernel: str, state: Tensor, gates: int, dtype: torch.dtype, *tensors: tuple[Tensor | None, str]
+    ) -> None:
+        """Each tensor holds `gates` or a `hidden` state, or in float32 an LSTM's `opened` gates or `cell`."""
+        narrow, size = tuple(state.shape), state.size(-1)
+        wide = (*narrow[:-1], gates * size)
+        forms = {
+            "gates": (dtype, wide),
+            "hidden": (dtype, narrow),
+            "opened": (float32, wide),
+            "cell": (float32, narrow),
+        }
+        arrays = [None if tensor is None else (tensor, *forms[kind]) for tensor, kind in tensors]
+        self.launch(kernel, dtype, state.numel() // size, *arrays, size)
 
 
 class Sequence(NamedTuple):

@@ -64,21 +64,27 @@ void share_out(int64_t rows, const Take& take) {
 }
 
 template <class... Arguments>
-void run(void (*kernel)(int64_t, Arguments...), int64_t rows, const int64_t* words, int64_t worth_threads) {
-  std::tuple<Arguments...> arguments;
-  std::apply([&](auto&... each) { ((each = bits_as<Arguments>(*words++)), ...); }, arguments);
-  auto take = [&](int64_t first, int64_t end) {
-    for (int64_t row = first; row < end; row++) std::apply([&](auto... each) { kernel(row, each...); }, arguments);
+std::tuple<Arguments...> unpacked(const int64_t* words) {
+  return {bits_as<Arguments>(*words++)...};
+}
+
+template <class... Arguments>
+void run(void (*kernel)(int64_t, Arguments...), int64_t start, int64_t stop, const int64_t* words, bool shares) {
+  auto take = [&, arguments = unpacked<Arguments...>(words)](int64_t first, int64_t end) {
+    for (int64_t row = start + first; row < start + end; row++)
+      std::apply([&](auto... each) { kernel(row, each...); }, arguments);
   };
-  if (rows < worth_threads || !nmt_threads.start) return take(0, rows);
-  share_out(rows, take);
+  shares && nmt_threads.start ? share_out(stop - start, take) : take(0, stop - start);
 }
 
 }  // namespace
 
-#define EXPORT_AS(name, for_float, for_bf16, worth_threads)                                         \
-  extern "C" void nmt_##name(int is_bf16, int rows, const int64_t* words) {                         \
-    is_bf16 ? run(for_bf16, rows, words, worth_threads) : run(for_float, rows, words, worth_threads); \
+// It takes the rows from `start` to before `stop`.
+#define ENTRY(name) name(int is_bf16, int start, int stop, const int64_t* words, int may_share)
+#define EXPORT_AS(name, for_float, for_bf16, worth_threads)                                          \
+  extern "C" void ENTRY(nmt_##name) {                                                                \
+    bool shares = may_share && stop - start >= worth_threads;                                        \
+    is_bf16 ? run(for_bf16, start, stop, words, shares) : run(for_float, start, stop, words, shares); \
   }
 // For a template with instructions of its own, for an INLINE one, and for a kernel of one type with large tasks.
 #define EXPORT_TYPES(name, worth_threads) EXPORT_AS(name, name<float>, name<bf16>, worth_threads)

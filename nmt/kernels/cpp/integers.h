@@ -76,5 +76,16 @@ AVX2 inline void int16_product(const float* inputs, int64_t count, int64_t d, Ma
   multiply_rows<EightIntegers>(rows, 0, count, matrix, results, stride);
 }
 
+// results [count, outputs] = rows [count, inputs] times a packed matrix, on one thread. Only int16 has scales.
+template <class T>
+AVX2 INLINE void multiply_alone(const T* rows, const word* packed, const float* scales, const float* bias, T* results,
+                                int64_t count, int64_t outputs, int64_t inputs) {
+  if constexpr (std::is_same_v<T, float>)
+    if (scales)
+      return int16_product(rows, count, inputs, {packed, scales, bias, outputs, (inputs + 1) / 2}, results, outputs);
+  for (int64_t panel = 0; panel * PANEL < outputs; panel++)
+    multiply_panel(panel, rows, packed, bias, results, count, outputs, inputs);
+}
+
 }  // namespace
 #endif

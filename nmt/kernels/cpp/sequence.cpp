@@ -8,17 +8,6 @@
 #ifdef HAS_TILES
 namespace {
 
-// Only a matrix of int16 has scales.
-template <class T>
-AVX2 INLINE void multiply(const T* rows, const word* packed, const float* scales, const float* bias, T* results,
-                          int64_t count, int64_t outputs, int64_t inputs) {
-  if constexpr (std::is_same_v<T, float>)
-    if (scales)
-      return int16_product(rows, count, inputs, {packed, scales, bias, outputs, (inputs + 1) / 2}, results, outputs);
-  for (int64_t panel = 0; panel * PANEL < outputs; panel++)
-    multiply_panel(panel, rows, packed, bias, results, count, outputs, inputs);
-}
-
 template <class T>
 AVX2 void sequence_forward(int64_t task, const T* x, T* u, T* hidden, float* cells, float* opened,
                            const word* packed, const float* scales, const float* bias, int64_t steps, int64_t batch,
@@ -26,7 +15,7 @@ AVX2 void sequence_forward(int64_t task, const T* x, T* u, T* hidden, float* cel
   int64_t gates = (cells ? 4 : 3) * d, count = std::min(share, batch - task * share), next = batch * d;
   for (int64_t step = 0; step < steps; step++) {
     int64_t first = step * batch + task * share;
-    multiply(hidden + first * d, packed, scales, bias, u + first * gates, count, gates, d);
+    multiply_alone(hidden + first * d, packed, scales, bias, u + first * gates, count, gates, d);
     for (int64_t row = first; row < first + count; row++)
       cells ? PerCpu<lstm_forward<T>>::call(row, x, u, cells, opened, hidden + next, cells + next, d)
             : PerCpu<gru_forward<T>>::call(row, x, u, hidden, hidden + next, d);
@@ -51,7 +40,7 @@ AVX2 void sequence_backward(int64_t task, const T* x, const T* u, const T* hidde
                                             flow, d);
     if (!cells)
       EACH(i, count * d) put(d_hidden[at + i], get(d_hidden[at + i]) + get(flow[i]));
-    multiply(d_u + wide, packed, scales, no_bias, flow, count, d, gates);
+    multiply_alone(d_u + wide, packed, scales, no_bias, flow, count, d, gates);
     EACH(i, count * d) put(d_hidden[at + i], get(d_hidden[at + i]) + get(flow[i]));
   }
 }
