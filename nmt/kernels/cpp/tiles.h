@@ -39,13 +39,15 @@ struct Tile {
   }
 };
 
-// Covers `count` rows with the tallest tiles that fit. TILE(ROWS) starts at `row`.
-#define IN_TILES(row, count, TILE)                               \
-  for (; row + TILE_ROWS <= (count); row += TILE_ROWS) TILE(12); \
-  for (; row + 4 <= (count); row += 4) TILE(4);                  \
-  if (row + 3 == (count)) TILE(3);                               \
-  if (row + 2 == (count)) TILE(2);                               \
-  if (row + 1 == (count)) TILE(1);
+// Covers `count` rows with few tiles of even height, since a low one waits for its sums. TILE(ROWS) starts at `row`.
+#define IF_HEIGHT(ROWS, TILE) case ROWS: TILE(ROWS); row += ROWS; break;
+#define IN_TILES(row, count, TILE)                                                \
+  for (int64_t left = ((count) + TILE_ROWS - 1) / TILE_ROWS; left; left--)        \
+    switch (((count) - row) / left) {                                             \
+      IF_HEIGHT(1, TILE) IF_HEIGHT(2, TILE) IF_HEIGHT(3, TILE) IF_HEIGHT(4, TILE) \
+      IF_HEIGHT(5, TILE) IF_HEIGHT(6, TILE) IF_HEIGHT(7, TILE) IF_HEIGHT(8, TILE) \
+      IF_HEIGHT(9, TILE) IF_HEIGHT(10, TILE) IF_HEIGHT(11, TILE) IF_HEIGHT(12, TILE) \
+    }
 
 INLINE __mmask32 real_columns(int64_t first, int64_t outputs) {
   return (uint64_t(1) << std::min(PANEL, outputs - first)) - 1;
