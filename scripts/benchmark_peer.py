@@ -67,6 +67,15 @@ NETWORKS = {
     ),
 }
 PEER_ON_GPU = {"world_size": 1, "gpu_ranks": [0], "num_workers": 2}
+# Each library has its own switch. nmt's kernels have only the flags that its tests clear.
+ONLY_AVX2 = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
+NMT_WITH_ONLY_AVX2 = """
+from nmt.cli.app import main
+from nmt.kernels.binding import FLAGS
+for name in FLAGS.keys() - {"has_avx2"}:
+    FLAGS[name].value = False
+main()
+"""
 EXACT = {"training.exact_gradient": True}
 REPORT_STEPS = 20
 SENTENCES = 5000
@@ -160,10 +169,16 @@ def main() -> None:
     parser.add_argument("--model-steps", type=int, default=600, help="of the models that translate")
     parser.add_argument("--precision", default="auto", help="of nmt's training; OpenNMT-py has only fp32 on a CPU")
     parser.add_argument("--no-training", action="store_true", help="times translating only")
+    parser.add_argument("--only-avx2", action="store_true", help="holds both to the instructions of most laptops")
     options = parser.parse_args()
+    if options.only_avx2:
+        os.environ.update(ONLY_AVX2)
+        NMT[1:] = "-c", NMT_WITH_ONLY_AVX2
+        options.precision = "int16" if options.precision == "auto" else options.precision
     bench = Bench(options.folder.resolve(), options.environment.resolve(), options.precision, options.device)
     bench.prepare(options.model_steps)
-    print(f"{hardware()}. Medians of {options.rounds} rounds, with the range.")
+    held = ", held to AVX2" if options.only_avx2 else ""
+    print(f"{hardware()}{held}. Medians of {options.rounds} rounds, with the range.")
     print("| Measure | OpenNMT-py | nmt | Ratio | Peak MB, OpenNMT-py / nmt |\n| --- | --- | --- | --- | --- |")
     for name, (theirs, mine) in () if options.no_training else NETWORKS.items():
         train = partial(bench.train_nmt, steps=options.steps)

@@ -229,6 +229,18 @@ ARCHITECTURES = {
     "transformer-pre": _model(type="transformer", attention__heads=2),
     "transformer-post": _model(type="transformer", norm="post", attention__dropout=0.1),
 }
+STEPPING = {
+    f"{cell}-{order}-{query}-{score}": {"model.cell": cell, "model.attention.query": query, "model.residual": residual}
+    | {"model.attention.score": score, f"model.attention.{key}": value}
+    for order, key, value in [("feeding", "input_feeding", True), ("bahdanau", "type", "bahdanau")]
+    for cell, query, score, residual in [
+        ("lstm", "last", "scaled_general", True),
+        ("lstm", "last", "additive", True),
+        ("gru", "last", "additive", True),
+        ("gru", "sum", "dot", True),
+        ("lstm", "sum", "additive", False),
+    ]
+}
 every_architecture = pytest.mark.parametrize("architecture", ARCHITECTURES)
 
 

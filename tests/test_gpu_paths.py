@@ -18,20 +18,7 @@ from nmt.kernels import binding
 from nmt.model.recurrence import gru_gates, lstm_gates
 from nmt.training.loss import Objective
 from nmt.training.optimizer import Muon, orthogonalize
-from tests.support import batch_of, every_architecture, fast_model, gradients, random_sentences, tiny_model
-
-STEPPING = {
-    f"{cell}-{order}-{query}-{score}": {"model.cell": cell, "model.attention.query": query, "model.residual": residual}
-    | {"model.attention.score": score, f"model.attention.{key}": value}
-    for order, key, value in [("feeding", "input_feeding", True), ("bahdanau", "type", "bahdanau")]
-    for cell, query, score, residual in [
-        ("lstm", "last", "scaled_general", True),
-        ("lstm", "last", "additive", True),
-        ("gru", "last", "additive", True),
-        ("gru", "sum", "dot", True),
-        ("lstm", "sum", "additive", False),
-    ]
-}
+from tests.support import STEPPING, batch_of, every_architecture, fast_model, gradients, random_sentences, tiny_model
 
 
 def one_type(*tensors):
