@@ -172,6 +172,8 @@ def main() -> None:
     parser.add_argument("--only-avx2", action="store_true", help="holds both to the instructions of most laptops")
     options = parser.parse_args()
     if options.only_avx2:
+        if options.device != "cpu":
+            parser.error("--only-avx2 is for the CPU")
         os.environ.update(ONLY_AVX2)
         NMT[1:] = "-c", NMT_WITH_ONLY_AVX2
         options.precision = "int16" if options.precision == "auto" else options.precision

@@ -49,10 +49,10 @@ def test_the_device_line_says_when_the_kernels_are_absent(monkeypatch):
 
 
 CALLS = {
-    "lstm_forward": (cells.Step(binding.run).lstm_forward, [(4, 24), (4, 24), (4, 6), (4, 24)]),
-    "lstm_backward": (cells.Step(binding.run).lstm_backward, [(4, 24), (4, 6), (4, 6), (4, 6)]),
-    "gru_forward": (cells.Step(binding.run).gru_forward, [(4, 18), (4, 18), (4, 6)]),
-    "gru_backward": (cells.Step(binding.run).gru_backward, [(4, 18), (4, 18), (4, 6), (4, 6)]),
+    "lstm_forward": (cells.GateKernels(binding.run).lstm_forward, [(4, 24), (4, 24), (4, 6), (4, 24)]),
+    "lstm_backward": (cells.GateKernels(binding.run).lstm_backward, [(4, 24), (4, 6), (4, 6), (4, 6)]),
+    "gru_forward": (cells.GateKernels(binding.run).gru_forward, [(4, 18), (4, 18), (4, 6)]),
+    "gru_backward": (cells.GateKernels(binding.run).gru_backward, [(4, 18), (4, 18), (4, 6), (4, 6)]),
     "additive_forward": (layers.additive_forward, [(4, 3, 6), (4, 5, 6), (6,)]),
     "additive_backward": (layers.add_additive_gradients, [(4, 3, 6), (4, 5, 6), (6,), (4, 3, 5), (4, 5, 6), (4, 1, 6)]),
     "sentence_products": (layers.sentence_products, [(4, 3, 6), (4, 5, 6)]),

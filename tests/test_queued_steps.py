@@ -91,6 +91,12 @@ def test_the_queued_tensors_are_freed_without_the_garbage_collector(monkeypatch,
         gc.enable()
 
 
+def test_one_sentences_features_can_be_changed_in_place():
+    model, batch = with_dropout("lstm-feeding-last-additive"), batch_of(*map(random_sentences, LENGTHS["one sentence"]))
+    features = model(batch.source, batch.previous).features
+    assert (2 * features).equal(features.mul_(2))
+
+
 def test_rows_that_are_not_the_queues_are_refused():
     kernels, right = QueuedKernels(steps=2, batch=3), torch.zeros(6, 4)
     for wrong in (torch.zeros(3, 4), torch.zeros(4, 6).T, right.bfloat16()):

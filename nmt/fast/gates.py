@@ -14,7 +14,7 @@ from nmt.fast.first_order import refuse_second_order
 from nmt.kernels import binding, cells
 from nmt.model.recurrence import gru_gates, lstm_gates
 
-_aten, _AT_ONCE = torch.ops.aten, cells.Step(binding.run)
+_aten, _AT_ONCE = torch.ops.aten, cells.GateKernels(binding.run)
 Backward = Callable[[Tensor, Any], tuple[Tensor, Tensor, Any]]
 """From the new hidden state's and cell's gradients to those of x, u, and the old cell or a GRU's old hidden state."""
 
@@ -26,7 +26,7 @@ def can_fuse(tensor: Tensor, is_lstm: bool) -> bool:
     return torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::_thnn_fused_{name}_cell", key)
 
 
-def lstm(x: Tensor, u: Tensor, cell: Tensor, kernels: cells.Step = _AT_ONCE) -> tuple[Tensor, Tensor, Backward]:
+def lstm(x: Tensor, u: Tensor, cell: Tensor, kernels: cells.GateKernels = _AT_ONCE) -> tuple[Tensor, Tensor, Backward]:
     """On a CPU the cell is in float32, because it adds up."""
     if binding.handles(x):
         cell, opened = cell.float(), torch.empty_like(x, dtype=torch.float32)
@@ -48,7 +48,7 @@ def lstm(x: Tensor, u: Tensor, cell: Tensor, kernels: cells.Step = _AT_ONCE) -> 
     return hidden, new_cell, fused_backward
 
 
-def gru(x: Tensor, u: Tensor, hidden: Tensor, kernels: cells.Step = _AT_ONCE) -> tuple[Tensor, None, Backward]:
+def gru(x: Tensor, u: Tensor, hidden: Tensor, kernels: cells.GateKernels = _AT_ONCE) -> tuple[Tensor, None, Backward]:
     if binding.handles(x):
         return kernels.gru_forward(x, u, hidden), None, lambda d_new, _: kernels.gru_backward(x, u, hidden, d_new)
     new, gates = _aten._thnn_fused_gru_cell(x, u, hidden)

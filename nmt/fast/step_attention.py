@@ -102,19 +102,21 @@ class AttendAdditively(Attend):
 class QueuedAttend(Attend):
     """One kernel does it all."""
 
+    stepper: QueuedStepper
+
     def __call__(self, query: Tensor) -> Step:
         return self.attend(Head(self.keys, self.values, None), query)
 
     def attend(self, head: Head, query: Tensor, sums: Callable[[], Any] = lambda: None) -> Step:
-        stepper: Any = self.stepper
+        stepper, by_sentence = self.stepper, self.stepper.view_by_sentence
         weights, context = stepper.kernels.attend(head, query, self.padding)
-        self.weights.append(by_sentence := stepper.by_sentence([weights]))
+        self.weights.append(by_sentence(weights))
 
         def back(gradient: Tensor, plus: Tensor | None) -> Tensor:
             d_scores, d_query = stepper.kernels.attend_backward(head, query, weights, gradient, sums())
-            self.notes.append((by_sentence, stepper.by_sentence([gradient])))
+            self.notes.append((by_sentence(weights), by_sentence(gradient)))
             if head.v is None:
-                self.score_notes.append((stepper.by_sentence([d_scores]), stepper.by_sentence([query])))
+                self.score_notes.append((by_sentence(d_scores), by_sentence(query)))
             return stepper.add(d_query, plus)
 
         return context, back

@@ -2,6 +2,7 @@
 
 A part takes its stepper's rows, and returns its result with a function that carries that result's gradient back.
 It notes what its weights' gradients need, and `gradients` makes those of all steps at once.
+A stepper may only queue its operations, so within a step no operation of PyTorch's may read their results.
 """
 
 from collections.abc import Callable
@@ -97,7 +98,7 @@ class Layer:
         self.from_state = Linear(stepper, rnn.weight_hh_l0, rnn.bias_hh_l0, dtype)
         self.hidden, self.cell = stepper.carry(hidden), None
         if first.cell is not None:
-            cell = first.cell[:, 0].contiguous()
+            cell = first.cell[:, 0].contiguous()  # our kernels keep it in float32, and a queue cannot convert it later
             self.cell = stepper.carry(cell.float() if binding.handles(hidden) else cell)
         self.dropout = Dropout(stepper, layer.connection.dropout, (steps, *hidden.shape), hidden)
         self.norm, self.adds_input = Squash(stepper, layer.connection.norm, dtype), layer.connection.adds_input

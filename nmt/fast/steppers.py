@@ -34,14 +34,14 @@ class Stepper:
         return whole.unbind()
 
     def by_sentence(self, slices: Sequence[Tensor]) -> Tensor:
-        """Joins those into [B, T, D]."""
+        """Copies those into [B, T, D]."""
         return torch.stack(list(slices), dim=1)
 
     def carry(self, first: Tensor, backwards: bool = False) -> Carry:
         return Carry(first)
 
     def finish(self, backwards: bool = False) -> None:
-        """Ends a pass over the steps. Before that, a result may only be handed to the stepper."""
+        """Ends a pass over the steps. Only then do the results hold their values."""
 
     def product(self, matrix: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
         return matrix(rows)
@@ -92,6 +92,7 @@ class QueuedStepper(Stepper):
 
     @staticmethod
     def suits(weights: Iterable[Tensor], dtype: torch.dtype) -> bool:
+        """Whether the kernels have products for all these. That takes AVX2, and in bf16 even sizes."""
         matrices = [each for each in weights if each.dim() == 2]
         return all(
             each.dtype == torch.float32 and can_pack(each, dtype) and can_pack(each.T, dtype) for each in matrices
@@ -101,7 +102,10 @@ class QueuedStepper(Stepper):
         return [whole.contiguous().flatten(0, 1)]
 
     def by_sentence(self, slices: Sequence[Tensor]) -> Tensor:
-        (rows,) = slices
+        return self.view_by_sentence(*slices).clone(memory_format=torch.contiguous_format)
+
+    def view_by_sentence(self, rows: Tensor) -> Tensor:
+        """It reads nothing, and so need not wait for `finish`."""
         return rows.unflatten(0, self.shape).transpose(0, 1)
 
     def carry(self, first: Tensor, backwards: bool = False) -> Carry:
@@ -123,7 +127,7 @@ class QueuedStepper(Stepper):
         return self.kernels.split(both, width)
 
     def gates(self, kind: Callable[..., Any], x: Tensor, u: Tensor, state: Tensor) -> tuple[Tensor, Any, Backward]:
-        return kind(x, u, state, cells.Step(self.kernels.queue.add))
+        return kind(x, u, state, cells.GateKernels(self.kernels.queue.add))
 
     def tanh(self, rows: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
         outputs = self.kernels.tanh(rows)

@@ -136,7 +136,7 @@ class _Unrolled(torch.autograd.Function):
                 ctx.backs.append(back)
             stepper.finish()
             ctx.mark_non_differentiable(weights := torch.cat(steps.attend.weights, dim=1)[:, None])
-            return stepper.by_sentence(results).contiguous(), weights
+            return stepper.by_sentence(results), weights
 
     @staticmethod
     def backward(ctx: Any, d_results: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:

@@ -11,7 +11,7 @@ from nmt.kernels.int16 import PackedInt16
 from nmt.kernels.matrices import Packed
 
 
-class Step:
+class GateKernels:
     """One step's kernels. `launch` runs them now, or queues them."""
 
     def __init__(self, launch: Callable[..., None]) -> None:

@@ -81,9 +81,9 @@ void run(void (*kernel)(int64_t, Arguments...), int64_t start, int64_t stop, con
 
 // It takes the rows from `start` to before `stop`.
 #define ENTRY(name) name(int is_bf16, int start, int stop, const int64_t* words, int may_share)
-#define EXPORT_AS(name, for_float, for_bf16, worth_threads)                                          \
-  extern "C" void ENTRY(nmt_##name) {                                                                \
-    bool shares = may_share && stop - start >= worth_threads;                                        \
+#define EXPORT_AS(name, for_float, for_bf16, worth_threads)                                           \
+  extern "C" void ENTRY(nmt_##name) {                                                                 \
+    bool shares = may_share && stop - start >= worth_threads;                                         \
     is_bf16 ? run(for_bf16, start, stop, words, shares) : run(for_float, start, stop, words, shares); \
   }
 // For a template with instructions of its own, for an INLINE one, and for a kernel of one type with large tasks.

@@ -19,6 +19,7 @@ void run_steps(int64_t task, const int64_t* calls, int64_t length, int64_t steps
   }
 }
 
+// Unlike the others it takes its rows together, so it has an entry of its own, for a queue only.
 template <class T>
 AVX2 void multiply_step(int64_t first, int64_t end, const int64_t* words) {
   auto [rows, packed, scales, bias, results, outputs, inputs] =

@@ -39,13 +39,15 @@ struct Tile {
   }
 };
 
-// Covers `count` rows with few tiles of even height, since a low one waits for its sums. TILE(ROWS) starts at `row`.
+// Covers `count` rows with few tiles of nearly equal height, since a low one waits for its sums.
+// TILE(ROWS) starts at `row`, which counts from 0.
+static_assert(TILE_ROWS == 12, "each height has a case");
 #define IF_HEIGHT(ROWS, TILE) case ROWS: TILE(ROWS); row += ROWS; break;
-#define IN_TILES(row, count, TILE)                                                \
-  for (int64_t left = ((count) + TILE_ROWS - 1) / TILE_ROWS; left; left--)        \
-    switch (((count) - row) / left) {                                             \
-      IF_HEIGHT(1, TILE) IF_HEIGHT(2, TILE) IF_HEIGHT(3, TILE) IF_HEIGHT(4, TILE) \
-      IF_HEIGHT(5, TILE) IF_HEIGHT(6, TILE) IF_HEIGHT(7, TILE) IF_HEIGHT(8, TILE) \
+#define IN_TILES(row, count, TILE)                                                   \
+  for (int64_t left = ((count) + TILE_ROWS - 1) / TILE_ROWS; left; left--)           \
+    switch (((count) - row) / left) {                                                \
+      IF_HEIGHT(1, TILE) IF_HEIGHT(2, TILE) IF_HEIGHT(3, TILE) IF_HEIGHT(4, TILE)    \
+      IF_HEIGHT(5, TILE) IF_HEIGHT(6, TILE) IF_HEIGHT(7, TILE) IF_HEIGHT(8, TILE)    \
       IF_HEIGHT(9, TILE) IF_HEIGHT(10, TILE) IF_HEIGHT(11, TILE) IF_HEIGHT(12, TILE) \
     }
 
