@@ -88,7 +88,7 @@ class _QueuedCarry(Carry):
 
 class QueuedStepper(Stepper):
     def __init__(self, steps: int, batch: int) -> None:
-        self.kernels, self.shape = QueuedKernels(steps, batch), (steps, batch)
+        self.kernels = QueuedKernels(steps, batch)
 
     @staticmethod
     def suits(weights: Iterable[Tensor], dtype: torch.dtype) -> bool:
@@ -106,7 +106,7 @@ class QueuedStepper(Stepper):
 
     def view_by_sentence(self, rows: Tensor) -> Tensor:
         """It reads nothing, and so need not wait for `finish`."""
-        return rows.unflatten(0, self.shape).transpose(0, 1)
+        return rows.unflatten(0, (self.kernels.queue.steps, -1)).transpose(0, 1)
 
     def carry(self, first: Tensor, backwards: bool = False) -> Carry:
         return _QueuedCarry(first, self.kernels, backwards)

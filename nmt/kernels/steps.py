@@ -86,8 +86,9 @@ class QueuedKernels:
         d_scores, d_query = torch.empty_like(weights), torch.empty_like(query)
         given += self._rows(dtype, positions, weights) + self._rows(dtype, value_size, d_context)
         found = self._rows(dtype, positions, d_scores) + self._rows(dtype, size, d_query)
-        added = [(sums[0], float32, (batch, positions, size)), (sums[1], float32, (batch, 1, size))] if sums else None
-        self._add("attend_backward", query, *given, *found, *(added or (None, None)), *sizes)
+        d_keys = sums and (sums[0], float32, (batch, positions, size))
+        d_v = sums and (sums[1], float32, (batch, 1, size))
+        self._add("attend_backward", query, *given, *found, d_keys, d_v, *sizes)
         return d_scores, d_query
 
     def _of_head(self, head: Head, query: Tensor) -> tuple[list[Array | None], tuple[int, int, int, int]]:
