@@ -33,6 +33,8 @@ class Cleaner:
 
     def drop_reason(self, pair: Pair) -> str | None:
         data = self.data
+        if pair.left_out:
+            return pair.left_out
         if not pair.source or not pair.target:
             return "empty"
         if pair.is_ragged:

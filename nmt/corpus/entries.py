@@ -94,7 +94,7 @@ def _read(part: Part, entry: CorpusEntry, languages: tuple[str, str]) -> Reading
 def _read_one_of_many(part: Part, entry: CorpusEntry, languages: tuple[str, str]) -> Reading:
     def pairs(reading: Reading) -> Iterator[Pair]:
         try:
-            yield from reading.pairs
+            yield from reading.units
         except OtherLanguages as error:
             log.warning(f"{error} It is left out.")
 
@@ -102,7 +102,7 @@ def _read_one_of_many(part: Part, entry: CorpusEntry, languages: tuple[str, str]
         reading = _read(part, entry, languages)
     except OtherLanguages:
         return Reading(str(part[0]), "in other languages, and left out", [])
-    return reading._replace(pairs=pairs(reading))
+    return reading._replace(units=pairs(reading))
 
 
 def _cleaned(reading: Reading, normalize: str) -> Reading:
@@ -113,6 +113,6 @@ def _cleaned(reading: Reading, normalize: str) -> Reading:
                 composed(text if reading.keeps_outer_space else text.strip(), normalize) for text in pair[:2]
             )
             written = source, target
-        return Pair(*sides, pair.line, pair.is_ragged, written)
+        return Pair(*sides, pair.line, pair.is_ragged, written, *pair[5:])
 
-    return reading._replace(pairs=map(cleaned, reading.pairs))
+    return reading._replace(units=map(cleaned, reading.units))

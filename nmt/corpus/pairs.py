@@ -17,6 +17,8 @@ class Pair(NamedTuple):
     """Its row has more cells than the table, so the two sides may have been cut in the wrong place."""
     as_written: tuple[str, str] = ("", "")
     """A reader yields both sides as it finds them. `read_entry` cleans them, and keeps their spacing here."""
+    left_out: str = ""
+    """Why the file itself rules it out, such as `unapproved`. It is only counted."""
 
     def checked(self, file: object) -> "Pair":
         """For where no pair may be dropped."""
@@ -29,11 +31,17 @@ class Reading(NamedTuple):
     name: str
     layout: str
     """What was detected, in words for the log."""
-    pairs: Iterable[Pair]
+    units: Iterable[Pair]
+    """Also those that are left out."""
     assumed_columns: tuple[int, int] | None = None
     """The source and target columns, from 1, if nothing in the file says which is which language."""
     keeps_outer_space: bool = False
     """In this format, white space round a text is meant."""
+
+    @property
+    def pairs(self) -> Iterator[Pair]:
+        """Yields the units that may be used."""
+        return (pair for pair in self.units if not pair.left_out)
 
 
 class OtherLanguages(UserError):
