@@ -46,7 +46,7 @@ def test_a_closed_stream_gives_a_message_or_does_no_harm(closing, status, shown)
 
 def test_sigterm_leaves_no_partial_output(trained):
     with start("translate", "--model", trained, "--output", "out.de") as process:
-        wait_for(Path(".out.de.partial").exists)
+        wait_for(lambda: list(Path().glob(".out.de.*.partial")))
         process.send_signal(signal.SIGTERM)
         assert (process.wait(), b"Interrupted" in process.stderr.read()) == (130, True)
     assert not list(Path().glob("*out.de*"))
