@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from nmt.config.schema import CorpusEntry
 from nmt.corpus.dialect import TITLE_ROWS, Row
@@ -39,23 +39,27 @@ def read_sheet(file: TextFile, entry: CorpusEntry, languages: tuple[str, str]) -
         read_rows(f"{file}, sheet {each.name}", f"sheet {each.name}", partial(rows, each), entry, languages)
         for each in sheets
     ]
-    pairs = chain.from_iterable(each.pairs for each in readings)
-    return readings[0]._replace(name=str(file), layout="; ".join(each.layout for each in readings), pairs=pairs)
+    units = chain.from_iterable(each.units for each in readings)
+    return readings[0]._replace(name=str(file), layout="; ".join(each.layout for each in readings), units=units)
 
 
 def open_sheets(file: TextFile, name: str | None = None) -> list[CalamineSheet]:
-    """The named sheet, or all that are not empty."""
+    """The named sheet, or all that are neither hidden nor empty."""
     _check_size(file)
     try:
         with file.path.open("rb") as raw:  # by its content, whatever its suffix
             book = CalamineWorkbook.from_filelike(raw)
         if name is not None and name not in book.sheet_names:
             raise UserError(f"{file} has no `sheet: {name}`. It has {some(book.sheet_names)}.")
-        sheets = [
-            sheet for each in ([name] if name else book.sheet_names) if (sheet := book.get_sheet_by_name(each)).end
-        ]
+        hidden = [each.name for each in book.sheets_metadata if each.visible != SheetVisibleEnum.Visible]
+        names = [name] if name else [each for each in book.sheet_names if each not in hidden]
+        sheets = [sheet for each in names if (sheet := book.get_sheet_by_name(each)).end]
     except CalamineError as error:
         raise UserError(f"{file} is not a valid xlsx or ods file ({error!s:.200}). Save it again.") from None
+    if not sheets and hidden and not name:
+        raise UserError(
+            f"{file} has only hidden sheets ({some(hidden)}) and empty ones. Pick one with {{path: ..., sheet: NAME}}."
+        )
     if not sheets:
         raise UserError(f"{file} is empty.")
     characters = 0  # one stored string can fill any number of cells
