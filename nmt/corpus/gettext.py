@@ -3,9 +3,11 @@
 import re
 import struct
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import polib
 
+from nmt.corpus.catalogue import ENGLISH_PLURALS, counts_by_form, header_of, parse_po, usual_plural_forms
 from nmt.corpus.pairs import Pair, Reading, is_reversed
 from nmt.errors import UserError
 from nmt.languages import same_language
@@ -13,37 +15,39 @@ from nmt.log import log
 from nmt.text.files import TextFile, read_chunks
 from nmt.text.lines import as_declared, check_length, read_raw_lines
 
+_PLURAL_COUNTS = range(3, 100)  # 2 may take a dual
+
+
+class _Message(NamedTuple):
+    line: int
+    singular: str
+    plural: str | None
+    forms: dict[int, str]
+    is_fuzzy: bool = False
+
 
 def read_po(file: TextFile, languages: tuple[str, str]) -> Reading:
-    return _reading(file, "PO", parse_po(file, read_raw_lines(as_declared(file))), languages)
-
-
-def parse_po(file: TextFile, lines: Iterable[str]) -> polib.POFile:
-    text = "".join(" ".join(line.splitlines()) + "\n" for line in lines)  # polib would also end a line at U+2028
-    try:
-        return polib.pofile(with_bytes_spelt(text))
-    except (OSError, ValueError, IndexError) as error:
-        raise UserError(f"{file} is not a valid PO file ({error!s:.200}). Check it with `msgfmt --check`.") from None
-
-
-def with_bytes_spelt(text: str) -> str:
-    """`msgcat --escape` writes each character beyond ASCII as its bytes, in octal."""
-
-    def spelt(found: re.Match[str]) -> str:
-        return (
-            bytes(int(each, 8) for each in found[1].split("\\")[1:]).decode(errors="replace") if found[1] else found[0]
-        )
-
-    return re.sub(r"\\\\|((?:\\[23][0-7]{2})+)", spelt, text)
+    entries = list(parse_po(file, "\n".join(read_raw_lines(as_declared(file)))))
+    messages = (
+        _Message(entry.line, entry.singular, entry.plural, forms, "fuzzy" in entry.flags)
+        for entry in entries
+        if not entry.is_header
+        for forms in [{index: form.text for index, form in entry.forms.items()}]
+    )
+    return _reading(file, "PO", header_of(entries), messages, languages)
 
 
 def read_mo(file: TextFile, languages: tuple[str, str]) -> Reading:
     try:
         _check_table(content := b"".join(read_chunks(file)))
         catalogue = polib.mofile(content)  # type: ignore[call-overload]  # it takes bytes too
-        return _reading(file, "MO", catalogue, languages)
     except (OSError, ValueError, LookupError, struct.error) as error:
         raise UserError(f"{file} is not a valid MO file ({error!s:.200}). Use the PO file that it came from.") from None
+    messages = (
+        _Message(number, entry.msgid, entry.msgid_plural, entry.msgstr_plural or {0: entry.msgstr})
+        for number, entry in enumerate(catalogue, start=1)
+    )
+    return _reading(file, "MO", catalogue.metadata, messages, languages)
 
 
 def _check_table(content: bytes) -> None:
@@ -57,8 +61,10 @@ def _check_table(content: bytes) -> None:
         raise ValueError("its strings overlap")
 
 
-def _reading(file: TextFile, kind: str, catalogue: polib.POFile | polib.MOFile, languages: tuple[str, str]) -> Reading:
-    language = catalogue.metadata.get("Language")
+def _reading(
+    file: TextFile, kind: str, header: dict[str, str], messages: Iterable[_Message], languages: tuple[str, str]
+) -> Reading:
+    language = header.get("Language")
     is_english = re.match("en[-_@]", language or "")  # such a catalogue only respells English messages
     step = -1 if is_reversed(file, "en" if is_english else None, language, languages) else 1
 
@@ -67,18 +73,27 @@ def _reading(file: TextFile, kind: str, catalogue: polib.POFile | polib.MOFile, 
             f"{file}: its msgids are read as {languages[::step][0]}, though most catalogues have them in English."
         )
 
+    # An entry with another number of forms than the header says was written for another formula.
+    formulas = ENGLISH_PLURALS, usual_plural_forms(language or languages[::step][1]), header.get("Plural-Forms", "")
+    valid = list(filter(None, map(counts_by_form, formulas)))
+    indexes = {1: (0, 0)} | {len(forms): _singular_and_plural(forms) for forms in valid}
+    otherwise = indexes[len(valid[-1])]
+
     def pairs() -> Iterator[Pair]:
-        for number, entry in enumerate(catalogue, start=1):
-            if isinstance(entry, polib.POEntry) and not entry.translated():
-                continue
-            line = getattr(entry, "linenum", None) or number
-            forms = [entry.msgstr_plural[index] for index in sorted(entry.msgstr_plural)] or [entry.msgstr]
-            sides = [
-                (entry.msgid, forms[0]),
-                *([(entry.msgid_plural, forms[min(1, len(forms) - 1)])] if entry.msgid_plural else []),
-            ]
-            for source, target in (side[::step] for side in sides):
+        for line, singular, plural, forms, is_fuzzy in messages:
+            one, many = indexes.get(len(forms), otherwise)
+            for source, index in [(singular, one), (plural, many)] if plural else [(singular, 0)]:
+                target = forms.get(index, "")
                 check_length(max(source, target, key=len), str(file), line)
-                yield Pair(source, target, line)
+                reason = "empty" if not target else "unapproved" if is_fuzzy else ""
+                source, target = (source, target)[::step]
+                yield Pair(source, target, line, left_out=reason)
 
     return Reading(str(file), kind, pairs(), keeps_outer_space=True)
+
+
+def _singular_and_plural(forms: list[list[int]]) -> tuple[int, int]:
+    """Returns the index of the form for 1, and of the first for a larger count that is not for that count alone."""
+    index_of = {count: index for index, counts in enumerate(forms) for count in counts}
+    plurals = (index_of[count] for count in _PLURAL_COUNTS if len(forms[index_of[count]]) > 1)
+    return index_of[1], next(plurals, len(forms) - 1)
