@@ -7,6 +7,8 @@ from pathlib import Path
 from babel import Locale, UnknownLocaleError
 from babel.core import get_global
 
+_SCRIPT_WORDS = {"iqtelif": "Latn", "chs": "Hans", "cht": "Hant"}  # from gettext's and Windows' older tags
+
 
 def base_code(language: str) -> str:
     """The shortest code, without script or region: `EN-US`, `eng` and `English` all give `en`."""
@@ -27,8 +29,12 @@ def same_language(tag: str, language: str) -> bool:
     return len(codes) == 1 or codes == {"no", "nb"}
 
 
+@lru_cache(maxsize=1024)
 def fit_of(tag: str, language: str) -> int:
-    """How well a file's tag stands for the language asked for: 0 for another language, script or named region."""
+    """Says how well a tag stands for the language asked for: 0 for another language, script or named region.
+
+    This is the one rule for every tag that a file gives, in any format.
+    """
     if not language or not same_language(tag, language):
         return 0
     (script, region), (wanted_script, wanted_region) = _script_and_region(tag), _script_and_region(language)
@@ -46,7 +52,7 @@ def fit_of(tag: str, language: str) -> int:
 def pick_tags(tags: tuple[str, ...], languages: tuple[str, str]) -> tuple[str | None, str | None]:
     """The best of these tags for each side. No tag serves both, and one that fits both goes to the closer."""
     fits = [
-        (fit_of(tag, language), bool(re.search("[-_]", language)), tag, side)
+        (fit_of(tag, language), is_variety(language), tag, side)
         for tag in tags
         for side, language in enumerate(languages)
     ]
@@ -57,10 +63,27 @@ def pick_tags(tags: tuple[str, ...], languages: tuple[str, str]) -> tuple[str | 
     return picked[0], picked[1]
 
 
+def is_variety(language: str) -> bool:
+    """Says whether it names a script or a region."""
+    return any(_script_and_region(language))
+
+
 def _script_and_region(tag: str) -> tuple[str | None, str | None]:
-    parts = re.split(r"[-_]", tag.strip())[1:3]
-    script = next((part.title() for part in parts if len(part) == 4 and part.isalpha()), None)
-    return script, next((part.upper() for part in parts if len(part) == 2 or part.isdecimal()), None)
+    """Reads them from `sr-Latn-RS`, from gettext's `sr_RS.UTF-8@latin`, or from names: `pt-Brazil`."""
+    parts = re.split(r"[-_@]", re.sub(r"\.[^@]*|-x-.*", "", tag.strip().casefold()))[1:4]
+    scripts, regions = _scripts_and_regions()
+    script = next((scripts[part] for part in parts if part in scripts), None)
+    code = next((part.upper() for part in parts if len(part) == 2 or part.isdecimal()), None)
+    return script, regions.get(" ".join(part for part in parts if part not in scripts), code)
+
+
+@cache
+def _scripts_and_regions() -> tuple[dict[str, str], dict[str, str]]:
+    """Gives their codes by what they are called in English. A script also goes by its code."""
+    english = Locale("en")
+    scripts = {word.casefold(): code for code, name in english.scripts.items() for word in (code, name)}
+    regions = {name.casefold(): code for code, name in english.territories.items()}
+    return scripts | _SCRIPT_WORDS, regions | {"uk": "GB"}
 
 
 def _likely_script(tag: str, region: str | None) -> str | None:

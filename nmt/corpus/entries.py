@@ -10,6 +10,7 @@ from nmt.config.schema import CorpusEntry, DataConfig
 from nmt.corpus import synthetic
 from nmt.corpus.formats import LAYOUT_KEYS, MEMORY_FORMATS, SOURCE, TARGET, read_pairs, read_side
 from nmt.corpus.locating import Part, locate
+from nmt.corpus.message_keys import without_keys
 from nmt.corpus.pairs import OtherLanguages, Pair, Reading, without_config_keys
 from nmt.languages import base_code, language_of_file
 from nmt.log import log
@@ -22,6 +23,12 @@ from nmt.text.lines import clean, composed
 
 def read_entry(entry: CorpusEntry, data: DataConfig, normalize: str = "nfc") -> Iterator[Reading]:
     """The cleaned pairs of each of its files. Of several files, those in other languages are left out."""
+    for reading in _readings(entry, data, normalize):
+        may_have_keys = entry.path and not entry.columns
+        yield reading._replace(units=without_keys(reading.name, reading.units)) if may_have_keys else reading
+
+
+def _readings(entry: CorpusEntry, data: DataConfig, normalize: str) -> Iterator[Reading]:
     languages = data.languages_of(entry)
     if entry.corpus == "synthetic":
         generated = synthetic.generate(str(entry.split), languages)
@@ -35,12 +42,12 @@ def read_entry(entry: CorpusEntry, data: DataConfig, normalize: str = "nfc") -> 
 
 
 def read_named(file: TextFile, languages: tuple[str, str], normalize: str = "none") -> Iterator[Pair]:
-    """The pairs of a file, a folder or an archive that is named on the command line. None is dropped."""
+    """The pairs of a file, a folder or an archive that is named on the command line. Only the file drops any."""
     data = DataConfig.model_construct(
         source_lang=languages[0], target_lang=languages[1], encoding=file.encoding, train=[]
     )
     with without_config_keys(languages):
-        for reading in read_entry(CorpusEntry.model_construct(path=str(file.path)), data, normalize):
+        for reading in _readings(CorpusEntry.model_construct(path=str(file.path)), data, normalize):
             yield from (pair.checked(reading.name) for pair in reading.pairs)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from nmt.languages import is_language_name, names, same_language
+from nmt.languages import base_code, fit_of, is_language_name, is_variety, names
 from nmt.text.lines import clean
 
 MAX_COLUMNS = 1000
@@ -25,7 +25,9 @@ def labelled_columns(cells: Sequence[str], languages: tuple[str, str]) -> list[l
     sides = []
     for language, role in zip(languages, _ROLES, strict=True):
         exact = [i for i, cell in enumerate(cells) if language and _words(cell) == _words(language)]
-        named = [i for i, cell in enumerate(cells) if _names_language(cell, language, languages)]
+        fits = [_fit(cell, language, languages) for cell in cells]
+        least = max([1, *fits]) if is_variety(language) else 1  # for plain `zh`, two varieties are a choice to make
+        named = [i for i, fit in enumerate(fits) if fit >= least]
         by_role = [i for i, cell in enumerate(cells) if len(_words(cell)) == 1 and _words(cell)[0] in role]
         sides.append(exact or named or by_role)
     if not languages[0] and not sides[0]:  # only the references' language is known
@@ -63,12 +65,13 @@ def _words(cell: str) -> list[str]:
     return [word for word in re.split(r"[\s_\-()\[\]:.*#]+", clean(cell).casefold()) if word and word not in _FILLERS]
 
 
-def _names_language(cell: str, language: str, languages: tuple[str, str]) -> bool:
+def _fit(cell: str, language: str, languages: tuple[str, str]) -> int:
+    """Says how well a label stands for the language, as `fit_of` does for a tag."""
     words = [word for word in _words(cell) if word not in _ROLES[0] | _ROLES[1]]
     if not words or not language:
-        return False
+        return 0
     if " ".join(words) in names(language, languages):
-        return True
+        return fit_of(base_code(language), language)
     is_qualified = bool(re.search(r"[-_(]", cell)) and len(words) <= 3  # en-US, or English (United States)
-    is_named = words[0] in names(language, languages) or same_language(words[0], language)
-    return is_named and (len(words) == 1 or is_qualified)
+    code = base_code(language) if words[0] in names(language, languages) else words[0]
+    return fit_of("-".join([code, *words[1:]]), language) if len(words) == 1 or is_qualified else 0

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from math import prod
 from typing import NamedTuple
 
 from nmt.errors import UserError
-from nmt.languages import same_language
+from nmt.languages import fit_of
 
 
 class Pair(NamedTuple):
@@ -19,6 +20,8 @@ class Pair(NamedTuple):
     """A reader yields both sides as it finds them. `read_entry` cleans them, and keeps their spacing here."""
     left_out: str = ""
     """Why the file itself rules it out, such as `unapproved`. It is only counted."""
+    date: str = ""
+    """When it was last changed, as digits from the year to the second, if the file says."""
 
     def checked(self, file: object) -> "Pair":
         """For where no pair may be dropped."""
@@ -71,14 +74,16 @@ def both_in_words(languages: tuple[str, str]) -> str:
 
 def is_reversed(file: object, source: str | None, target: str | None, languages: tuple[str, str]) -> bool:
     """For a file that may name its own languages: whether it translates the other way round."""
-    for sides in (languages, languages[::-1]):
-        if all(
-            not (tag and language) or same_language(tag, language)
-            for tag, language in zip((source, target), sides, strict=True)
-        ):
-            return sides is not languages
+    fits = [
+        prod(fit_of(tag, own) if tag and own else 1 for tag, own in zip((source, target), sides, strict=True))
+        for sides in (languages, languages[::-1])
+    ]
+    if any(fits):
+        return fits[1] > fits[0] and (all(languages) or not fits[0])
     own = f"{source or ''} into {target or '?'}".strip()
-    raise OtherLanguages(f"{file} translates {own}, not {languages[0]} into {languages[1]}.")
+    raise OtherLanguages(
+        f"{file} translates {own}, not {languages[0]} into {languages[1]}. If the file's tag is wrong, correct it."
+    )
 
 
 def check_direction(file: object, source: str | None, target: str | None, languages: tuple[str, str]) -> None:

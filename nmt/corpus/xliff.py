@@ -1,18 +1,15 @@
-"""Reads XLIFF 1.2 and 2: the units that have a translation."""
+"""Reads XLIFF 1.2 and 2: each segment, and whether its translation is approved."""
 
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
 from xml.sax.xmlreader import AttributesImpl
 
+from nmt.corpus.approval import Attributes, Content, Standing, Status, is_untranslated, segment_id
 from nmt.corpus.pairs import OtherLanguages, Pair, Reading, is_reversed
 from nmt.corpus.xml_segments import SegmentReader
 from nmt.text.files import TextFile
 
-_UNITS = ("trans-unit", "segment")
-_SUGGESTIONS = ("alt-trans", "match", "ignorable")
+UNITS = ("trans-unit", "segment")
 _SIDES = ("source", "seg-source", "target")
-UNTRANSLATED_STATES = ("new", "needs-translation", "initial")
-_NOT_APPROVED = ("new", "needs-translation", "needs-adaptation", "needs-l10n", "needs-review")
 
 
 def read_xliff(file: TextFile, languages: tuple[str, str]) -> Reading:
@@ -20,9 +17,9 @@ def read_xliff(file: TextFile, languages: tuple[str, str]) -> Reading:
 
     def pairs() -> Iterator[Pair]:
         reader, has_any = _Units(file, languages), False
-        for line, sides in reader.read():
+        for pair in reader.read():
             has_any = True
-            yield Pair(sides["source"], sides["target"], line)
+            yield pair
         if reader.misfit and not has_any:
             raise reader.misfit
 
@@ -40,45 +37,68 @@ class _Units(SegmentReader):
 
     def __init__(self, file: TextFile, languages: tuple[str, str]) -> None:
         super().__init__(file)
-        self.languages, self.order, self.suggestions = languages, ("source", "target"), 0
+        self.languages, self.step, self.is_wanted = languages, 1, True
         self.misfit: OtherLanguages | None = None
-        self.is_wanted = self.is_approved = self.may_be_copy = True
-        self.sides: dict[str, dict[str, str]] = {}  # each one's segments, by their ids
-        self.marks: list[tuple[str, int]] = []  # where each segment of the text at hand starts
+        self.unit_depth, self.unit_prefix = 0, ""  # the depth is 0 outside a unit
+        self.attributes: dict[str, str] = {}
+        self.definitions: dict[str, Attributes] = {}
+        self.sides: dict[str, Content] = {}
+        self.segments: dict[str, dict[str, Content]] = {}  # each side's, by their ids
+        self.side = ""
+        self.mark: tuple[str, int, int, int] | None = None  # an open segment's id, depth, and starts in the two texts
 
     def opened(self, name: str, attrs: AttributesImpl) -> None:
-        if name in ("xliff", "file") and named_languages(attrs)[0]:
+        if self.unit_depth:
+            self._opened_in_unit(name, attrs)
+        elif name in UNITS:
+            self.start_unit()
+            self.unit_depth, self.unit_prefix = self.depth, self.prefix
+            self.attributes, self.definitions, self.sides, self.segments = dict(attrs), {}, {}, {}
+        elif name in ("xliff", "file") and any(named_languages(attrs)):
             try:
-                step = -1 if is_reversed(self.file, *named_languages(attrs), self.languages) else 1
-                self.order, self.is_wanted = ("source", "target")[::step], True  # type: ignore[assignment]
+                self.step = -1 if is_reversed(self.file, *named_languages(attrs), self.languages) else 1
+                self.is_wanted = True
             except OtherLanguages as error:
                 self.misfit, self.is_wanted = error, False
-        self.suggestions += name in _SUGGESTIONS
-        if name in _UNITS:
-            self.start_unit()
-            self.sides, self.is_approved = {}, not attrs.get("subState", "").endswith("needs-review")
-            self.may_be_copy = attrs.get("state") not in UNTRANSLATED_STATES
-        elif name in _SIDES and not self.suggestions:
-            self.text, self.marks = "", []
-            self.is_approved &= not attrs.get("state", "").startswith(_NOT_APPROVED)
+
+    def _opened_in_unit(self, name: str, attrs: AttributesImpl) -> None:
+        """Suggestions, earlier versions and other elements may hold a source and a target of their own."""
+        if name in _SIDES and self.prefix == self.unit_prefix:
+            self.side, self.text = name, ""
+            self.attributes.update(attrs.items() if name == "target" else ())
+        elif name != "seg-defs":
+            if name == "seg" and self.depth == self.unit_depth + 2:
+                self.definitions[attrs.get("id", "")] = dict(attrs)
+            self.skip()
 
     def opened_in_text(self, name: str, attrs: AttributesImpl) -> None:
-        if attrs.get("mtype") == "seg":
-            self.marks.append((attrs.get("mid", str(len(self.marks))), len(self.text or "")))
+        if attrs.get("mtype") == "seg" and not self.mark and not self._codes:
+            key = attrs.get("mid", str(len(self.segments.setdefault(self.side, {}))))
+            self.mark = key, self.depth, len(self.text or ""), len(self.plain)
 
     def closed(self, name: str) -> None:
-        self.suggestions -= name in _SUGGESTIONS
-        if name in _SIDES and self.text is not None:
-            text = self.take_text()
-            ranges = pairwise([*self.marks, ("", len(text))])
-            self.sides[name] = {key: text[start:end].strip() for (key, start), (_, end) in ranges} | {"": text}
-        elif name in _UNITS and self.is_approved and self.is_wanted:
-            for pair in self._pairs():
-                if self.may_be_copy or pair[0] != pair[1]:
-                    self.units.append((self.line, dict(zip(self.order, pair, strict=True))))
+        if self.mark and self.depth < self.mark[1]:
+            (key, _, start, plain_start), self.mark = self.mark, None
+            self.segments[self.side][key] = Content((self.text or "")[start:].strip(), self.plain[plain_start:].strip())
+        elif self.text is not None and self.depth == self.unit_depth:
+            self.sides[name] = self.take_content()
+        elif self.depth < self.unit_depth:
+            self.unit_depth = 0
+            self.units += self._pairs() if self.is_wanted and self.sides else ()
 
-    def _pairs(self) -> list[tuple[str, str]]:
-        whole, sources, targets = (self.sides.get(name, {"": ""}) for name in _SIDES)
-        if len(sources) > 2 and len(targets) > 1:
-            return [(text, targets.get(key, "")) for key, text in sources.items() if key]
-        return [(whole[""], targets[""])]
+    def _pairs(self) -> Iterator[Pair]:
+        sources, targets = (self.segments.get(name, {}) for name in _SIDES[1:])
+        if sources.keys() & targets.keys():
+            for key, source in sources.items():
+                yield self._pair(source, targets.get(key, Content()), self._status(key))
+        else:
+            status = min(map(self._status, sources or [""]))
+            yield self._pair(self.sides.get("source", Content()), self.sides.get("target", Content()), status)
+
+    def _status(self, key: str) -> Status:
+        return Standing(self.attributes, self.definitions.get(segment_id(key))).status
+
+    def _pair(self, source: Content, target: Content, status: Status) -> Pair:
+        sides = (source.line, "" if is_untranslated(source, target) else target.line)[:: self.step]
+        reason = "unapproved" if all(sides) else "empty"
+        return Pair(sides[0], sides[1], self.line, left_out="" if status is Status.APPROVED else reason)

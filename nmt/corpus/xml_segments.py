@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any
 from xml.sax import SAXParseException
 from xml.sax.handler import ContentHandler
 from xml.sax.xmlreader import AttributesImpl
@@ -9,13 +10,12 @@ from xml.sax.xmlreader import AttributesImpl
 from defusedxml import DefusedXmlException
 from defusedxml.expatreader import DefusedExpatParser
 
+from nmt.corpus.approval import Content, is_deletion
 from nmt.errors import UserError
 from nmt.text.files import TextFile, read_chunks
 from nmt.text.lines import as_declared, check_length, decode
 from nmt.text.spans import find_spans, replace_spans
 
-Sides = tuple[int, dict[str, str]]
-"""A unit's line, and its text by language tag or by side."""
 NATIVE_CODES = {"bpt", "ept", "ph", "it", "ut"}  # they may hold the original document's markup
 EMPTY_CODES = {"x", "bx", "ex", "sc", "ec"}
 PAIRED_CODES = {"g", "pc"}
@@ -43,10 +43,16 @@ class SegmentReader(ContentHandler):
 
     def __init__(self, file: TextFile) -> None:
         super().__init__()
-        self.file, self.line, self._depth = file, 0, 0
-        self.units: list[Sides] = []
+        self.file, self.line, self.depth = file, 0, 0
+        self.prefix = ""
+        """Of the element that has just opened."""
+        self.units: list[Any] = []
+        """Those that are read and not yet yielded, in the form that the subclass chooses."""
         self.text: str | None = None
         """Of the segment being read."""
+        self.plain = ""
+        """The same without its codes."""
+        self._skipped = 0  # the depth of an element whose content is passed over
         # A DOCTYPE may name an outside DTD. It is allowed, and never read.
         self._parser = DefusedExpatParser(forbid_entities=True, forbid_external=False)
         self._parser.setContentHandler(self)
@@ -61,7 +67,7 @@ class SegmentReader(ContentHandler):
     def closed(self, name: str) -> None:
         raise NotImplementedError
 
-    def read(self) -> Iterator[Sides]:
+    def read(self) -> Iterator[Any]:
         try:
             for text in xml_text(self.file):
                 self._parser.feed(text)
@@ -81,14 +87,24 @@ class SegmentReader(ContentHandler):
     def start_unit(self) -> None:
         self.line = self._parser.getLineNumber() or 0
 
+    def skip(self) -> None:
+        """Passes over the rest of the element that has just opened."""
+        self._skipped = self.depth
+
+    def take_content(self) -> Content:
+        content, self.text, self.plain = Content(self.text or "", self.plain), None, ""
+        return content
+
     def take_text(self) -> str:
-        text, self.text = self.text or "", None
-        return text
+        return self.take_content().line
 
     def startElement(self, name: str, attrs: AttributesImpl) -> None:
-        name, self._depth = name.rpartition(":")[2], self._depth + 1
-        if self._depth > DEEPEST:
+        self.prefix, _, name = name.rpartition(":")
+        self.depth += 1
+        if self.depth > DEEPEST:
             raise UserError(f"{self.file} is nested over {DEEPEST:,} levels deep, which real {self.format} is not.")
+        if self._skipped:
+            return None
         if self.text is None:
             return self.opened(name, attrs)
         code_id = id_of_code(attrs)
@@ -97,13 +113,17 @@ class SegmentReader(ContentHandler):
         elif name in EMPTY_CODES | PAIRED_CODES:
             self.text += as_tag(name, code_id)
         elif name == "cp":  # a control character
-            self.text += " "
+            self.characters(" ")
+        elif is_deletion(dict(attrs)):
+            self.skip()
         else:
             self.opened_in_text(name, attrs)
 
     def endElement(self, name: str) -> None:
-        name, self._depth = name.rpartition(":")[2], self._depth - 1
-        if self.text is not None and name in NATIVE_CODES:
+        name, self.depth = name.rpartition(":")[2], self.depth - 1
+        if self._skipped:
+            self._skipped = 0 if self.depth < self._skipped else self._skipped
+        elif self.text is not None and name in NATIVE_CODES:
             start, code_id = self._codes.pop()
             self.text = self.text[:start] + as_span(name, code_id, self.text[start:])
         elif self.text is not None and name in PAIRED_CODES:
@@ -112,21 +132,23 @@ class SegmentReader(ContentHandler):
             self.closed(name)
 
     def characters(self, content: str) -> None:
-        if self.text is not None:
+        if self.text is not None and not self._skipped:
             self.text += content
+            self.plain += "" if self._codes else content
             check_length(self.text, str(self.file), self.line)
 
     def skippedEntity(self, name: str) -> None:
         if self.text is not None:
             raise UserError(f"{self.file}, line {self.line}: the entity &{name}; is never expanded. Replace it.")
 
-    def _take(self) -> list[Sides]:
+    def _take(self) -> list[Any]:
         units, self.units = self.units, []
         return units
 
 
 def id_of_code(attrs: AttributesImpl | Mapping[str, str]) -> str:
-    return re.sub(r"[^\w.-]", "", next(filter(None, map(attrs.get, ("rid", "id", "i", "x", "startRef"))), ""))
+    """In TMX, `x` links a code to its mate in another language, and `i` only a start to its end."""
+    return re.sub(r"[^\w.-]", "", next(filter(None, map(attrs.get, ("rid", "id", "x", "i", "startRef"))), ""))
 
 
 def as_tag(name: str, code_id: str) -> str:

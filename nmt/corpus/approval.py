@@ -1,0 +1,130 @@
+"""The one rule for what counts as an approved translation, by XLIFF's states and by those of translators' tools."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from enum import IntEnum
+from typing import NamedTuple
+
+from nmt.corpus.pairs import Pair
+from nmt.text.words import has_words
+
+Attributes = Mapping[str, str]
+
+
+class Status(IntEnum):
+    NEW = 0
+    """Nobody has worked on it, so a copy of the source is no translation."""
+    DRAFT = 1
+    APPROVED = 2
+    """Also where nothing is stated, as in most files."""
+
+
+class Content(NamedTuple):
+    """A source or a target."""
+
+    line: str = ""
+    """With its inline codes as tags."""
+    plain: str = ""
+    """Without them."""
+
+
+_NEW_STATES = ("new", "needs-translation", "initial")
+_FINAL_STATES = ("final", "signed-off", "reviewed")
+_SUGGESTED = ("mt-suggestion", "tm-suggestion", "leveraged-mt", "leveraged-glossary", "fuzzy-match", "id-match")
+_TRADOS = {
+    **dict.fromkeys(("", "Unspecified"), Status.NEW),
+    **dict.fromkeys(("Translated", "ApprovedTranslation", "ApprovedSignOff"), Status.APPROVED),
+}
+_MEMOQ = {
+    "NotStarted": Status.NEW,
+    **dict.fromkeys(("PreTranslated", "MachineTranslated", "AssembledFromFragments"), Status.DRAFT),
+    **dict.fromkeys(("PartiallyEdited", "Edited", "Rejected"), Status.DRAFT),
+    **dict.fromkeys(("ManuallyConfirmed", "Reviewer1Confirmed", "Reviewer2Confirmed", "Proofread"), Status.APPROVED),
+}
+
+
+class Standing(NamedTuple):
+    """What a file says about one segment."""
+
+    unit: Attributes
+    """The attributes of its unit and its target."""
+    definition: Attributes | None = None
+    """Those of its `sdl:seg`, in which Trados keeps each segment's status."""
+
+    @property
+    def status(self) -> Status:
+        """A tool's own status decides, since the tool leaves XLIFF's states as it found them."""
+        if (own := self._tools_status()) is not None:
+            return own
+        state, qualifier = (self.unit.get(name, "").removeprefix("x-") for name in ("state", "state-qualifier"))
+        if state in _NEW_STATES:
+            return Status.NEW
+        is_draft = (
+            self.unit.get("approved") == "no"
+            or state.startswith(("needs-", "rejected", "draft"))
+            or self.unit.get("subState", "").endswith("needs-review")
+            or qualifier.startswith("rejected")
+            or (qualifier in _SUGGESTED and not self._is_final())  # after a review it only tells the origin
+        )
+        return Status.DRAFT if is_draft else Status.APPROVED
+
+    @property
+    def is_closed(self) -> bool:
+        """Says whether it must stay as it is, even with an empty target."""
+        locks = (own_attribute(each, "locked") for each in (self.unit, self.definition or {}))
+        is_locked = any(lock in ("true", "locked", "yes", "1") for lock in locks)
+        return is_locked or self._is_final() or self._tools_status() is Status.APPROVED
+
+    def _is_final(self) -> bool:
+        return self.unit.get("approved") == "yes" or self.unit.get("state") in _FINAL_STATES
+
+    def _tools_status(self) -> Status | None:
+        if self.definition is not None:
+            return _TRADOS.get(self.definition.get("conf", ""), Status.DRAFT)
+        if step := own_attribute(self.unit, "confirmed"):  # Phrase gives the step of the workflow that confirmed it
+            return Status.DRAFT if step in ("0", "false") else Status.APPROVED
+        return _MEMOQ.get(own_attribute(self.unit, "status"))
+
+
+def own_attribute(attributes: Attributes, name: str) -> str:
+    """Gives a tool's attribute, whatever prefix the file has for the tool."""
+    return next((value for key, value in attributes.items() if key.rpartition(":")[2] == name), "")
+
+
+def memoq_draft(unit: Attributes) -> dict[str, str]:
+    """Gives the attributes that mark a unit as machine-translated, if it is memoQ's."""
+    return {key: "MachineTranslated" for key, value in unit.items() if key.endswith(":status") and value in _MEMOQ}
+
+
+def segment_id(mid: str) -> str:
+    """Gives the id of a mark's `sdl:seg`. Trados numbers the halves of a split segment `1 a` and `1 b`."""
+    return mid.replace("_x0020_", " ")
+
+
+def is_revision(attributes: Attributes) -> bool:
+    """Says whether an inline element marks a tracked change."""
+    return attributes.get("mtype") in ("x-sdl-added", "x-sdl-feedback-added", "x-mq-tc") or is_deletion(attributes)
+
+
+def is_deletion(attributes: Attributes) -> bool:
+    kind = attributes.get("mtype")
+    return kind in ("x-sdl-deleted", "x-sdl-feedback-deleted") or (
+        kind == "x-mq-tc" and own_attribute(attributes, "tctype") == "del"
+    )
+
+
+def is_untranslated(source: Content, target: Content, status: Status = Status.APPROVED) -> bool:
+    """Says whether a target is empty, has only the codes that a tool copied, or is a new segment's copy."""
+    has_only_codes = target.line != target.plain and has_words(source.plain) and not any(map(str.isalnum, target.plain))
+    is_copy = status is Status.NEW and target.line.strip() == source.line.strip()
+    return not target.line.strip() or has_only_codes or is_copy
+
+
+def without_outdated(pairs: Iterable[Pair], side: int = 0) -> Iterator[Pair]:
+    """Leaves out a pair that follows a newer one with the same text on this side, since in a memory the last wins."""
+    dates: dict[object, str] = {}
+    for pair in pairs:
+        if pair.date and pair.source and pair.target:
+            if pair.date < dates.get(pair[side], ""):
+                continue
+            dates[pair[side]] = pair.date
+        yield pair
