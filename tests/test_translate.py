@@ -103,8 +103,8 @@ def test_jsonl_adds_attention_and_alignments(cli, trained):
     assert blank["translations"][0]["alignment"] == []
 
 
-def test_output_may_be_the_input_and_a_failure_leaves_it_whole(cli, trained):
-    cli("translate", "--model", trained, "--input", write("a.txt", "six.\n"), "--output", "a.txt")
+def test_overwrite_lets_the_output_be_the_input_and_a_failure_leaves_it_whole(cli, trained):
+    cli("translate", "--model", trained, "--input", write("a.txt", "six.\n"), "--output", "a.txt", "--overwrite")
     write("bad.txt", b"six.\n" * 15_000 + b"caf\xe9\n")
     before = contents(".")
     cli.refuses(

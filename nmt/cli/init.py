@@ -25,6 +25,7 @@ def init(
 ) -> None:
     """Write a config for your files, or with none for the built-in synthetic corpus."""
     from nmt.atomic import write_whole
+    from nmt.cli.overwriting import check_place
     from nmt.config.loading import validate
     from nmt.config.resolving import resolve
     from nmt.config.template import starter_config
@@ -35,7 +36,8 @@ def init(
     from nmt.log import log
 
     path, train = path / "config.yaml" if path.is_dir() else path, train or []
-    if path.exists():
+    check_place(path)
+    if path.exists() or path.resolve().exists():
         raise UserError(f"{path} already exists. Name another file: nmt init PATH ...")
     if bool(source) != bool(target) or (train and source):
         raise UserError("give --train FILE, or --source FILE and --target FILE.")

@@ -94,6 +94,15 @@ def load_plugins(plugins: Sequence[str] | None) -> None:
             raise UserError(f"--plugin {module} failed to load: {type(error).__name__}: {error}") from error
 
 
+def languages_of(model: Path, source_lang: str | None, target_lang: str | None) -> tuple[str, str]:
+    """Gives the direction that the options pick, without loading the model."""
+    from nmt.folder.manifest import pick
+    from nmt.folder.model import ModelFolder
+
+    folder = ModelFolder(model)
+    return pick(folder.directions(folder.config()), source_lang, target_lang, folder.path).languages
+
+
 def load_translator(
     models: Sequence[Path], device: str, precision: str, plugins: Sequence[str] | None, **stages: Any
 ) -> "Translator":

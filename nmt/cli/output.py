@@ -21,14 +21,17 @@ _COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
 _UNWRITTEN = (".7z", ".rar", ".zst", ".tar", ".tgz", ".xlsx", ".ods", ".docx", ".odt", ".pdf", ".parquet", ".mo")
 
 
+def check_format(path: Path) -> None:
+    if path.suffix.lower() in _UNWRITTEN or Path(path.stem).suffix == ".tar":
+        raise UserError(f"--output {path}: that format is not written. Name a text file, or a .gz, .bz2, .xz or .zip.")
+
+
 @contextmanager
 def writing(path: Path | None) -> Iterator[IO[bytes]]:
     if not path:
         yield sys.stdout.buffer
         return
     suffix = path.suffix.lower()
-    if suffix in _UNWRITTEN or Path(path.stem).suffix == ".tar":
-        raise UserError(f"--output {path}: that format is not written. Name a text file, or a .gz, .bz2, .xz or .zip.")
     with replacing(path) as file:
         if suffix == ".zip":
             with (

@@ -25,10 +25,12 @@ def attention(
     plugins: options.Plugins = None,
 ) -> None:
     """Draw where the model looks while it writes its own translation of a sentence, or a given one."""
+    from nmt.cli.overwriting import check_output
     from nmt.plots.attention import draw_attention
     from nmt.plots.figure import picture_format, save_figure
 
     picture_format(output)
+    check_output(output, {}, [model], plugins)
     if not text.strip() or (target is not None and not target.strip()):
         raise UserError(f"{'--target' if text.strip() else 'TEXT'} is blank. Give a sentence.")
     if target and beam is not None:
@@ -67,6 +69,7 @@ def length(
     encoding: options.Encoding = None,
 ) -> None:
     """Draw the score against the source's length, for one or several models on the same sentences."""
+    from nmt.cli.overwriting import check_output
     from nmt.cli.reading import read_columns
     from nmt.folder.manifest import pick
     from nmt.folder.run import RunFolder
@@ -76,6 +79,7 @@ def length(
     from nmt.plots.length import draw_by_length
 
     picture_format(output)
+    check_output(output, {"--source": [source], "--reference": references or ()}, models, plugins)
     if (metric := metric.lower()) not in TITLES:
         raise UserError(f"unknown metric {metric!r}. Use {', '.join(TITLES)}.")
     if labels and len(labels) != len(models):
@@ -103,7 +107,10 @@ def length(
 
 def training(runs: Annotated[list[Path], Argument(metavar="DIR...", help="Run folders.")], output: Picture) -> None:
     """Draw the loss and the validation score of one or several runs."""
-    from nmt.plots.figure import save_figure
+    from nmt.cli.overwriting import check_output
+    from nmt.plots.figure import picture_format, save_figure
     from nmt.plots.training import draw_training
 
+    picture_format(output)
+    check_output(output, {}, runs)
     save_figure(draw_training(runs), output)

@@ -16,8 +16,13 @@ def sweep(
     encoding: options.Encoding = None,
 ) -> None:
     """Train every combination of some settings, and compare them. It resumes when run again."""
+    from nmt.cli.overwriting import check_output
     from nmt.sweep.grid import plan_sweep
-    from nmt.sweep.run import run_sweep
+    from nmt.sweep.run import RESULTS, data_files, run_sweep
 
     options.load_plugins(plugins)
-    print(run_sweep(plan_sweep(config, options.config_overrides(overrides, encoding, precision), vary, seeds), device))
+    plan = plan_sweep(config, options.config_overrides(overrides, encoding, precision), vary, seeds)
+    data = data_files(plan)
+    for name in RESULTS:
+        check_output(plan.folder / name, {"--config": [config], "the sweep's data": data}, plugins=plugins)
+    print(run_sweep(plan, device))

@@ -1,10 +1,9 @@
-import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -30,8 +29,11 @@ def translate(
     input_file: Annotated[
         Path | None, Option("--input", metavar="FILE", help="Lines, a corpus, or a PO, XLIFF, HTML or SRT document.")
     ] = None,
-    as_lines: Annotated[bool, Option("--lines", help="Reads --input as plain lines, whatever it looks like.")] = False,
+    as_lines: Annotated[bool, Option("--lines", help="Reads any input as plain lines, whatever its looks.")] = False,
     output: Annotated[Path | None, Option(metavar="FILE", help="Default: standard output.")] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replaces --output even where its content would be lost.")
+    ] = False,
     source_lang: options.SourceLang = None,
     target_lang: options.TargetLang = None,
     beam: options.Beam = None,
@@ -59,7 +61,8 @@ def translate(
     encoding: options.Encoding = None,
 ) -> None:
     """Translate text, one output line for each input line, or a document."""
-    from nmt.cli.output import writing
+    from nmt.cli import overwriting, source
+    from nmt.cli.output import check_format, writing
     from nmt.cli.rows import json_rows, text_row
     from nmt.log import log, progress_bar
     from nmt.text.bursts import bursts
@@ -74,14 +77,44 @@ def translate(
     sampling = Sampling(1.0 if temperature is None else temperature, top_k, seed) if sample else None
     if texts and (input_file or as_lines):
         raise UserError("give TEXT or --input, not both." if input_file else "--lines applies to --input only.")
-    file, kind = _input_file(input_file, encoding, as_lines)
+    if overwrite and not output:
+        raise UserError("--overwrite needs --output.")
+    if output:
+        check_format(output)
+        overwriting.check_place(output)
+    languages = options.languages_of(models[0], source_lang, target_lang)
+    file, kind = source.input_file(input_file, encoding, as_lines, languages)
     if kind in DOCUMENT_FORMATS and (nbest != 1 or output_format != Format.text):
         raise UserError(f"{file} is a document ({kind}), which has no place for --nbest or --format. Leave them out.")
+    guarded = None if overwrite else output
+    if guarded:
+        reads: overwriting.Reads = {"--glossary": [glossary], "--memory": memories or ()}
+        result = kind if kind in DOCUMENT_FORMATS else None if as_lines else output_format.value
+        with overwriting.offering_overwrite():
+            if not texts and not file:
+                overwriting.check_not_standard_input(guarded)
+            overwriting.check_translating(guarded, file, result, reads, models, plugins, languages, nbest > 1)
+
+    is_typed = not texts and not file and sys.stdin.isatty()
+    name = "TEXT" if texts else file or "standard input"
+    groups: Iterator[list[str]] = iter(())
+    if kind not in DOCUMENT_FORMATS:
+        characters = _MAPPED_CHARACTERS_AT_A_TIME if attention or alignment else _CHARACTERS_AT_A_TIME
+        lines = source.input_lines(texts, file, kind, languages, encoding)
+        groups = bursts(lines, max(1, batch_size) * _BATCHES_SORTED_TOGETHER, characters)
+        if kind == "text" and not (texts or as_lines or is_typed or (file and file.path.is_file())):
+            groups = source.only_prose(groups, name, languages)
+        if is_typed:
+            keys = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
+            log.info(f"Type {languages[0]} text and press Enter. {keys} ends.")
+        if guarded and overwriting.has_content(guarded):
+            with overwriting.offering_overwrite():
+                groups = overwriting.with_some_text(groups, guarded, name)
+
     stages = {"split": split, "glossary": glossary, "memory": memories or (), "encoding": encoding}
     translator = options.load_translator(
         models, device, precision, plugins, source_lang=source_lang, target_lang=target_lang, **stages
     )
-    languages = translator.source_lang, translator.target_lang
     search = partial(
         translator.translate_nbest,
         nbest=nbest,
@@ -92,21 +125,22 @@ def translate(
         confidence=output_format == Format.jsonl,
     )
     if file and kind in DOCUMENT_FORMATS:
+        carried_over = overwriting.work_to_carry_over(guarded, file, kind) if guarded else set()
+        content, flags = _translate_document(file, kind, languages, search)
+        if guarded:
+            with overwriting.offering_overwrite():
+                overwriting.check_drafts(guarded, content, kind, carried_over)
         with writing(output) as sink:
-            log.info(str(_translate_document(file, kind, languages, search, sink)))
+            sink.write(content)
+        log.info(str(flags))
         return
 
-    is_typed = not texts and not file and sys.stdin.isatty()
-    if is_typed:
-        keys = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
-        log.info(f"Type {translator.source_lang} text and press Enter. {keys} ends.")
-    lines, flags = _input_lines(texts, file, kind, languages, encoding), Flags("lines")
-    characters = _MAPPED_CHARACTERS_AT_A_TIME if attention or alignment else _CHARACTERS_AT_A_TIME
+    flags = Flags("lines")
     with (
         writing(output) as sink,
         progress_bar("Translating", unit=" lines") if output and not is_typed else nullcontext() as bar,
     ):
-        for burst in bursts(lines, max(1, batch_size) * _BATCHES_SORTED_TOGETHER, characters):
+        for burst in groups:
             found = search(burst)
             if output_format == Format.text:
                 rows: Iterable[str] = (text_row(translations, nbest) for translations in found)
@@ -125,52 +159,12 @@ def translate(
     log.info(f"{flags}. `--format jsonl` shows each line's warnings." if flags.flagged else str(flags))
 
 
-def _input_file(path: Path | None, encoding: str | None, as_lines: bool) -> tuple["TextFile | None", str]:
-    """And its format."""
-    from nmt.text.files import TextFile
-    from nmt.text.formats import UNREAD_FORMATS, detect_format, holds_several, only_member
-
-    if not path or str(path) == "-":
-        return None, "text"
-    file = only_member(TextFile(path, encoding))
-    if not as_lines and holds_several(file):
-        return file, "several files"
-    kind = "text" if as_lines else detect_format(file)
-    if kind in UNREAD_FORMATS:
-        raise UserError(
-            f"{file} is {kind}, which is not translated as a document, and line by line its markup would be ruined. "
-            "Convert it to HTML, XLIFF, PO or SRT, or give --lines."
-        )
-    return file, kind
-
-
-def _input_lines(
-    texts: list[str] | None, file: "TextFile | None", kind: str, languages: tuple[str, str], encoding: str | None
-) -> Iterable[str]:
-    from nmt.log import log
-    from nmt.text.lines import decode, read_raw_lines, read_standard_input
-
-    if texts:
-        if os.path.isfile(texts[0]):  # noqa: PTH113 (Path raises on a name that is too long)
-            log.warning(f"{texts[0]} is translated as text. To translate the file, use --input {texts[0]}.")
-        return ["".join(decode([os.fsencode(text)] if text else [], "TEXT", encoding)) for text in texts]
-    if file and kind != "text":
-        from nmt.cli.reading import read_sources
-
-        log.info(
-            f"{file} is a corpus ({kind}), so each of its sources gives one line. --lines reads it as plain lines."
-        )
-        return read_sources(file, languages)
-    return read_raw_lines(file) if file else read_standard_input(encoding)
-
-
 def _translate_document(
     file: "TextFile",
     kind: str,
     languages: tuple[str, str],
     search: Callable[[list[str]], list[list["Translation"]]],
-    sink: IO[bytes],
-) -> Flags:
+) -> tuple[bytes, Flags]:
     from nmt.documents.document import translate_document
     from nmt.log import progress_bar
 
@@ -187,8 +181,7 @@ def _translate_document(
             return found
 
         content, warnings = translate_document(file, kind, languages, translate)
-    sink.write(content)
     flags = Flags("texts")
     for line, own in warnings:
         flags.add(line, own)
-    return flags
+    return content, flags

@@ -18,7 +18,7 @@ from nmt.corpus.xliff import read_xliff
 from nmt.errors import UserError
 from nmt.text.aligned import aligned
 from nmt.text.files import TextFile
-from nmt.text.formats import LIGHT_MARKUP, detect_format, only_member
+from nmt.text.formats import LIGHT_MARKUP, described, detect_format, only_member
 from nmt.text.lines import read_raw_lines
 
 Languages = tuple[str, str]
@@ -26,7 +26,6 @@ SOURCE, TARGET = 0, 1
 LAYOUT_KEYS = {"format", "columns", "delimiter", "header", "quoting", "sheet"}
 MEMORY_FORMATS = ("tmx", "xliff", "po", "mo")
 """Those in which translators keep their past work."""
-_NAMES = {"html": "an HTML page", "srt": "an SRT subtitle file", "XML": "XML of a kind that is not read"}
 
 
 class _Format(NamedTuple):
@@ -104,4 +103,4 @@ def read_labelled(file: TextFile, languages: Languages) -> Iterator[Pair]:
 
 def _not_a_corpus(file: TextFile, kind: str) -> UserError:
     why = " Cues in two languages seldom line up." if kind in ("srt", "WebVTT", "SubStation Alpha") else ""
-    return UserError(f"{file} is {_NAMES.get(kind, kind)}, and not a corpus.{why} Save its sentences one to a line.")
+    return UserError(f"{file} is {described(kind)}, and not a corpus.{why} Save its sentences one to a line.")

@@ -2,18 +2,25 @@
 
 import hashlib
 import heapq
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, islice
 
 from nmt.config.schema import DataConfig
 from nmt.corpus.cleaning import sentence_length
+from nmt.corpus.columns import find_table
+from nmt.corpus.dialect import SAMPLE_ROWS
 from nmt.corpus.entries import digest_of
 from nmt.corpus.formats import TARGET, read_side
 from nmt.errors import UserError
 from nmt.languages import full_code
 from nmt.log import log
+from nmt.text.converters import markup_in
 from nmt.text.files import TextFile, user_path
-from nmt.text.lines import clean
+from nmt.text.formats import MESSAGE_FORMATS, described, detect_format, only_member
+from nmt.text.lines import clean, read_raw_lines
+
+_ROW_NUMBER = re.compile(r"^\d+\t")
 
 
 def monolingual_files(data: DataConfig, language: str | None = None) -> list[str]:
@@ -47,7 +54,7 @@ def read_monolingual(
 
     def usable() -> Iterator[str]:
         for name in names:
-            for line in read_side(TextFile(user_path(name), data.encoding), TARGET, languages):
+            for line in _lines_of(TextFile(user_path(name), data.encoding), languages):
                 if line := clean(line, normalize):
                     counts["read"] += 1
                     if sentence_length(line) > data.max_length:
@@ -63,3 +70,22 @@ def read_monolingual(
         raise UserError(f"`data.monolingual` has no usable line of {languages[1]}: {counts['read']:,} read{dropped}.")
     log.info(f"Monolingual {languages[1]}: {len(lines):,} lines are used, of {counts['read']:,}{dropped}")
     return lines
+
+
+def _lines_of(file: TextFile, languages: tuple[str, str]) -> Iterator[str]:
+    """Reads the target language's text, and never a table's other column or a message's key."""
+    kind = detect_format(file := only_member(file), languages)
+    sample = list(islice(read_raw_lines(file), SAMPLE_ROWS)) if kind == "text" else []
+    if (kind := markup_in(sample) or kind) in MESSAGE_FORMATS:
+        raise UserError(f"`data.monolingual`: {file} is {described(kind)}. Save its sentences one to a line.")
+    table = find_table(sample, languages, file.suffix)
+    if table and table.is_labelled:
+        return read_side(file, TARGET, languages, is_table=True)
+    if sample and all(_ROW_NUMBER.match(line) and line.count("\t") == 1 for line in filter(None, sample)):
+        return (_ROW_NUMBER.sub("", line) for line in read_raw_lines(file))
+    if table:
+        raise UserError(
+            f"`data.monolingual`: {file} seems to be a table, and no header says which column is {languages[1]}. "
+            f"Add a first row that labels them {languages[0]} and {languages[1]}, or move pairs to `data.train`."
+        )
+    return read_side(file, TARGET, languages)

@@ -2,13 +2,14 @@
 
 import statistics
 from dataclasses import dataclass
+from pathlib import Path
 
 from nmt.atomic import write_whole
 from nmt.backends.pytorch.weights import load_model
 from nmt.config.keys import Settings
 from nmt.config.resolving import applicable_settings
 from nmt.folder.origin import Origin
-from nmt.folder.prepared import HELD_OUT_SPLITS
+from nmt.folder.prepared import HELD_OUT_SPLITS, input_paths
 from nmt.folder.run import RunFolder
 from nmt.log import log
 from nmt.plots.comparison import Panel, draw_comparison
@@ -21,12 +22,19 @@ from nmt.training.testing import run_test_sets
 from nmt.translator import Translator
 from nmt.translator.evaluation import HeldOutSet
 
+_TABLE, _SEEDS, _PICTURES = "sweep.csv", "sweep.seeds.csv", ("sweep.png", "sweep.pdf", "sweep.svg")
+RESULTS = (_TABLE, _SEEDS, *_PICTURES)
+
 
 @dataclass(frozen=True)
 class Measured:
     run: Run
     references: dict[str, list[str]]
     estimates: dict[Column, Estimate]
+
+
+def data_files(sweep: Sweep) -> set[Path]:
+    return {path for each in sweep.combinations for path in input_paths(Origin(each.given).config_for().data)}
 
 
 def run_sweep(sweep: Sweep, device: str) -> str:
@@ -90,8 +98,8 @@ def _row(combination: Combination, own: list[Measured], first: list[Measured]) -
 
 
 def _write_files(sweep: Sweep, rows: list[Row]) -> None:
-    write_whole(sweep.folder / "sweep.csv", as_csv(sweep.keys, rows))
-    write_whole(sweep.folder / "sweep.seeds.csv", seeds_as_csv(sweep.keys, rows))
+    write_whole(sweep.folder / _TABLE, as_csv(sweep.keys, rows))
+    write_whole(sweep.folder / _SEEDS, seeds_as_csv(sweep.keys, rows))
     panels: dict[str, list[Panel]] = {}
     for column in columns_of(rows):
         summaries = [row.summaries.get(column) for row in rows]
@@ -102,6 +110,6 @@ def _write_files(sweep: Sweep, rows: list[Row]) -> None:
         panels.setdefault(column.split, []).append(Panel(column.title, scores, margins))
     labels = [", ".join(f"{key.removeprefix('model.')}: {text}" for key, text in row.values.items()) for row in rows]
     figure = draw_comparison(labels, list(panels.values()))
-    for kind in ("png", "pdf", "svg"):
-        save_figure(figure, sweep.folder / f"sweep.{kind}")
-    log.info(f"\nWrote sweep.csv, sweep.seeds.csv, sweep.png, sweep.pdf and sweep.svg in {sweep.folder}")
+    for name in _PICTURES:
+        save_figure(figure, sweep.folder / name)
+    log.info(f"\nWrote {', '.join(RESULTS[:-1])} and {RESULTS[-1]} in {sweep.folder}")

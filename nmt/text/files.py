@@ -66,7 +66,11 @@ def first_chunk(file: TextFile) -> bytes:
 
 def _chunks(file: TextFile) -> Iterator[bytes]:
     if is_office_file(file.path):
-        raise UserError(f"{file} is an office document (such as docx or odt), and not text. Save it as HTML or text.")
+        raise UserError(
+            f"{file} is an office document (such as docx or odt), and not text. Save it as HTML or text. "
+            "To translate it with its layout, save it as ODT, convert that to XLIFF with Translate Toolkit's "
+            "`odf2xliff`, and convert back with `xliff2odf`."
+        )
     chunks = unpacked_chunks(file.path, file.member)
     first = next(chunks, b"")
     if not first and file.path.is_file():

@@ -22,12 +22,43 @@ _BY_SUFFIX = {
     "WebVTT": ".vtt",
     "SubStation Alpha": ".ass .ssa",
     "YAML": ".yaml .yml",
-    "a localisation file": ".properties .strings .resx .ftl",
+    "AsciiDoc": ".adoc .asciidoc",
+    "TOML": ".toml",
+    "INI": ".ini",
+    "PHP": ".php",
+    "properties": ".properties",
+    "Apple strings": ".strings",
+    "ResX": ".resx .resw",
+    "Fluent": ".ftl",
+    "desktop": ".desktop",
 }
-LIGHT_MARKUP = ("Markdown", "reStructuredText", "LaTeX", "YAML", "a localisation file")
+MESSAGE_FORMATS = ("YAML", "TOML", "INI", "PHP", "properties", "Apple strings", "Fluent", "desktop")
+"""Those that are keys and their values, with no line of bare prose."""
+LIGHT_MARKUP = ("Markdown", "reStructuredText", "LaTeX", "AsciiDoc", *MESSAGE_FORMATS)
 """Known only by their names, so they may as well hold plain lines."""
-DOCUMENT_FORMATS = ("po", "xliff", "html", "srt")
-UNREAD_FORMATS = (*LIGHT_MARKUP, "WebVTT", "SubStation Alpha", "XML")
+CATALOGUE_FORMATS = ("po", "xliff")
+DOCUMENT_FORMATS = (*CATALOGUE_FORMATS, "html", "srt")
+_IN_WORDS = {
+    "po": "a PO catalogue",
+    "mo": "an MO catalogue",
+    "xliff": "an XLIFF file",
+    "tmx": "a TMX memory",
+    "html": "an HTML page",
+    "srt": "an SRT subtitle file",
+    "json": "JSON",
+    "jsonl": "JSON",
+    "wmt": "a WMT test set",
+    "sgm": "an SGML test set",
+    "parquet": "a Parquet file",
+    "table": "a table",
+    "JSON messages": "a JSON file of messages",
+    "XML": "XML of a kind that is not read",
+    "INI": "an INI file",
+    "properties": "a file of keys and values",
+    "Apple strings": "an Apple .strings file",
+    "Qt Linguist": "a Qt Linguist file",
+    "desktop": "a desktop entry",
+}
 _PROLOGUE = rb"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*(?:\[.*?\])?\s*>)*+"
 _BY_START = {
     "json": rb'\[\s*(?:\{\s*["}]|\[\s*"|\]\s*$)',
@@ -37,6 +68,8 @@ _BY_START = {
     "wmt": _PROLOGUE + rb"<dataset\b",
     "sgm": _PROLOGUE + rb"(?i:<(?:mteval|srcset|refset|tstset|seg\s+id|doc\s[^>]*docid)\b|<url>[^<]*</url>\s*<\w+>)",
     "html": _PROLOGUE + rb"(?i:<html\b)|(?i:<!DOCTYPE html)",
+    "Android XML": _PROLOGUE + rb"<resources\b",
+    "Qt Linguist": _PROLOGUE + rb"<TS\b",
     "XML": rb"<\?xml\s",
     "po": rb'(?:\s*+#[^\n\r]*+)*+\s*+msg(?:id|ctxt)[ \t]*"',
     "srt": rb"\d+\s*[\r\n]\s*\d+:\d\d:\d\d[,.]\d+ *-->",
@@ -64,15 +97,24 @@ def detect_format(file: TextFile, languages: Sequence[str] = ()) -> str:
         return "text"
     if is_office_file(file.path) and _is_sheet(file):
         return "sheet"
-    start = first_chunk(file)
+    by_start = format_of_start(first_chunk(file))
+    by_suffix = None if file.suffix[1:] in languages else _FORMAT_OF_SUFFIX.get(file.suffix)
+    return by_suffix if by_suffix and by_start in ("XML", "text") else by_start
+
+
+def format_of_start(start: bytes) -> str:
+    """Tells the format by a file's first bytes alone."""
     if re.match(rb"PAR1\x15", start):
         return "parquet"
     if re.match(rb"\xde\x12\x04\x95|\x95\x04\x12\xde", start):
         return "mo"
     start = start.replace(b"\x00", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \r\n\t")
-    by_start = next((name for name, pattern in _BY_START.items() if re.match(pattern, start, re.DOTALL)), None)
-    by_suffix = None if file.suffix[1:] in languages else _FORMAT_OF_SUFFIX.get(file.suffix)
-    return (by_suffix if by_start == "XML" else None) or by_start or by_suffix or "text"
+    return next((name for name, pattern in _BY_START.items() if re.match(pattern, start, re.DOTALL)), "text")
+
+
+def described(kind: str) -> str:
+    """Gives a format in words that can follow "the file is"."""
+    return _IN_WORDS.get(kind, kind)
 
 
 def _is_sheet(file: TextFile) -> bool:

@@ -1,0 +1,72 @@
+"""Lists what translators have put into a PO or XLIFF file, so that two files can be compared."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml.ElementTree import fromstring
+
+from nmt.corpus.catalogue import parse_po
+from nmt.corpus.xml_segments import CONTROL
+from nmt.errors import UserError
+from nmt.text.files import TextFile, read_chunks
+from nmt.text.lines import as_declared, decode, read_raw_lines
+
+_STATUSES = ("state", "subState", "approved", "conf", "status")
+_DRAFT = re.compile("needs-review|fuzzy|draft|(pre|machine)translated", re.IGNORECASE)
+_OBSOLETE = re.compile(r'^#~ msgid "(.*)"((?:\n#~ (?!msgid |msgctxt).*)*)', re.MULTILINE)
+
+
+class Work(NamedTuple):
+    """One entry that has a translation or a translator's note."""
+
+    source: str
+    context: str
+    targets: tuple[str, ...]
+    status: str
+    notes: str
+
+    @property
+    def translation(self) -> tuple[object, ...]:
+        return self.source, self.context, self.targets
+
+    @property
+    def is_draft(self) -> bool:
+        return bool(_DRAFT.search(self.status))
+
+
+def read_work(file: TextFile, kind: str) -> list[Work]:
+    return list(_in_po(file) if kind == "po" else _in_xliff(file))
+
+
+def _in_po(file: TextFile) -> Iterator[Work]:
+    text = "\n".join(read_raw_lines(as_declared(file)))
+    for entry in parse_po(file, text):
+        targets = tuple(entry.forms[index].text for index in sorted(entry.forms))
+        notes = " ".join(comment for _, comment in entry.comments if comment.startswith(("# ", "#\t")))
+        if not entry.is_header and (any(targets) or notes):
+            yield Work(entry.singular, entry.context or "", targets, "fuzzy" if "fuzzy" in entry.flags else "", notes)
+    for found in _OBSOLETE.finditer(text):
+        yield Work(found[1], "", (found[2],), "obsolete", "")
+
+
+def _in_xliff(file: TextFile) -> Iterator[Work]:
+    text = "".join(decode(read_chunks(file), str(file), as_declared(file).encoding))
+    try:
+        root = fromstring(CONTROL.sub(" ", text))
+    except (ParseError, ValueError) as error:
+        raise UserError(f"{file} is not well-formed XLIFF ({error!s:.200}). Export it again.") from None
+    for unit in (each for each in root.iter() if _local(each.tag) in ("trans-unit", "unit")):
+        if "".join(targets := _texts(unit, "target")).strip():
+            marks = (value for each in unit.iter() for key, value in each.items() if _local(key) in _STATUSES)
+            source, notes = (" ".join(_texts(unit, name)) for name in ("source", "note"))
+            yield Work(source, unit.get("id", ""), targets, " ".join(marks), notes)
+
+
+def _texts(unit: Element, name: str) -> tuple[str, ...]:
+    return tuple("".join(each.itertext()) for each in unit.iter() if _local(each.tag) == name)
+
+
+def _local(name: str) -> str:
+    return name.rpartition("}")[2]
