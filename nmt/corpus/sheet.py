@@ -18,8 +18,8 @@ from nmt.text.files import TextFile
 from nmt.text.lines import check_length
 
 _ALWAYS_ALLOWED_CELLS, _LEAST_BYTES_PER_CELL = 4_000_000, 2
-_XLSX_CELL = re.compile(rb"<(?:\w+:)?c\s[^>]*?\br=[\"']([A-Z]+)(\d+)[^>]*(?<!/)>")
-_ODS_PART = re.compile(rb"<table:(?:covered-)?table-(row|cell)\b(?:[^>]*?repeated=[\"'](\d+))?[^>]*?(/?)>")
+_XLSX_CELL = re.compile(rb"<(?:\w+:)?c\s[^<>]*?\br=[\"']([A-Z]+)(\d++)[^<>]*(?<!/)>")
+_ODS_PART = re.compile(rb"<table:(?:covered-)?table-(row|cell)\b(?:[^<>]*?repeated=[\"'](\d++))?[^<>]*?(/?)>")
 
 
 def read_sheet(file: TextFile, entry: CorpusEntry, languages: tuple[str, str]) -> Reading:

@@ -45,6 +45,7 @@ _ENDED_BY = {
     **dict.fromkeys(("td", "th"), _names("td th tr tbody tfoot")),
 }
 _SERVER_CODE = re.compile(r"<\?(?:php|=)(?:(?!<\?).)*?\?>|<%(?:(?!<%).)*?%>", re.DOTALL)  # a `>` inside ends nothing
+_MOST_SWALLOWED = 20  # tags after one that never ends. The parser reads the rest of the page again for each
 _SPACE = " \t\r\n\f"
 _SPACES = re.compile(f"[{_SPACE}]+")
 
@@ -88,6 +89,11 @@ class _Page(HTMLParser):
         self._open_names: Counter[str] = Counter()
         try:
             self.feed(_SERVER_CODE.sub(lambda found: "<?" + re.sub(".", " ", found[0][2:-1]) + ">", text))
+            if not self.cdata_elem and self.rawdata.count("<", 1) > _MOST_SWALLOWED:
+                raise UserError(
+                    f"{file}, line {self.getpos()[0]}: a tag, quote or comment never ends, and more than "
+                    f"{_MOST_SWALLOWED} tags follow it. Close it, or write its `<` as `&lt;`."
+                )
             self.close()
         except (AssertionError, ValueError) as error:  # a broken declaration, or an endless character number
             raise UserError(f"{file}, line {self.getpos()[0]}: not valid HTML ({error!s:.100}). Mend it.") from None

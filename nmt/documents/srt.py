@@ -1,6 +1,7 @@
 """SRT subtitles: each cue's text, or each speaker's where a cue has several."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
 from nmt.documents.unit import Code, Edit, Translate, Unit, edited, line_end, with_codes
@@ -11,6 +12,7 @@ _TIMES = re.compile(r"\s*\d+:\d+:\d+(?:[,.:]\d+)?\s*-->")
 _MARKUP = re.compile(r"(</?[A-Za-z][^<>]{0,200}>|\{\\[^{}]{0,200}\})")
 _DASH = re.compile(r"\s*(?:<[^<>]*>|\{[^{}]*\})*[-–—](?!\d)\s*")
 _LEAD = re.compile(rf"{_DASH.pattern}|\s*(?:\{{\\[^{{}}]*\}})*")
+_NOT_SPACE = re.compile(r"\S")
 _SPACE_OUTSIDE_MARKUP = re.compile(r" (?![^<>{}]{0,200}[>}])")
 
 
@@ -34,11 +36,11 @@ def _speeches(file: TextFile, text: str) -> Iterator[tuple[int, int]]:
     is_times = [bool(_TIMES.match(line[0])) for line in lines]
     if not any(is_times):
         raise UserError(f"{file} has no time codes, so it is not an SRT file. For plain lines, give --lines.")
-    start = end = 0
+    start, end, newline = 0, 0, line_end(text)
     for index in range(is_times.index(True), len(lines)):
         line, is_last = lines[index], index + 1 == len(lines)
         is_text = not is_times[index] and not (line[0].strip().isdecimal() and not is_last and is_times[index + 1])
-        if end and (not is_text or _DASH.match(line[0]) or text[end : line.start()].strip(" \t") != line_end(text)):
+        if end and (not is_text or _DASH.match(line[0]) or text[end : line.start()].strip(" \t") != newline):
             yield start, end
             end = 0
         if is_text:
@@ -63,12 +65,19 @@ def _escape(text: str) -> str:
 
 def _in_lines(text: str, count: int) -> list[str]:
     """Of about equal length, and as many as there were."""
-    lines = []
+    spaces = [space.start() for space in _SPACE_OUTSIDE_MARKUP.finditer(text)]
+    lines, start = [], 0
     for left in range(count, 1, -1):
-        spaces = [space.start() for space in _SPACE_OUTSIDE_MARKUP.finditer(text) if text[: space.start()].strip()]
-        if not spaces:
+        first, even = bisect_right(spaces, _past_space(text, start)), start + (len(text) - start) / left
+        after = bisect_left(spaces, even, first)
+        if not (nearest := spaces[max(first, after - 1) : after + 1]):
             break
-        cut = min(spaces, key=lambda place: abs(place - len(text) / left))
-        lines.append(text[:cut])
-        text = text[cut:].lstrip()
-    return [*lines, text] if text else lines
+        cut = min(nearest, key=lambda place: abs(place - even))
+        lines.append(text[start:cut])
+        start = _past_space(text, cut)
+    return [*lines, text[start:]] if start < len(text) else lines
+
+
+def _past_space(text: str, place: int) -> int:
+    found = _NOT_SPACE.search(text, place)
+    return found.start() if found else len(text)

@@ -29,7 +29,8 @@ def translate_units(units: Sequence[Unit], translate: TranslateLines) -> list[tu
     for index, (unit, parts) in enumerate(zip(units, whole, strict=True)):
         warnings = found[unit.line].warnings if _has_text(unit) else []
         if parts is None:
-            parts = [_without_fixed(runs[run].text, unit) if _is_text(run) else run for run in broken[index]]
+            is_strict = unit.is_format_string or bool(_CHOICE.search(unit.line))
+            parts = [_without_fixed(runs[run].text, is_strict) if _is_text(run) else run for run in broken[index]]
             warnings = ["repaired"]
         results.append((None if unit._replace(parts=parts).line == unit.line else unit.written(parts), warnings))
     return results
@@ -97,6 +98,5 @@ def _in_runs(unit: Unit) -> Iterator[Part]:
         yield part[place:] if isinstance(part, str) else part
 
 
-def _without_fixed(text: str, unit: Unit) -> str:
-    is_strict = unit.is_format_string or bool(_CHOICE.search(unit.line))
+def _without_fixed(text: str, is_strict: bool) -> str:
     return replace_spans(text, fixed_spans(text, is_strict), lambda _: "")

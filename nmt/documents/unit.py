@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-_NUMBER = re.compile(r'"\d+"')
+_NUMBER, _TAG = re.compile(r'"\d+"'), re.compile("<[^<>]*>")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Unit(NamedTuple):
         """With each code for its tag. None if one is missing, doubled or badly nested."""
         waiting: dict[str, deque[Code]] = {}
         closings: dict[Code, Code] = {}
-        tags = _any_of({part.shown for part in self.parts if isinstance(part, Code)})
+        tags = _Tags({part.shown for part in self.parts if isinstance(part, Code)})
         for code in self._codes(tags):
             own = waiting.setdefault(code.shown, deque())
             if code.opening:
@@ -53,7 +53,7 @@ class Unit(NamedTuple):
                 own.append(code)
         parts: list[Part] = []
         due: list[Code] = []
-        for text, shown in _split(translation, tags):
+        for text, shown in tags.split(translation):
             parts.append(text)
             if due and due[-1].shown == shown:
                 parts.append(due.pop())
@@ -64,13 +64,13 @@ class Unit(NamedTuple):
                 return None
         return None if due or any(waiting.values()) else parts
 
-    def _codes(self, tags: re.Pattern[str]) -> Iterable[Code]:
+    def _codes(self, tags: "_Tags") -> Iterable[Code]:
         """Text that happens to read like one of the codes counts as one too, and is written as text."""
         for part in self.parts:
             if isinstance(part, Code):
                 yield part
             else:
-                yield from (Code(self.escape(each), each) for _, each in _split(part, tags) if each)
+                yield from (Code(self.escape(each), each) for _, each in tags.split(part) if each)
 
 
 Translate = Callable[[Sequence[Unit]], list[str | None]]
@@ -102,13 +102,24 @@ def line_end(text: str) -> str:
     return found[0] if found else "\n"
 
 
-def _any_of(tags: set[str]) -> re.Pattern[str]:
-    """Numbered tags go by their form, which keeps the pattern short however many there are."""
-    forms = {_NUMBER.sub(r'"\\d+"', re.escape(tag)) for tag in tags}
-    return re.compile("(" + ("|".join(sorted(forms, key=len, reverse=True)) or "(?!)") + ")")
+class _Tags:
+    """Finds codes as they are shown. Numbered ones go by their form, so that an invented number is found too."""
+
+    def __init__(self, tags: set[str]) -> None:
+        self._forms = {_form(tag) for tag in tags}
+        others = sorted({_form(tag) for tag in tags if not _TAG.fullmatch(tag)}, key=len, reverse=True)
+        self._candidate = re.compile("|".join([*others, _TAG.pattern]))  # short, however many tags there are
+
+    def split(self, text: str) -> Iterable[tuple[str, str]]:
+        """Yields each stretch of text with the tag after it, which for the last is blank."""
+        done = place = 0
+        while found := self._candidate.search(text, place):
+            if _form(found[0]) in self._forms:
+                yield text[done : found.start()], found[0]
+                done = found.end()
+            place = max(done, found.start() + 1)
+        yield text[done:], ""
 
 
-def _split(text: str, tags: re.Pattern[str]) -> Iterable[tuple[str, str]]:
-    """Each stretch of text with the tag after it, which for the last is blank."""
-    pieces = [*tags.split(text), ""]
-    return zip(pieces[::2], pieces[1::2], strict=True)
+def _form(tag: str) -> str:
+    return _NUMBER.sub(r'"\\d+"', re.escape(tag))

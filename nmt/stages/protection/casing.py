@@ -1,6 +1,6 @@
 """The stage that spells a sentence as the corpus would, and gives the translation back its capitals and its ending."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 import regex
@@ -8,15 +8,17 @@ import regex
 from nmt.stages.glossary import Glossary
 from nmt.stages.protection.habits import Habits, case_key
 from nmt.stages.stage import Draft, Passage, Segment, changed
+from nmt.text.phrases import Phrases
 from nmt.text.spans import Span, find_spans, replace_spans
 from nmt.text.words import WORD, has_words
 
 _PLAIN_MARKS = {"‘’ʼ´": "'", "“”„«»": '"', "‐‑–—": "-", "\u00a0\u2009\u202f": " "}
 _COMMON_MARK = 50
 _STRESS = "nmt-stress"  # the name of a tag, which finds a stressed word's translation as any tag does
-_STRESSED = regex.compile(f"<{_STRESS}>(.*?)</{_STRESS}>")
+_STRESSED = regex.compile(f"<{_STRESS}>((?:(?!<{_STRESS}>).)*?)</{_STRESS}>")
 _ENDING = regex.compile(r"(?<=[^\s?!:….]) ?(?:[?!:…][?!….]*|\.{2,})$")
-_STOP = regex.compile(r"\s*[.。।։።۔]?$")
+_STOP = regex.compile(r"(?<!\s)\s*+[.。।։።۔]?$")
+_WHOLE_WORD = regex.compile(rf"(?<![\p{{L}}\p{{M}}\u200c\u200d])(?>{WORD.pattern})\b", regex.V1)
 _SHORTEST_SENTENCE = 3  # words. Fewer are a label, which gets no full stop
 
 
@@ -42,9 +44,11 @@ class Casing:
 
         def finish(draft: Draft) -> Draft:
             done = draft.text if ending is None else _STOP.sub("", draft.text, count=1) + ending
-            done = _STRESSED.sub(lambda found: self._shouted(found[1], spans), done)
-            quiet = [word for word in WORD.findall(masked) if not word.isupper()] if style == "shouted" else []
-            return draft.with_text(self._shouted(done, spans, quiet) if style == "shouted" else done)
+            kept = Phrases(span.text for span in spans if span.text != span.text.upper())
+            done = _STRESSED.sub(lambda found: self._shouted(found[1], kept), done)
+            if style == "shouted":
+                done = self._shouted(done, kept, {word for word in WORD.findall(masked) if not word.isupper()})
+            return draft.with_text(done)
 
         return changed(replace(segment, text=text), finish)
 
@@ -70,7 +74,8 @@ class Casing:
     def _respelt(self, text: str, masked: str, spans: Sequence[Span], style: str | None) -> str:
         if style is None and masked[1:].islower() and masked.isascii():
             return text
-        terms = [range(start, end) for start, end, _ in self.glossary.find(text)] if self.glossary else []
+        terms = self.glossary.find(text) if self.glossary else ()
+        in_terms = {place for start, end, _ in terms for place in range(start, end)}
         edits = [
             Span(place, place + 1, "mark", self._plain[ord(each)])
             for place, each in enumerate(masked)
@@ -80,7 +85,7 @@ class Casing:
             word = found[0]
             if masked[found.start() - 1 : found.start()] == "\x00" and text[found.start() - 1].isdecimal():
                 continue  # a unit, as in 5GB
-            if not any(found.start() in term for term in terms) and not any(ord(each) in self._plain for each in word):
+            if found.start() not in in_terms and not any(ord(each) in self._plain for each in word):
                 is_first = index == 0 and self.habits.facts.capitalises and not has_words(masked[: found.start()])
                 edits.append(
                     Span(
@@ -111,10 +116,16 @@ class Casing:
             return text + facts.full_stop, "" if len(text.split()) < _SHORTEST_SENTENCE else None
         return text, None
 
-    def _shouted(self, text: str, spans: Sequence[Span], quiet: Sequence[str] = ()) -> str:
+    def _shouted(self, text: str, kept: Phrases, quiet: Container[str] = ()) -> str:
         """In capitals, but for the source's codes and tags, and its words that were not."""
-        kept = sorted({span.text for span in spans if span.text != span.text.upper()}, key=len, reverse=True)
-        parts = regex.split(r"(\L<kept>|(?<!\p{L})\L<quiet>\b)", text, kept=kept or ["\0"], quiet=quiet or ["\0"])
+        parts, done, place = list[str](), 0, 0
+        while place < len(text):
+            word = _WHOLE_WORD.match(text, place)
+            if ends := kept.ends(text, place) or ([word.end()] if word and word[0] in quiet else []):
+                parts += text[done:place], text[place : ends[0]]
+                done = ends[0]
+            place = max(done, place + 1)
+        parts.append(text[done:])
         parts[::2] = [(part.replace("i", "İ") if self.has_dotted_capital else part).upper() for part in parts[::2]]
         return "".join(parts)
 

@@ -21,6 +21,7 @@ _IN_ADDRESS = regex.compile(r"\w[.@:]\S|/")
 _BRACKETS, _COMMON_BRACKET = "()[]{}", 300
 _VERSION, _VERSION_WORD = regex.compile(r"\d+\.\d{1,2}"), regex.compile(r"(?i)v|ver|ver[sz]i\w+|верси\w+|§")
 _WORD_BEFORE = regex.compile(r"([\p{L}§]+)[.:]? ", regex.REVERSE)
+_CHARACTER = regex.compile(r"\p{RI}{2}(?=\p{RI})|\X")  # `\X` alone counts back over every flag in a row
 LONGEST_UNIT = 3
 _HIDDEN = "\x00"  # in place of what has been found already
 
@@ -104,10 +105,11 @@ class Marker:
             return
         for compound in _COMPOUND.finditer(text):
             words = list(WORD.finditer(text, *compound.span()))
-            names = [word for word in words if self._is_name(word[0], text, word.start())]
+            names = {word.start() for word in words if self._is_name(word[0], text, word.start())}
             goes_on = 0 < end == compound.start() - 1 and text[end] == " "
             for word in words if names or goes_on else ():  # such as parts of Jean-Luc, O'Connell and Mary Brown
-                if word in names or (word[0].istitle() and (len(word[0]) == 1 or habits.knows(word[0].lower()))):
+                is_part = word[0].istitle() and (len(word[0]) == 1 or habits.knows(word[0].lower()))
+                if word.start() in names or is_part:
                     has_stop = goes_on and len(word[0]) == 1 and text.startswith(". ", word.end())  # an initial
                     yield Span(word.start(), word.end() + has_stop, "name", word[0] + "." * has_stop)
                     end = (word.end() + has_stop) * word[0].istitle()
@@ -132,7 +134,7 @@ class Marker:
 
     def _signs(self, text: str) -> Iterator[Span]:
         if self._unseen.search(text):
-            for sign in regex.finditer(r"\X", text):
+            for sign in _CHARACTER.finditer(text):
                 if self._unseen.search(sign[0]):
                     start = sign.start() + (sign[0][0] in (" ", _HIDDEN))  # a stray accent leans on what is before it
                     yield Span(start, sign.end(), "sign", text[start : sign.end()])
@@ -141,6 +143,7 @@ class Marker:
 def _merged(spans: list[Span], text: str) -> list[Span]:
     """Spans that touch take one slot, as do the parts of a full name or of a telephone number."""
     merged: list[Span] = []
+    texts: list[list[str]] = []
     for span in spans:
         if merged and "tag" not in (span.kind, merged[-1].kind):
             last = merged[-1]
@@ -148,7 +151,9 @@ def _merged(spans: list[Span], text: str) -> list[Span]:
             is_one = _NAME_JOINT.fullmatch(gap) if kinds == {"name"} else gap == " " and kinds <= {"number", "sign"}
             if is_one or not gap:
                 kind = last.kind if len(kinds) == 1 else "placeholder" if "placeholder" in kinds else "code"
-                merged[-1] = Span(last.start, span.end, kind, last.text + gap + span.text)
+                merged[-1] = last._replace(end=span.end, kind=kind)
+                texts[-1] += gap, span.text
                 continue
         merged.append(span)
-    return merged
+        texts.append([span.text])
+    return [span._replace(text="".join(own)) for span, own in zip(merged, texts, strict=True)]

@@ -13,6 +13,7 @@ _BULLET = regex.compile(r"(?:(?:[-–—*•>]|#{1,6}) )*")
 _WRAPPED = regex.compile(r'"[^"]+"|“[^“”]+”|„[^„“]+“|«[^«»]+»|\([^()]+\)|\[[^][]+\]')
 _EMPHASIS = regex.compile(r"(?<![\w*~])(\*{1,3}|__?|~~)(?=\p{L})([^*_~]{1,500}?)(?<=\S)\1(?![\w*~])")
 _ACCESS_KEY = regex.compile(r"&(?=\p{L})(?!\w+[;=])(?!(?<=\p{Lu}&)\p{Lu})|(?<![\w%])_(?=\p{Lu}\p{Ll}+\b)")
+_MARK_TAG = regex.compile(r"</?(nmt-mark\d+)>")
 _LONGEST_LABEL = 8  # words
 
 
@@ -20,11 +21,11 @@ def keep_ornaments(segment: Segment) -> Passage | None:
     if not _MAY_HAVE_ONE.search(segment.text):
         return None
     before, text, after = _unwrapped(segment.text)
-    marks: list[str] = []
+    marks: dict[str, str] = {}  # by the name of the tag that stands for each
 
     def as_tags(found: regex.Match[str]) -> str:  # which then find their words as any tags do
-        marks.append(found[1])
-        return f"<nmt-mark{len(marks)}>{found[2]}</nmt-mark{len(marks)}>"
+        marks[name := f"nmt-mark{len(marks) + 1}"] = found[1]
+        return f"<{name}>{found[2]}</{name}>"
 
     text = _EMPHASIS.sub(as_tags, text)
     key = _access_key(text)
@@ -34,8 +35,7 @@ def keep_ornaments(segment: Segment) -> Passage | None:
 
     def finish(draft: Draft) -> Draft:
         done = _with_access_key(draft.text, key[0], key.string[key.end()]) if key else draft.text
-        for number, mark in enumerate(marks, start=1):
-            done = done.replace(f"<nmt-mark{number}>", mark).replace(f"</nmt-mark{number}>", mark)
+        done = _MARK_TAG.sub(lambda tag: marks.get(tag[1], tag[0]), done)
         return draft.with_text(before + done + after)
 
     matches = () if before or after else segment.matches  # they would have these too

@@ -1,6 +1,6 @@
 """Finds the place in a translation for what the network did not write: tags, and a slot that it dropped."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,6 +10,7 @@ from nmt.text.spans import Span, tag_mates, tag_name
 from nmt.text.words import TOKEN
 
 _DEEPEST = 50
+_REACH = 20  # tokens. How far a tag may stray from its place in proportion
 _UNLINKED = -0.01  # so that a range takes in such a token only between two of its own
 
 
@@ -72,15 +73,16 @@ class Placer:
 
     def _placed(self, nodes: list[_Node], low: int, high: int) -> Iterator[tuple[int, str]]:
         """The tags of these siblings with their offsets, in order, within the target tokens from `low` to `high`."""
-        is_free, ranges, earliest = np.ones(len(self.spans), dtype=bool), {}, low
+        ranges, earliest = {}, low
+        taken: dict[int, int] = {}  # each token in a range, with that range's end
         for index, node in enumerate(nodes):
-            if node.closing and node.first < node.last and (found := self._range(node, low, high, is_free)):
-                ranges[index], is_free[found[0] : found[1]] = found, False
-        taken = list(ranges.values())
+            if node.closing and node.first < node.last and (found := self._range(node, low, high, taken)):
+                ranges[index] = found
+                taken |= dict.fromkeys(range(*found), found[1])
         for index, node in enumerate(nodes):
             if index not in ranges:
                 cut = self._cut(node.first, earliest, high)
-                earliest = next((last for first, last in taken if first < cut < last), cut)
+                earliest = taken.get(cut - 1, cut)
                 ranges[index] = earliest, earliest
         for index in sorted(ranges, key=lambda index: (*ranges[index], index)):
             (first, last), node = ranges[index], nodes[index]
@@ -89,13 +91,17 @@ class Placer:
             yield from self._placed(node.children, first, last)
             yield self._end_before(last), node.closing
 
-    def _range(self, node: _Node, low: int, high: int, is_free: np.ndarray) -> tuple[int, int] | None:
+    def _range(self, node: _Node, low: int, high: int, taken: Container[int]) -> tuple[int, int] | None:
         """The run of free tokens with the most links into the pair, and the fewest out of it."""
-        inside = (node.first <= self.links) & (self.links < node.last)
-        gains = np.where(inside, self.strengths, np.where(self.links < 0, _UNLINKED, -self.strengths))
+        if self.affinities is None:
+            start, end = (self._cut(token, low, high) for token in (node.first, node.last))
+            low, high = max(low, start - _REACH), min(high, end + _REACH)
+        links, strengths = self.links[low:high], self.strengths[low:high]
+        inside = (node.first <= links) & (links < node.last)
+        gains = np.where(inside, strengths, np.where(links < 0, _UNLINKED, -strengths))
         best, found, total, first = 0.0, None, 0.0, low
-        for token in range(low, high):
-            total = total + gains[token] if is_free[token] else -1.0
+        for token, gain in enumerate(gains.tolist(), start=low):
+            total = -1.0 if token in taken else total + gain
             if total <= 0:
                 total, first = 0.0, token + 1
             elif total > best:
@@ -103,21 +109,24 @@ class Placer:
         if found:
             return found
         # No link of its own: it is part of a compound, or else it is the unlinked word nearest to where it should be.
-        candidates = np.flatnonzero(is_free[low:high] & self.is_word[low:high]) + low
-        shares = (
-            np.zeros(len(self.spans)) if self.affinities is None else self.affinities[node.first : node.last].max(0)
-        )
-        self.is_sure &= bool(len(candidates) and shares[candidates].max() > 0)
+        candidates = np.array([token for token in range(low, high) if self.is_word[token] and token not in taken])
         if not len(candidates):
+            self.is_sure = False
             return None
+        shares = np.zeros(len(candidates))
+        if self.affinities is not None:
+            shares = self.affinities[node.first : node.last, candidates].max(0)
+        self.is_sure &= bool(shares.max() > 0)
         distances = np.abs(candidates + 0.4 - self._cut(node.first, low, high)) + 2 * (self.links[candidates] >= 0)
-        token = int(candidates[np.argmax(100 * shares[candidates] - distances / 10)])
+        token = int(candidates[np.argmax(100 * shares - distances / 10)])
         return token, token + 1
 
     def _cut(self, token: int, low: int, high: int) -> int:
         """The place that best parts what translates the source before this token from what translates the rest."""
         if token == 0 or token >= len(self.source_starts):
             return low if token == 0 else high
+        if self.affinities is None:  # the links are in order
+            return low + int(np.searchsorted(self.links[low:high], token))
         sides = np.where(self.links < 0, 0, np.where(self.links < token, self.strengths, -self.strengths))
         return low + int(np.argmax(np.append(0, sides[low:high].cumsum())))
 
