@@ -9,7 +9,8 @@ import pytest
 
 from nmt import UserError
 from nmt.config.schema import DataConfig
-from nmt.corpus.entries import read_entry
+from nmt.corpus.entries import read_entry, read_named
+from nmt.text.files import TextFile
 from tests.support import write
 from tests.test_documents import HEADER, translated
 
@@ -104,3 +105,20 @@ def test_spacing_comments_and_escapes_are_read_as_gettext_reads_them():
     if shutil.which("msgfmt"):
         subprocess.run(["msgfmt", "a.po", "-o", "a.mo"], check=True)
         assert pairs("a.mo", Path("a.mo").read_bytes()) == expected
+
+
+@pytest.mark.parametrize(
+    ("tag", "fitting", "other"),
+    [("zh_CN", "zh-Hans", "zh-TW"), ("pt_PT", "pt", "pt-BR"), ("sr@latin", "sr-Latn", "sr-Cyrl")],
+)
+def test_the_language_header_counts_with_its_region_and_script(tag, fitting, other):
+    text = header(tag) + 'msgid "dog"\nmsgstr "pas"\n'
+    for name, content in (("a.po", text), ("a.mo", polib.pofile(text).to_binary())):
+        assert pairs(name, content, fitting) == [("dog", "pas")]
+        with pytest.raises(UserError, match=tag):
+            pairs(name, content, other)
+        with pytest.raises(UserError, match=tag):
+            list(read_named(TextFile(Path(name)), ("en", other), "nfc"))
+    assert translated("a.po", text, languages=("en", fitting)) == text
+    with pytest.raises(UserError, match=tag):
+        translated("a.po", text, languages=("en", other))
