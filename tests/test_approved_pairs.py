@@ -84,7 +84,8 @@ def test_a_confirmed_segment_or_one_with_no_state_is_read(units):
 def test_an_unconfirmed_segment_is_in_no_corpus_memory_or_side(units):
     assert not texts("a.xlf", xliff(units))
     file = TextFile(write("b.xlf", xliff(units)))
-    assert not list(read_named(file, ("de", "en")))
+    with pytest.raises(UserError, match="none that is approved"):
+        next(read_named(file, ("de", "en")))
     assert not list(read_side(file, 1, ("", "de")))
 
 

@@ -12,6 +12,7 @@ from nmt.corpus.formats import LAYOUT_KEYS, MEMORY_FORMATS, SOURCE, TARGET, read
 from nmt.corpus.locating import Part, locate
 from nmt.corpus.message_keys import without_keys
 from nmt.corpus.pairs import OtherLanguages, Pair, Reading, without_config_keys
+from nmt.errors import UserError
 from nmt.languages import base_code, language_of_file
 from nmt.log import log
 from nmt.text.aligned import aligned
@@ -46,9 +47,16 @@ def read_named(file: TextFile, languages: tuple[str, str], normalize: str = "non
     data = DataConfig.model_construct(
         source_lang=languages[0], target_lang=languages[1], encoding=file.encoding, train=[]
     )
+    has_pairs = has_unapproved = False
     with without_config_keys(languages):
         for reading in _readings(CorpusEntry.model_construct(path=str(file.path)), data, normalize):
-            yield from (pair.checked(reading.name) for pair in reading.pairs)
+            for pair in reading.units:
+                has_unapproved |= pair.left_out == "unapproved"
+                if not pair.left_out:
+                    has_pairs |= bool(pair.target)
+                    yield pair.checked(reading.name)
+    if has_unapproved and not has_pairs:
+        raise UserError(f"{file} has translations, but none that is approved. Confirm them in your translation tool.")
 
 
 def name_of(entry: CorpusEntry) -> str:
