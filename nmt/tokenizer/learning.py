@@ -7,11 +7,11 @@ from itertools import chain
 from typing import NamedTuple
 
 import sentencepiece
-from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from nmt import symbols
 from nmt.config.schema import TokenizerConfig
 from nmt.log import log
+from nmt.tokenizer.model_proto import CONTROL, ModelProto
 from nmt.tokenizer.tokenizer import HANGUL_LETTERS, WORD_START, Tokenizer, Tokenizers, hangul_in
 
 _TRAINERS_OWN = "▅"  # SentencePiece leaves out any sentence that has it
@@ -144,7 +144,7 @@ def _with_controls(tokenizer: Tokenizer, names: Sequence[str]) -> Tokenizer:
     model = ModelProto.FromString(tokenizer.model)
     for name in names:
         if tokenizer.id_of(name) is None:
-            model.pieces.add(piece=name, type=ModelProto.SentencePiece.CONTROL)
+            model.pieces.add(piece=name, type=CONTROL)
     return Tokenizer(model.SerializeToString()) if len(model.pieces) > len(tokenizer) else tokenizer
 
 
