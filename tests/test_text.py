@@ -43,7 +43,6 @@ SAME_AS_CLEAN = {
     "utf-8 bom": TEXT.encode("utf-8-sig"),
     "utf-16": TEXT.encode("utf-16"),
     "utf-16 big-endian": ("\ufeff" + TEXT).encode("utf-16-be"),
-    "utf-32": TEXT.encode("utf-32"),
     "decomposed": unicodedata.normalize("NFD", TEXT),
     "spaces": "".join(f"  {line}\t\xa0\n" for line in LINES),
     "gz": gzip.compress(TEXT.encode()),
@@ -133,11 +132,6 @@ def test_unequal_files_are_refused_with_both_counts(ending):
 def test_blank_lines_keep_their_place_except_at_the_very_end():
     assert aligned("a\n\n\nd\n\n\n", "w\n\ny\nz") == [("a", "w"), ("", ""), ("", "y"), ("d", "z")]
     assert aligned("a\nb\n", "w\n\n", may_end_blank=True) == [("a", "w"), ("b", "")]
-
-
-def test_utf8_read_as_another_encoding_gets_a_warning(caplog):
-    assert lines_of("Tür", encoding="cp1252") == ["TÃ¼r"]
-    assert "looks like UTF-8" in caplog.text
 
 
 @given(st.lists(st.text().map(clean), min_size=1), st.sampled_from(["\n", "\r\n", "\r"]), st.integers(4, 9))

@@ -5,14 +5,17 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import webencodings
+
 from nmt.documents.html import translate_html
 from nmt.documents.po import translate_po
 from nmt.documents.srt import translate_srt
 from nmt.documents.translating import TranslateLines, translate_units
 from nmt.documents.unit import Translate, Unit, line_end
 from nmt.documents.xliff import translate_xliff
+from nmt.text.encodings import encoding_named, find_encoding, python_name
 from nmt.text.files import TextFile, first_chunk, read_chunks
-from nmt.text.lines import as_declared, check_length, decode, marked_encoding
+from nmt.text.lines import as_declared, check_length, declaration, decode
 
 _FORMATS: dict[str, Callable[[TextFile, str, tuple[str, str], Translate], str]] = {
     "po": translate_po,
@@ -45,7 +48,25 @@ def translate_document(file: TextFile, kind: str, languages: tuple[str, str], tr
         return [written for written, _ in results]
 
     new = _FORMATS[kind](file, text, languages, translate_all)
-    # Markup can spell any character in its own encoding. gettext takes no byte-order mark.
-    marked = marked_encoding(first_chunk(file))
-    encoding = {"po": None, "srt": marked}.get(kind, marked or file.encoding)
-    return Translated(new.encode(encoding or "utf-8", "xmlcharrefreplace"), sorted(warnings))
+    return Translated(_encoded(new, kind, file, text), sorted(warnings))
+
+
+def _encoded(new: str, kind: str, file: TextFile, old: str) -> bytes:
+    """Gives bytes that read right by their own mark or declaration. Markup can spell any character in any encoding."""
+    name = file.encoding or "utf-8"
+    read_as = encoding_named(name)
+    _, marked = webencodings.decode(first_chunk(file)[:3], "ascii")  # a mark's encoding, if there is one
+    if kind == "po":  # gettext takes no byte-order mark
+        return new.encode()
+    if marked.name.startswith("utf") and not read_as.name.startswith("utf-32"):
+        return webencodings.encode("\ufeff" + new, marked)
+    if kind == "srt":
+        return new.encode()
+    if found := declaration(new):
+        declared = find_encoding(name := found[1])
+        if not declared or declared.name != read_as.name:
+            return (new[: found.start(1)] + "utf-8" + new[found.end(1) :]).encode()
+    # XML parsers take a name at its word: their iso-8859-1 has no `€`.
+    if (narrow := python_name(name)) and (kind == "xliff" or (narrow == "ascii" and old.isascii())):
+        return new.encode(narrow, "xmlcharrefreplace")
+    return webencodings.encode(new, read_as, "xmlcharrefreplace")

@@ -1,6 +1,5 @@
 """Turns bytes into clean lines. Only LF ends a line, or CR in a file that has no LF."""
 
-import codecs
 import re
 import sys
 import unicodedata
@@ -9,22 +8,19 @@ from dataclasses import replace
 from itertools import chain
 
 import regex
+import webencodings
 
 from nmt.errors import UserError
-from nmt.log import log
 from nmt.text.archives import CHUNK_BYTES
+from nmt.text.encodings import AS_BROWSERS, encoding_named, find_encoding
 from nmt.text.files import TextFile, first_chunk, read_chunks
 
 MAX_LINE_BYTES = 1_000_000
 
-BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16's mark, which is its prefix
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_ENCODING_REMEDY = "Name its encoding with --encoding or its config entry's `encoding`, such as cp1252."
+_ENCODING_REMEDY = (
+    "Unless it is binary, name its encoding with --encoding or its config entry's `encoding`, "
+    "such as cp1252, utf-16-le or utf-32."
+)
 _SPACING = re.compile("[\x00-\x20\x7f-\x9f\u2028\u2029\u2581]+")
 _ALPHABETIC = r"[\p{Latin}\p{Greek}\p{Cyrillic}]"  # these scripts need no joiners
 _INVISIBLE = regex.compile(
@@ -36,10 +32,10 @@ _DIRECTION_MARKS, _RIGHT_TO_LEFT = (
 )
 _MANY_MARKS = regex.compile(r"\P{ccc=0}{30}(?=\P{ccc=0})")
 _DECLARED = re.compile(
-    rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w-]+)"""
-    rb"""|(?=\s*<)(?!\s*<\?xml).*?<meta\s[^<>]*charset\s*=\s*["']?([\w-]+)"""
-    rb"""|(?!\s*<).*?"Content-Type:[^"]*charset=(?!CHARSET)([\w-]+)""",
-    re.DOTALL | re.IGNORECASE,
+    r"""(?:\s*<\?xml[^>]*encoding\s*=\s*["']"""
+    r"""|(?=\s*<|---)(?!\s*<\?xml)(?><!--.*?(?:-->|\Z)|.)*?<meta\s[^<>]*charset\s*=\s*["']?"""
+    r"""|(?!\s*<).*?"Content-Type:[^"]*charset=)([\w.:-]+)""",
+    re.DOTALL | re.IGNORECASE | re.ASCII,
 )
 _NOT_IN_TEXT = re.compile("[\x00-\x08\x0e-\x1a]")
 
@@ -88,14 +84,29 @@ def read_raw_lines(file: TextFile) -> Iterator[str]:
     return split_lines(decode(read_chunks(file), str(file), file.encoding), str(file))
 
 
+def declaration(text: str) -> re.Match[str] | None:
+    """Finds where XML, HTML or PO names its encoding. The name is group 1."""
+    return _DECLARED.match(text)
+
+
 def as_declared(file: TextFile) -> TextFile:
-    """With the encoding that an XML, PO or HTML file names itself."""
-    found = _DECLARED.match(first_chunk(file))
-    name = next(filter(None, found.groups())).decode() if found else ""
+    """Gives the file the encoding that it names itself, unless it was given one."""
+    found = declaration(first_chunk(file).decode("latin-1"))
+    declared = find_encoding(found[1]) if found else None
     # A declaration that can be read as ASCII is not in UTF-16, whatever it says.
-    if not name or name.lower().startswith(("utf-16", "utf-32")):
+    if not found or not declared or declared.name.startswith(("utf-16", "utf-32")):
         return file
-    return replace(file, encoding=name)
+    # One --encoding serves all of a command's files, and must not garble a memory that is the UTF-8 it says it is.
+    if not file.encoding or (declared.name == "utf-8" and _holds_utf8(file)):
+        return replace(file, encoding=found[1])
+    return file
+
+
+def _holds_utf8(file: TextFile) -> bool:
+    try:
+        return sum(not text.isascii() for text in decode(read_chunks(file), str(file), "utf-8")) > 0
+    except UserError:
+        return False
 
 
 def read_standard_input(encoding: str | None) -> Iterator[str]:
@@ -112,38 +123,30 @@ def read_standard_input(encoding: str | None) -> Iterator[str]:
 
 
 def check_encoding(encoding: str) -> str:
-    try:
-        "a".encode(encoding)
-    except (LookupError, ValueError):
-        raise UserError(f"unknown encoding {encoding!r}. Try utf-8, cp1252, gb18030 or shift_jis.") from None
+    encoding_named(encoding)
     return encoding
-
-
-def marked_encoding(start: bytes) -> str | None:
-    return next((codec for mark, codec in BYTE_ORDER_MARKS.items() if start.startswith(mark)), None)
 
 
 def decode(chunks: Iterable[bytes], name: str, encoding: str | None) -> Iterator[str]:
     """A byte-order mark decides the encoding, then `encoding`, then UTF-8. Nothing is guessed."""
-    chunks = iter(chunks)
-    first = next(chunks, b"")
-    encoding = check_encoding(encoding or "utf-8")
-    encoding = marked_encoding(first) or encoding
-    if not codecs.lookup(encoding).name.startswith("utf") and _is_utf8_beyond_ascii(first):
-        log.warning(f"{name} is read as {encoding}, but looks like UTF-8. An entry can have its own `encoding`.")
-    decoder = codecs.getincrementaldecoder(encoding)()
+    given = encoding_named(encoding or "utf-8")
+    if given.name.startswith("utf-32"):  # browsers do not know it, and take its mark for UTF-16's
+        decoder = given.codec_info.incrementaldecoder()
+    else:
+        decoder = webencodings.IncrementalDecoder(given, AS_BROWSERS)
     line_feeds = returns = 0
-    for chunk in chain([first], chunks, [b""]):
+    for number, chunk in enumerate(chain(filter(None, chunks), [b""])):
+        # The decoder would wait for the three bytes of a mark, and so hold back a short line that was typed.
+        is_short_line = number == 0 and len(chunk) < 3 and chunk.endswith(b"\n")
         try:
-            text = decoder.decode(chunk, final=not chunk)
+            text = decoder.decode(chunk, final=not chunk or is_short_line)
         except UnicodeError as error:
-            if b"\x00" in chunk and not encoding.lower().startswith(("utf-16", "utf-32")):
-                raise _binary_error(name) from None
             good = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
             line = 1 + (line_feeds + good.count(b"\n") or returns + good.count(b"\r"))
-            raise UserError(f"{name}, line {line}: not valid {encoding}. {_ENCODING_REMEDY}") from None
-        if chunk is first and len(_NOT_IN_TEXT.findall(text)) > max(3, len(text) // 4):
-            raise _binary_error(name)
+            used = getattr(decoder, "encoding", None) or given
+            raise UserError(f"{name}, line {line}: not valid {used.name}. {_ENCODING_REMEDY}") from None
+        if number == 0 and len(_NOT_IN_TEXT.findall(text)) > max(1, len(text) // 4):
+            raise UserError(f"{name} is a binary file, or in another encoding. {_ENCODING_REMEDY}")
         line_feeds += text.count("\n")
         returns += text.count("\r")
         yield text
@@ -173,14 +176,3 @@ def split_lines(texts: Iterable[str], name: str) -> Iterator[str]:
 def check_length(line: str, name: str, number: int) -> None:
     if len(line) > MAX_LINE_BYTES // 4 and len(line.encode(errors="replace")) > MAX_LINE_BYTES:
         raise UserError(f"{name}, line {number}: longer than the limit of 1 MB. Put one sentence on each line.")
-
-
-def _is_utf8_beyond_ascii(chunk: bytes) -> bool:
-    try:
-        return not codecs.getincrementaldecoder("utf-8")().decode(chunk).isascii()
-    except UnicodeDecodeError:
-        return False
-
-
-def _binary_error(name: str) -> UserError:
-    return UserError(f"{name} is a binary file, not text. If it is UTF-16, give --encoding utf-16-le.")
