@@ -3,6 +3,7 @@
 The names in `__all__` and in `nmt.attention` are the public interface. All else is internal.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,9 @@ from nmt.errors import RunError, UserError
 if TYPE_CHECKING:
     from nmt.training.run import train
     from nmt.translator import Sampling, Translation, Translator
+
+# ONNX Runtime reads this once, as it starts. Without it, it stores a device id and reports to its maker.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __version__ = "0.1.0"
 __all__ = ["RunError", "Sampling", "Translation", "Translator", "UserError", "train"]

@@ -14,6 +14,7 @@ _LOGITS_IN_CACHE, _FEWEST_ROWS = 400_000, 32
 
 class Network:
     def __init__(self, folder: Path, precision: graphs.Precision, vocabulary: int) -> None:
+        onnxruntime.disable_telemetry_events()  # for a program that started it before importing nmt
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, _SILENT
         options.enable_mem_pattern = False  # it would plan anew for every shape
