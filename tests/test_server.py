@@ -6,7 +6,7 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
 import pytest
 from deep_translator import LibreTranslator
@@ -20,6 +20,7 @@ from tests.serving import Client, serving
 from tests.support import start, toy_pairs, wait_for, write
 
 FORM = urlencode({"q": "six.", "source": "en", "target": "de"})
+JSON_TYPE, FORM_TYPE = "application/json", "application/x-www-form-urlencoded"
 
 
 @pytest.fixture(scope="module")
@@ -68,13 +69,34 @@ def test_every_way_of_asking(server):
         server.send("GET", f"/translate?{FORM}"),
         server.send("POST", f"/translate?{FORM}"),
         server.send("POST", "/translate", FORM),
-        server.send("POST", "/translate", '{"q": "six.", "source": "en", "target": "de"}'),
+        server.send("POST", "/translate", json.dumps(dict(parse_qsl(FORM))), Content_Type="text/plain"),
         server.send("POST", "/translate", f"{parts}--b--\r\n", Content_Type="multipart/form-data; boundary=b"),
     ):
         assert answer[:2] == (200, {"translatedText": "sechs."})
     for body in (f"{parts * 2}--b--", parts, f"{parts}--b--".replace("six", "fünf").encode("cp1252")):
         assert server.send("POST", "/translate", body, Content_Type="multipart/form-data; boundary=b").status == 400
     assert server.send("GET", "/health").content == {"status": "ok"}
+
+
+def test_text_beyond_ascii_arrives_whole_however_it_is_sent(server):
+    part = '--b\r\nContent-Disposition: form-data; name="q"{}\r\n\r\nTür €\r\n--b--\r\n'
+    for kind, body in [
+        (FORM_TYPE, "q=Tür €"),
+        (FORM_TYPE + "; charset=UTF-8", urlencode({"q": "Tür €"})),
+        (JSON_TYPE, '\ufeff{"q": "Tür €"}'),
+        ("multipart/form-data; boundary=b", part.format("")),
+        ("multipart/form-data; boundary=b", part.format('; filename="q.txt"')),
+    ]:
+        answer = server.send("POST", "/explain?target=de", body.encode(), Content_Type=kind)
+        assert answer.content["lines"][0]["source"] == "Tür €"
+
+
+def test_a_body_is_read_as_its_type_says_and_only_up_to_the_limit(server):
+    assert JSON_TYPE in server.send("POST", "/translate", '{"q": "a"}', Content_Type=FORM_TYPE).content["error"]
+    for kind in (JSON_TYPE, "multipart/form-data", "multipart/form-data; boundary=b"):
+        assert server.send("POST", "/translate", "[1]", Content_Type=kind).status == 400
+    chunked = b"%x\r\n%b\r\n0\r\n\r\n" % (70_000, b" " * 70_000)
+    assert server.send("POST", "/translate", chunked, Content_Type=JSON_TYPE, Transfer_Encoding="chunked").status == 413
 
 
 def test_apertiums_route(server):
@@ -118,7 +140,7 @@ def test_lists_lines_alternatives_and_html(server):
     ids=lambda each: str(each)[:20],
 )
 def test_a_bad_request_is_told_why(server, body, status, saying):
-    answer = server.send("POST", "/translate", body)
+    answer = server.send("POST", "/translate", body, Content_Type=JSON_TYPE if body[0] == "{" else FORM_TYPE)
     assert (answer.status, saying in answer.content["error"]) == (status, True), answer.content
 
 

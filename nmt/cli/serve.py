@@ -46,7 +46,10 @@ def serve(
         )
         server = server_for(loaded, rules, listener)
         if not is_local(listener) and not api_key:
-            log.warning("anyone who can reach this machine can use the server. --api-key prevents that.")
+            log.warning(
+                "anyone who can reach this machine can use the server, and its translations draw on any memory. "
+                "--api-key prevents that."
+            )
         with suppress(KeyboardInterrupt):  # a signal is how a server is meant to end
             log.info(f"Serving on {address_of(listener)} until Ctrl-C")
             server.run([listener])

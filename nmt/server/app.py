@@ -24,6 +24,7 @@ from nmt.log import log
 from nmt.server import service
 from nmt.server.asking import read_fields
 from nmt.server.batcher import Batcher
+from nmt.server.callers import host_name, is_from_this_machine
 from nmt.server.models import Models
 from nmt.server.protocols import Asked, Fields, LibreTranslate, protocol_of
 
@@ -83,7 +84,9 @@ class _Server:
         return await self._answer(request, self._translated)
 
     async def explain(self, request: Request) -> Response:
-        return await self._answer(request, self._explained)
+        # Where there is a key, only its holders get an answer at all.
+        shows_memory = bool(self.rules.api_key) or is_from_this_machine(request)
+        return await self._answer(request, partial(self._explained, shows_memory=shows_memory))
 
     async def languages(self, request: Request) -> Response:
         self._check_host(request)
@@ -114,9 +117,7 @@ class _Server:
 
     def _check_host(self, request: Request) -> None:
         """Another site can point a name of its own at this machine, and the browser would then let it read."""
-        name = request.headers.get("host", "localhost").lower()
-        name = name[1:].partition("]")[0] if name.startswith("[") else name.partition(":")[0]
-        if self.rules.hosts is not None and name not in self.rules.hosts:
+        if self.rules.hosts is not None and host_name(request) not in self.rules.hosts:
             raise HTTPException(403, "this server answers to localhost only. For another name, use --allow-origin.")
 
     async def _in_turn(self, work: Callable[[], Fields]) -> Fields:
@@ -143,11 +144,11 @@ class _Server:
             found = service.plain_texts(self.batcher, translator, asked.texts, asked.alternatives)
         return protocol.answer(asked, found, translator.source_lang)
 
-    def _explained(self, _: LibreTranslate, asked: Asked) -> Fields:
+    def _explained(self, _: LibreTranslate, asked: Asked, shows_memory: bool) -> Fields:
         if not isinstance(asked.q, str) or asked.format != "text":
             raise UserError("/explain takes one plain text.")
         return service.explained(
-            self.batcher, self.models.find(asked.source, asked.target), asked.q, asked.alternatives
+            self.batcher, self.models.find(asked.source, asked.target), asked.q, asked.alternatives, shows_memory
         )
 
 

@@ -35,6 +35,8 @@ class LibreTranslate:
         except ValidationError as error:
             problem = error.errors()[0]
             name = problem["loc"][0]
+            if name == "q" and problem["type"] == "missing":
+                raise UserError("`q` is missing. JSON needs the header `Content-Type: application/json`.") from None
             reason = "give a string, or a list of strings" if name == "q" else problem["msg"].lower()
             raise UserError(f"`{name}`: {reason}.") from None
 

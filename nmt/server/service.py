@@ -13,6 +13,7 @@ from nmt.languages import base_code
 from nmt.server.batcher import Batcher, Search
 from nmt.stages.spacing import outer_space
 from nmt.stages.stage import Match, Segment
+from nmt.symbols import MATCH
 from nmt.text.files import TextFile
 from nmt.text.lines import clean
 from nmt.text.sentences import sentence_ranges
@@ -40,24 +41,33 @@ def html_text(batcher: Batcher, translator: Translator, text: str) -> str:
     return translate_html(TextFile(Path("q")), text, (translator.source_lang, translator.target_lang), written)
 
 
-def explained(batcher: Batcher, translator: Translator, text: str, alternatives: int) -> dict[str, Any]:
-    """The translation, with all that is known about each of its lines."""
+def explained(
+    batcher: Batcher, translator: Translator, text: str, alternatives: int, shows_memory: bool
+) -> dict[str, Any]:
+    """The translation, with all that is known about each of its lines. Stored pairs need `shows_memory`."""
     pieces = _lines_and_ends(translator, text)
     found = batcher.translate(Search(translator, 1 + alternatives, is_rated=True), pieces[::2])
     lines = [(line, own) for line, own in zip(pieces[::2], found, strict=True) if line.strip()]
     return {
         "translatedText": _versions(pieces, found)[0],
-        "lines": [_explained_line(translator, *each, number < _MOST_MAPPED_LINES) for number, each in enumerate(lines)],
+        "lines": [
+            _explained_line(translator, *each, number < _MOST_MAPPED_LINES, shows_memory)
+            for number, each in enumerate(lines)
+        ],
     }
 
 
-def _explained_line(translator: Translator, line: str, found: list[Translation], is_mapped: bool) -> dict[str, Any]:
+def _explained_line(
+    translator: Translator, line: str, found: list[Translation], is_mapped: bool, shows_memory: bool
+) -> dict[str, Any]:
     best, attention = found[0], None
     is_small = max(len(best.pieces), translator._tokenizers.source.count(line)) <= _MOST_MAPPED_PIECES
     if is_mapped and best.pieces and is_small and translator._config.model.attention.type != "none":
         (own,) = translator.attention_maps([line], [best])
         weights = own.weights.mean(0).astype(float).round(3).tolist()
-        attention = {"source": own.source_pieces, "target": own.target_pieces, "weights": weights}
+        # The network reads a near match's target after the source.
+        if shows_memory or not any(MATCH in piece for piece in own.source_pieces):
+            attention = {"source": own.source_pieces, "target": own.target_pieces, "weights": weights}
     return {
         "source": line,
         "text": best.text,
@@ -67,7 +77,7 @@ def _explained_line(translator: Translator, line: str, found: list[Translation],
         "origin": best.origin,
         "matches": [
             {"source": each.source, "target": each.target, "similarity": each.similarity}
-            for each in _matches(translator, line)
+            for each in (_matches(translator, line) if shows_memory else [])
         ],
         "attention": attention,
     }
