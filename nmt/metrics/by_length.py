@@ -55,8 +55,8 @@ class ByLength:
 
 
 def scores_by_length(scorer: Scorer, hypotheses: Sequence[str], sources: Sequence[str] | None) -> ByLength:
-    """Without the sources, the lengths are those of the first reference."""
-    unit, lengths = _lengths(sources or scorer.references[0])
+    """Without the sources, the lengths are those of each line's first reference."""
+    unit, lengths = _lengths(sources or scorer.first_references)
     statistics, groups = scorer.sentence_statistics(hypotheses), []
     for rows in _grouped(lengths):
         sums, own = {name: each[rows].sum(0) for name, each in statistics.items()}, lengths[rows]

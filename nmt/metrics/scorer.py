@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from sacrebleu.significance import PairedTest
 
 from nmt.languages import base_code
 from nmt.log import log
-from nmt.text.lines import composed
+from nmt.text.lines import composed, tidy
 
 TITLES = {"bleu": "BLEU", "chrf": "chrF", "chrf++": "chrF++", "ter": "TER", "exact": "exact"}
 _HAN, _KANA = r"\p{Han}", r"\p{Hiragana}\p{Katakana}"
@@ -65,16 +66,16 @@ class Scorer:
 
     def __init__(self, references: Sequence[Sequence[str]], language: str | None, others: Iterable[str] = ()) -> None:
         logging.getLogger("sacrebleu").setLevel(logging.ERROR)
-        self.references = references = list(map(_composed, references))
-        tokenizer = _tokenizer_for(references[0], language)
+        self.first_references, present = _without_blanks(references)
+        tokenizer = _tokenizer_for(self.first_references, language)
         try:
-            self._bleu = BLEU(tokenize=tokenizer, references=references, force=True)
+            self._bleu = BLEU(tokenize=tokenizer, references=present, force=True)
         except (ImportError, RuntimeError):
             log.warning(
                 f"sacreBLEU's {tokenizer} tokeniser is not installed, so BLEU uses `char` instead. "
                 f"To get it: pip install 'sacrebleu[{tokenizer[:2]}]'"
             )
-            self._bleu = BLEU(tokenize="char", references=references, force=True)
+            self._bleu = BLEU(tokenize="char", references=present, force=True)
         is_unspaced = tokenizer in ("zh", "ja-mecab")
         kinds: dict[str, Callable[..., Metric]] = {
             "chrf": CHRF,
@@ -83,7 +84,7 @@ class Scorer:
             "exact": ExactMatch,
         }
         self._metrics = {"bleu": self._bleu} | {
-            name: kind(references=references) for name, kind in kinds.items() if name in ("chrf", *others)
+            name: kind(references=present) for name, kind in kinds.items() if name in ("chrf", *others)
         }
 
     def scores(self, hypotheses: Sequence[str]) -> Scores:
@@ -123,7 +124,7 @@ class ExactMatch(Metric):
 
     _SIGNATURE_TYPE = Signature
 
-    def __init__(self, references: Sequence[Sequence[str]]) -> None:
+    def __init__(self, references: Sequence[Sequence[str | None]]) -> None:
         super().__init__()
         self._ref_cache = self._cache_references(references)
 
@@ -141,6 +142,15 @@ class ExactMatch(Metric):
 
     def _aggregate_and_compute(self, stats: Sequence[Sequence[int]]) -> Score:
         return self._compute_score_from_stats(np.sum(stats, 0).tolist())
+
+
+def _without_blanks(references: Sequence[Sequence[str]]) -> tuple[list[str], list[Sequence[str | None]]]:
+    """Gives each line's first reference, and all references with None for a blank one, which sacreBLEU leaves out.
+
+    It would take a blank for the reference that is nearest in length. A line that has only blanks keeps one.
+    """
+    rows = [list(filter(tidy, row)) or [""] for row in zip(*map(_composed, references), strict=True)]
+    return [row[0] for row in rows], list(zip_longest(*rows))
 
 
 def _composed(lines: Sequence[str]) -> list[str]:
