@@ -332,6 +332,21 @@ def test_a_mask_of_zeros_and_ones_is_a_mask(dtype, shape):
     torch.testing.assert_close(masked_softmax(scores, mask.to(dtype)), masked_softmax(scores, mask))
 
 
+@pytest.mark.parametrize("options", [{}, {"heads": 2}, {"coverage": True}])
+@pytest.mark.parametrize("valid", [[[1, 1]], [[1.0, 0.0]]])
+def test_numbers_that_fit_both_a_mask_and_lengths_are_refused(valid, options):
+    attention, states, valid = Attention(4, 4, **options), torch.randn(1, 2, 4), torch.tensor(valid)
+    for call in (
+        lambda: attention(states, states, valid=valid),
+        lambda: attention.attend(states, attention.prepare(states, valid)),
+        lambda: masked_softmax(torch.randn(1, 2, 2), valid),
+    ):
+        with pytest.raises(ValueError, match="Pass booleans"):
+            call()
+    for clear in (torch.arange(2) < torch.tensor([[1, 1]])[..., None], torch.tensor([[1, 2]])):
+        assert attention(states, states, valid=clear)[1][0, 0, 0].tolist() == [1, 0]
+
+
 @pytest.mark.parametrize("score", ["dot", "general", "additive"])
 def test_meta_keys_for_a_real_query_are_refused(score):
     with torch.no_grad(), pytest.raises(ValueError, match="meta"):

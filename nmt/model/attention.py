@@ -14,6 +14,11 @@ from nmt.model.state import keep_sentences
 from nmt.model.stateful_scores import Coverage, ScoreState, StatefulScore
 from nmt.model.windows import build_window
 
+_TWO_READINGS = (
+    "with as many queries as keys, `valid` of only 0 and 1 could be a mask or lengths. Pass booleans: "
+    "valid.bool() for a mask, or torch.arange(S) < valid[..., None] for lengths"
+)
+
 
 class Memory(NamedTuple):
     """A batch of sources, ready to be attended to. Each head of a sentence has a row of its own."""
@@ -22,12 +27,13 @@ class Memory(NamedTuple):
     values: Tensor  # [B·H, D, S]: one column for each position
     mask: Tensor  # [B·H, 1 or Q, S]
     heads: int
+    could_be_lengths: bool = False  # the mask was given as numbers that are also lengths for S queries
 
     def keep(self, sentences: Tensor) -> "Memory":
         keys, values, mask = (
             keep_sentences(rows, sentences, self.heads) for rows in (self.keys, self.values.mT, self.mask)
         )
-        return Memory(keys, values.mT, mask, self.heads)
+        return self._replace(keys=keys, values=values.mT, mask=mask)
 
 
 class Attended(NamedTuple):
@@ -87,11 +93,11 @@ class Attention(nn.Module):
         values = keys if values is None else values
         if valid is None:
             valid = keys.new_ones(keys.shape[:2], dtype=torch.bool)
-        mask = as_mask(valid, keys.size(1))
+        mask, could_be_lengths = as_mask(valid, keys.size(1)), _could_be_lengths(valid, keys.size(1))
         if self.heads > 1:
             keys, values = self._split_heads(self.to_keys(keys)), self._split_heads(self.to_values(values))
             mask = mask.repeat_interleave(self.heads, dim=0)
-        return Memory(self.score.prepare(keys), values.mT, mask, self.heads)
+        return Memory(self.score.prepare(keys), values.mT, mask, self.heads, could_be_lengths)
 
     def attend(self, query: Tensor, memory: Memory, position: int | None = None) -> tuple[Tensor, Tensor]:
         """query [B, Q, D] gives the context [B, Q, D] and the weights [B, H, Q, S].
@@ -154,6 +160,8 @@ class Attention(nn.Module):
             raise ValueError(
                 f"a query is [B, Q, D], with the keys' B, not {list(query.shape)}. For one query, pass query[:, None]"
             )
+        if memory.could_be_lengths and query.size(1) == memory.mask.size(-1):
+            raise ValueError(_TWO_READINGS)
         if not query.is_meta == memory.keys.is_meta == memory.values.is_meta:  # PyTorch's products let this pass
             raise ValueError("a meta tensor holds no numbers, so it cannot meet a real one")
 
@@ -175,6 +183,8 @@ def masked_softmax(scores: Tensor, valid: Tensor | None = None) -> Tensor:
     """
     if valid is None:
         return scores.softmax(-1)
+    if _could_be_lengths(valid, scores.size(-1)) and scores.size(-2) == scores.size(-1):
+        raise ValueError(_TWO_READINGS)
     mask = as_mask(valid, scores.size(-1))
     # The lowest finite value, since -inf would make NaN of an empty row.
     return torch.where(mask, scores, torch.finfo(scores.dtype).min).softmax(-1) * mask
@@ -183,9 +193,20 @@ def masked_softmax(scores: Tensor, valid: Tensor | None = None) -> Tensor:
 def as_mask(valid: Tensor, positions: int) -> Tensor:
     """Lengths [B] or [B, Q], or a mask [B, S] or [B, Q, S] of booleans or of 0 and 1, as a mask [B, 1 or Q, S]."""
     if valid.dtype != torch.bool:
-        is_mask = valid.dim() > 1 and valid.size(-1) == positions and bool(((valid == 0) | (valid == 1)).all())
-        valid = valid != 0 if is_mask else valid.new_ones(positions, dtype=torch.long).cumsum(0) - 1 < valid[..., None]
+        places = valid.new_ones(positions, dtype=torch.long).cumsum(0) - 1
+        valid = valid != 0 if _fits_a_mask(valid, positions) else places < valid[..., None]
     return valid[:, None] if valid.dim() == 2 else valid
+
+
+def _fits_a_mask(numbers: Tensor, positions: int) -> bool:
+    return numbers.dim() > 1 and numbers.size(-1) == positions and bool(((numbers == 0) | (numbers == 1)).all())
+
+
+def _could_be_lengths(valid: Tensor, positions: int) -> bool:
+    """Says whether a mask [B, S] of numbers would mean something else as the lengths of S queries."""
+    if valid.dtype == torch.bool or valid.dim() != 2:
+        return False
+    return positions > 1 and _fits_a_mask(valid, positions) and bool(valid.any())
 
 
 def _choose_one(weights: Tensor, sample: bool) -> Tensor:
