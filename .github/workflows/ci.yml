@@ -24,8 +24,8 @@ jobs:
           - {os: macos-latest, python: "3.13", targets: test, cc: clang, cxx: clang++}
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: ${{ matrix.python }}
       - run: make ${{ matrix.targets }}
@@ -42,8 +42,8 @@ jobs:
     env:
       PYTHONUTF8: "1"
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
       - run: pip install --constraint constraints.txt --editable '.[dev]'
@@ -60,12 +60,12 @@ jobs:
         os: [ubuntu-latest, ubuntu-24.04-arm, macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: pipx run cibuildwheel --output-dir wheelhouse
       - name: Check that the kernels are in, as a failed build is no error
         if: runner.os != 'Windows'
         run: for wheel in wheelhouse/*.whl; do unzip -l "$wheel" | grep nmt/kernels/_kernels; done
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: wheels-${{ matrix.os }}
           path: wheelhouse/*.whl
