@@ -46,7 +46,7 @@ UNTRANSLATED = [
     ("app.desktop.in", "# Ours\n[Desktop Entry]\nName=Files\n", "xgettext"),
     ("app.cfg", "[menu]\nOpen = Open a file\n", "ini2po"),
     ("en.lang", "menu.open=Open\nmenu.close=Close\n", "prop2po"),
-    ("en.txt", '/* Menu */\n"open" = "Open";\n"close" = "Close";\n', "--personality strings"),
+    ("en.txt", '/* Menu */\n"open" = "Open";\n"close" = "Close";\n', "prop2po --pot"),
     ("en.txt", "en:\n  open: Open\n  close: Close\n", "yaml2po"),
 ]
 
