@@ -147,9 +147,9 @@ class ExactMatch(Metric):
 def _without_blanks(references: Sequence[Sequence[str]]) -> tuple[list[str], list[Sequence[str | None]]]:
     """Gives each line's first reference, and all references with None for a blank one, which sacreBLEU leaves out.
 
-    It would take a blank for the reference that is nearest in length. A line that has only blanks keeps one.
+    It would take a blank for the reference that is nearest in length. A line that has only blanks keeps them.
     """
-    rows = [list(filter(tidy, row)) or [""] for row in zip(*map(_composed, references), strict=True)]
+    rows = [list(filter(tidy, row)) or [""] * len(row) for row in zip(*map(_composed, references), strict=True)]
     return [row[0] for row in rows], list(zip_longest(*rows))
 
 
