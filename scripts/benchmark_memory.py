@@ -36,7 +36,7 @@ def main() -> None:
     sources, references = folder.prepared.held_out(options.split)
     with surveyed(folder.config().data) as survey:
         approved, written = dict(survey.training_pairs()), dict(survey.memory_pairs(survey.directions.offered[0]))
-    translator = Translator.load(options.run)
+    translator = Translator.load(options.run).without_held_out()
     found = [each[0] for each in translator.translate_nbest(sources, 1)]
     ours, plain = [each.text for each in found], Translator.load(options.plain).translate(sources)
     matches = [process.extractOne(each, list(approved), scorer=Levenshtein.normalized_similarity) for each in sources]

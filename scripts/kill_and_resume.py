@@ -21,17 +21,19 @@ SETTINGS = {
 
 def kill_once(command: list[str], run: Path, delay: float, during_save: bool) -> bool:
     """Returns whether the kill left a half-written checkpoint."""
-    partial = run / ".checkpoint.safetensors.partial"
+
+    def is_saving() -> bool:
+        return any(run.glob(".checkpoint.safetensors.*.partial"))
+
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if line.startswith("step "))
         time.sleep(delay)
-        partial_is_old = partial.exists()
-        while during_save and (partial_is_old or not partial.exists()) and process.poll() is None:
-            partial_is_old = partial_is_old and partial.exists()
+        while during_save and not is_saving() and process.poll() is None:
+            pass
         process.kill()
     if process.returncode != -9:
         sys.exit("the run ended before it was killed: raise max_steps")
-    return partial.exists() and not partial_is_old
+    return is_saving() and not partial_is_old
 
 
 def main() -> None:

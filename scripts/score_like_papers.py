@@ -19,7 +19,9 @@ def main() -> None:
     parser.add_argument("run", help="a run folder")
     folder = RunFolder(parser.parse_args().run)
     first = folder.directions(folder.config())[0]
-    translator = Translator.load(folder.path, source_lang=first.source_lang, target_lang=first.target_lang)
+    translator = Translator.load(
+        folder.path, source_lang=first.source_lang, target_lang=first.target_lang
+    ).without_held_out()
     sources, references = folder.prepared.held_out("test", first)
     hypotheses, references = (
         as_in_papers(lines, first.target_lang) for lines in (translator.translate(sources), references)

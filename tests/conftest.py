@@ -7,8 +7,8 @@ import torch
 from hypothesis import HealthCheck, settings
 
 import nmt
-from nmt.export.files import onnx_files
-from nmt.folder.model import ModelFolder
+from nmt.export.folder import export_model
+from nmt.folder.run import RunFolder
 from tests.support import Cli, write_config
 
 settings.register_profile(
@@ -75,5 +75,5 @@ def trained(tmp_path_factory):
 @pytest.fixture(scope="session")
 def exported(trained):
     """That model as an ONNX export."""
-    ModelFolder(trained).export(ModelFolder(trained.parent / "onnx"), convert=onnx_files)
+    export_model(RunFolder(trained), trained.parent / "onnx", as_onnx=True)
     return trained.parent / "onnx"

@@ -1,5 +1,7 @@
 """Which pairs of a translator's files count as approved, and what text they have."""
 
+import json
+
 import pytest
 
 from nmt import UserError
@@ -174,3 +176,13 @@ def test_tmx_codes_are_linked_by_x():
     assert texts("a.tmx", tmx(("", "", source, target))) == [
         ('<g id="1">wine</g> <g id="2">list</g>', '<g id="2">Liste</g> <g id="1">Wein</g>')
     ]
+
+
+def test_inspect_counts_what_is_left_out_and_holds_none_of_it_out(cli):
+    write("a.xlf", xliff(unit() + unit('approved="no"') * 2 + unit('mq:status="NotStarted"', pair=("Shut.", ""))))
+    config = write(
+        "a.yaml", "output_dir: run\ndata: {source_lang: en, target_lang: de, train: a.xlf, valid: a.xlf, test: a.xlf}"
+    )
+    report = json.loads(cli("inspect", "--config", config, "--json").out)
+    assert report["train"]["dropped"] == {"unapproved": 2, "empty": 1}
+    assert report["valid"]["examples"] == [list(PAIR)]

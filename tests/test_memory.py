@@ -1,6 +1,7 @@
 """The run's own memory, memories and glossaries given later, and what is said beside a score."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 import nmt
 from nmt.folder.run import RunFolder
 from nmt.stages.memory_index import MemoryIndex
-from tests.support import assert_same_run, contents, sets, toy_pairs, write, write_config, write_pairs
+from tests.support import assert_same_run, contents, metrics, sets, toy_pairs, write, write_config, write_pairs
 from tests.test_formats import tmx
 
 APPROVED = [("one  %s two.\n", "eins:  %s zwei!\n"), ("six 17 six.", "17 Sechser."), ("one " * 300, "eins " * 300)]
@@ -44,11 +45,40 @@ def test_a_match_that_differs_only_in_a_number_gets_the_new_number(cli, run):
     assert 0.5 < found["match"] < 1
 
 
-def test_held_out_pairs_never_enter_the_memory(cli, run):
-    for split in ("valid", "test"):
-        found = best(cli, "--model", run, *RunFolder(run).prepared.held_out(split)[0])
-        assert {each["origin"] for each in found} == {"model"}
-        assert 0.6 <= min(matches := [each["match"] for each in found if "match" in each]) <= max(matches) < 1
+@pytest.mark.parametrize("split", ["valid", "test"])
+def test_a_pair_that_was_split_off_comes_back_but_is_scored_as_unseen(cli, run, split):
+    sources, references = RunFolder(run).prepared.held_out(split)
+    assert [(each["text"], each["origin"]) for each in best(cli, "--model", run, *sources)] == [
+        (reference, "memory") for reference in references
+    ]
+    unseen = nmt.Translator.load(run).without_held_out().translate_nbest(sources, 1)
+    assert {each.origin for (each,) in unseen} == {"model"}
+    assert 0.6 <= min(matches := [each.match for (each,) in unseen if each.match]) <= max(matches) < 1
+    files = "--source", run / f"prepared/{split}.source.txt", "--reference", run / f"prepared/{split}.target.txt"
+    assert json.loads(cli("eval", "--model", run, *files, "--metric", "exact", "--json").out)["exact"] < 50
+
+
+def test_training_and_eval_give_the_scores_of_unseen_pairs(cli, run):
+    scores = json.loads(cli("eval", "--model", run, "--json").out)
+    assert scores["chrf"] == json.loads((run / "test.scores.json").read_text())["chrf"] < 90
+    assert scores["baselines"]["match"]["chrf"] < 100
+    assert max(line["chrf"] for line in metrics(run, "valid")) < 90
+
+
+@pytest.mark.parametrize(
+    ("source", "origin"),
+    [
+        ("one 9 two 4.", "model"),  # nothing shows which 2 is which
+        ("one 9 two 9.", "memory"),
+        ("three 8 three.", "model"),  # the second 7 would stay
+        ("four %s five %d.", "memory"),
+    ],
+)
+def test_a_match_is_filled_with_new_spans_only_where_their_places_are_sure(cli, run, source, origin):
+    pairs = [("one 2 two 2.", "zwei 2 eins 2."), ("three 7 three.", "drei 7 (7) drei."), ("four %s five %s.", "%s %s.")]
+    (found,) = best(cli, "--model", run, "--memory", write_pairs("approved.tsv", pairs), source)
+    assert found["origin"] == origin
+    assert found.get("match", 0) < 0.8 or origin == "memory"
 
 
 def test_a_given_validation_set_stays_out_even_if_train_has_it(cli, config):
@@ -69,8 +99,9 @@ def test_a_memory_file_counts_at_once_for_any_model_and_later_files_win(cli, tra
 
 
 def test_an_export_has_the_memory_only_if_asked(cli, run, trained):
-    cli("export", "--model", run, "--output", "bare")
-    cli("export", "--model", run, "--output", "full", "--with-memory")
+    said = cli("export", "--model", run, "--output", "bare").err
+    assert re.search(r"memory \(en to de, 403 pairs\) is left out.*chrF goes from [\d.]+ to [\d.]+", said)
+    assert "left out" not in cli("export", "--model", run, "--output", "full", "--with-memory").err
     assert not any(b"17 Sechser" in content for content in contents("bare").values())
     assert [best(cli, "--model", each, "six 17 six.")[0]["origin"] for each in ("bare", "full")] == ["model", "memory"]
     cli.refuses("export", "--model", trained, "--output", "none", "--with-memory", saying=["has no memory"])
@@ -128,3 +159,15 @@ def test_the_index_finds_every_pair_that_it_holds(pairs):
         assert (source, target) in index.written_as(" ".join(source.split()))
         assert index.nearest(" ".join(source.split())).similarity == 1
     assert (index.written_as("absent"), index.nearest("absent")) == ([], None)
+
+
+def test_of_two_units_for_one_source_the_newer_comes_back_wherever_it_stands(cli, config, trained):
+    units = "".join(
+        f'<tu changedate="{date}T120000Z"><tuv xml:lang="en"><seg>nine.</seg></tuv>'
+        f'<tuv xml:lang="de"><seg>{target}</seg></tuv></tu>'
+        for date, target in [("20250301", "neu."), ("20190301", "alt.")]
+    )
+    write("dated.tmx", f'<tmx version="1.4"><header/><body>{units}</body></tmx>')
+    assert cli("translate", "--model", trained, "--memory", "dated.tmx", "nine.").out == "neu.\n"
+    cli("train", "--config", config, *sets({"data.memory": True, "data.train": ["pairs.tsv", "dated.tmx"]}))
+    assert cli("translate", "--model", "run", "nine.").out == "neu.\n"

@@ -231,6 +231,7 @@ RERUNS = {
     "translate --model model --input page.html --output out.html": "out.html",
     "plot training model --output out.svg": "out.svg",
     "init out.yaml": "out.yaml",
+    "export --model model --output out": "out",
 }
 
 

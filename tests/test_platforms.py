@@ -179,7 +179,7 @@ def test_a_file_that_another_program_holds_is_waited_for(monkeypatch, refusals, 
     else:
         with pytest.raises(UserError, match="Access is denied"):
             atomic.write_whole(path, "new")
-    assert (path.read_text(), atomic.partial_path(path).exists()) == (expected, False)
+    assert (path.read_text(), list(Path().glob(".*.partial"))) == (expected, [])
 
 
 def test_typed_text_comes_through_pythons_console_stream(monkeypatch):

@@ -35,6 +35,16 @@ def test_an_old_run_translates_as_it_did_and_resumes(cli, run):
     assert nmt.Translator.load("run", **expected.get("languages", {})).translate([expected["source"]])[0]
 
 
+def test_resuming_gives_an_old_runs_memory_the_pairs_that_were_split_off(cli):
+    shutil.copytree(FORMATS / "2/memory", ".", dirs_exist_ok=True)
+    shutil.copy(FORMATS / "2/pairs.tsv", ".")
+    cli("train", "--config", "config.yaml")
+    sources = Path("run/prepared/test.source.txt").read_text(encoding="utf-8").splitlines()
+    translator = nmt.Translator.load("run")
+    assert {each.match for (each,) in translator.translate_nbest(sources, 1)} == {1}
+    assert 1 not in {each.match for (each,) in translator.without_held_out().translate_nbest(sources, 1)}
+
+
 def test_a_users_file_in_an_old_run_keeps_its_content_when_its_name_is_taken(cli):
     shutil.copytree(RUNS[0].parent, ".", dirs_exist_ok=True)
     shutil.copy(RUNS[0].parents[1] / "pairs.tsv", ".")

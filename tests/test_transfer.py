@@ -45,10 +45,9 @@ def test_fine_tuning_starts_from_a_model_and_keeps_its_architecture(cli, trained
 
 def test_a_few_corrections_are_all_trained_on_and_the_parents_score_is_reported(cli, trained):
     corrections = [("two.", "zwø."), ("two one.", "zwø eins.")]
-    config = child_of(trained, corrections, learning_rate=0.005)
+    config = child_of(trained, corrections, learning_rate=0.005, rehearsal=0)
     log = cli("train", "--config", config).err
     assert "Pairs: 2 train" in log
-    assert "only how well these were learnt" in log
     assert json.loads(cli("inspect", "--config", config, "--json").out)["train"]["pairs"] == 2
     assert nmt.Translator.load("child").translate(["two.", "two one."]) == ["zwø.", "zwø eins."]
     before, after = map(float, re.search(r"parent's validation set .*BLEU (\S+) before, (\S+) after", log).groups())

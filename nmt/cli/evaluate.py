@@ -92,7 +92,8 @@ def evaluate(
     if source:
         sources, *reference_lines = read_columns(source, [], references, directions[0].languages, encoding)
         scorer = Scorer(reference_lines, target_lang or directions[0].target_lang, others)
-        found = with_baselines(scorer, sources, translate(translators[0], sources), folder, translators[0], by_length)
+        translator = translators[0].without_held_out()
+        found = with_baselines(scorer, sources, translate(translator, sources), folder, translator, by_length)
     else:
         found = score_test_sets(folder, translators, others, translate, target_lang, by_length)
     print(json.dumps(found.as_json()) if as_json else found)

@@ -16,11 +16,15 @@ def inspect(
     from nmt.corpus.inspection import inspect_corpus
     from nmt.folder.origin import Origin
     from nmt.text.files import user_path
+    from nmt.training.parent_pairs import inherited_pairs
 
     given = load_settings(config, options.config_overrides(overrides, encoding))
     to_come = [key for key in ("training.init_from", "tokenizer.path") if not user_path(given.get(key, ".")).exists()]
-    draft = Origin({key: value for key, value in given.items() if key not in to_come}).config_for()
-    report = inspect_corpus(draft.data, draft.text.normalize)
+    if "training.init_from" in to_come:
+        to_come.append("training.rehearsal")
+    origin = Origin({key: value for key, value in given.items() if key not in to_come})
+    draft = origin.config_for()
+    report = inspect_corpus(draft.data, draft.text.normalize, inherited_pairs(origin))
     if as_json:
         print(json.dumps(report, ensure_ascii=False))
         return

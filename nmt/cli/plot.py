@@ -95,7 +95,8 @@ def length(
     options.load_plugins(plugins)
     languages = {"source_lang": direction.source_lang, "target_lang": direction.target_lang}
     translators = [
-        options.load_translator([each], device, precision, None, split=split, **languages) for each in models
+        options.load_translator([each], device, precision, None, split=split, **languages).without_held_out()
+        for each in models
     ]
     scorer = Scorer(wanted, direction.target_lang, [metric])
     found = [

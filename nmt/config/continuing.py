@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from nmt.config.defaults import FINE_TUNING_RATE
+from nmt.config.defaults import FINE_TUNING_RATE, RATE_WITH_MEMORY, Workload, rehearsal_for
 from nmt.config.keys import Settings, all_settings, nest, show
 from nmt.config.resolving import applicable_settings, resolve
 from nmt.config.schema import Config
@@ -88,6 +88,22 @@ def for_fine_tuning(given: Settings, parent: Config) -> Settings:
     task = _starting_with(parent, *_DROPOUTS, "text.split", "training.metric", "decoding.")
     rate = min(FINE_TUNING_RATE, parent.training.learning_rate)
     return task | {"training.learning_rate": rate} | given
+
+
+def with_rehearsal(given: Settings, parent: Config, workload: Workload) -> Settings:
+    """Adds the defaults for a few corrections, which must not cost the model what it knows."""
+    if not (rehearsal := given.get("training.rehearsal", rehearsal_for(workload.pairs))):
+        return given
+    gentle = {
+        "training.rehearsal": rehearsal,
+        "training.batch_tokens": parent.training.batch_tokens,
+        "training.weight_decay": 0.0,
+    }
+    if given.get("data.memory"):  # it returns the corrections at once, so the network need not learn them by heart
+        gentle["training.learning_rate"] = min(RATE_WITH_MEMORY, parent.training.learning_rate)
+        if given.keys().isdisjoint(_LIMITS):
+            gentle["training.max_epochs"] = 15
+    return gentle | given
 
 
 def _imposed(inherited: Settings, given: Settings, source: str, reason: str) -> Settings:

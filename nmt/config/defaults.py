@@ -48,7 +48,8 @@ class _Sizes(NamedTuple):
 
 TYPICAL = Workload(pairs=30_000, words=350_000, characters=100)
 """Stands in until the corpus has been read."""
-FINE_TUNING_RATE, FEW_CORRECTIONS = 0.001, 1000
+FINE_TUNING_RATE, RATE_WITH_MEMORY, FEW_CORRECTIONS = 0.001, 0.0002, 1000
+_REHEARSED_PER_PAIR, _REHEARSED_EPOCH = 10, 2000
 _MANY_RARE_WORDS, _SMALL_CORPUS = 0.12, 1_000_000  # in such a corpus few runs of four words ever match
 _SIZES = (
     _Sizes(20_000, 1000, 128, 256),
@@ -97,6 +98,11 @@ def with_defaults(given: Config, workload: Workload = TYPICAL) -> Config:
     training.exact_gradient = not config.is_noisy  # a run without noise is kept free of it
     training.learning_rate = round(_learning_rate(model, training, workload), 6)
     return config
+
+
+def rehearsal_for(pairs: int) -> int:
+    """Returns how many of the parent's pairs an epoch of fine-tuning has. A large corpus is a task of its own."""
+    return max(0, min(_REHEARSED_PER_PAIR * pairs, _REHEARSED_EPOCH - pairs))
 
 
 def _sizes_for(words: float) -> _Sizes:

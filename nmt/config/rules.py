@@ -67,6 +67,7 @@ EXCLUSIONS = [
     *_exclude("model.attention.coverage", False, keys={"training.coverage_weight": 0.0}),
     *_exclude("model.attention.window", "global", keys={"model.attention.window_size": None}),
     *_exclude("model.attention.selection", "hard", keys={"model.attention.dropout": 0.0}),
+    *_exclude("training.init_from", None, keys={"training.rehearsal": 0}),
     *_exclude("tokenizer.type", "char", "word", keys={"training.subword_dropout": 0.0}),
 ]
 
@@ -75,7 +76,7 @@ def exclusions(settings: Settings) -> dict[str, Exclusion]:
     """The keys that do not apply to these settings, each with the first reason."""
     found: dict[str, Exclusion] = {}
     for rule in EXCLUSIONS:
-        if settings[rule.other] in rule.values:
+        if settings.get(rule.other) in rule.values:
             found.setdefault(rule.key, rule)
     return found
 
@@ -91,7 +92,7 @@ def check(given: Settings, config: Config) -> None:
     settings = all_settings(config)
     for key, rule in refused(given, settings).items():
         raise UserError(
-            f"{show(key, given[key])} does not apply with {show(rule.other, settings[rule.other])}. "
+            f"{show(key, given[key])} does not apply with {show(rule.other, settings.get(rule.other))}. "
             f"Remove one of them (on the command line: --set {key}=null)."
         )
     for first, second, reason in _conflicts(config):

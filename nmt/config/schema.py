@@ -164,7 +164,7 @@ class DataConfig(Section):
     monolingual: dict[Language, Name | Annotated[list[Name], Field(min_length=1)]] | None = None
     """Text without a translation, by its language, such as `{de: news.de}`. The run back-translates it."""
     min_pairs_to_split: Annotated[int, Field(ge=0), _WHOLE] = fitted(0, "0; 1,000 when fine-tuning")
-    """Nothing is split off a smaller corpus. Its training pairs stand in for a set that was left out."""
+    """Nothing is split off a smaller corpus. The parent's sets, or else the training pairs, stand in."""
     encoding: Name | None = None
     """The files' encoding, when it is not UTF-8 and they have no byte-order mark."""
     max_length: Count = 100
@@ -179,8 +179,8 @@ class DataConfig(Section):
     """Drops training pairs whose source is also in the validation or test set."""
     seed: Seed = 1
     """Seeds the split and the tokenizer's sample, so that runs of different `seed` share both."""
-    memory: bool = False
-    """The network learns to adapt its nearest match, and the run keeps the training pairs as its memory."""
+    memory: bool = fitted(False, "`false`; `true` if the model in `training.init_from` has a memory")
+    """The network learns to adapt its nearest match, and the model keeps the pairs of `train` as its memory."""
 
     @field_validator("monolingual", mode="before")
     @classmethod
@@ -364,6 +364,10 @@ class TrainingConfig(Section):
     """Stops after this many validations without a better `metric` or loss; 0 never stops."""
     init_from: Name | None = None
     """A model folder to start from: to fine-tune it, or to transfer it to another language."""
+    rehearsal: Annotated[int, Field(ge=0, le=10_000), _WHOLE] = fitted(
+        0, "When fine-tuning, 10 for each new pair, up to an epoch of 2,000 pairs in all; else 0"
+    )
+    """How many of the parent's training pairs each epoch also has, so that the model does not forget them."""
     tensorboard: bool = False
     """Also logs to the run's `tensorboard/` folder. Needs the `tensorboard` extra."""
 

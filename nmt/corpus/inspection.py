@@ -8,13 +8,15 @@ import numpy as np
 
 from nmt.config.schema import DataConfig
 from nmt.corpus.cleaning import DROP_KEYS, is_copy, sentence_length
-from nmt.corpus.survey import HELD_OUT_SPLITS, TextPair, surveyed
+from nmt.corpus.survey import HELD_OUT_SPLITS, ParentSets, TextPair, surveyed
 
 PERCENTILES = (5, 50, 95, 100)
 
 
-def inspect_corpus(data: DataConfig, normalize: str = "nfc") -> dict[str, dict[str, Any]]:
-    with surveyed(data, normalize=normalize) as survey:
+def inspect_corpus(
+    data: DataConfig, normalize: str = "nfc", parent_sets: ParentSets | None = None
+) -> dict[str, dict[str, Any]]:
+    with surveyed(data, normalize=normalize, parent_sets=parent_sets) as survey:
         train = _describe(survey.training_pairs())
     report = {"train": train | {"dropped": dict(survey.dropped), "dropped_lines": dict(survey.dropped_lines)}}
     reasons = {"duplicates": "duplicate", "copies": "copy", "also_in_train": "leak"}

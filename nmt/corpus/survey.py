@@ -4,7 +4,7 @@ import hashlib
 import tempfile
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from itertools import compress
@@ -14,6 +14,7 @@ from typing import IO, Literal, NamedTuple
 import numpy as np
 
 from nmt.config.schema import CorpusEntry, DataConfig, Languages
+from nmt.corpus.approval import without_outdated
 from nmt.corpus.cleaning import DROP_KEYS, Cleaner, sentence_length
 from nmt.corpus.directions import Directions, in_words, reverse
 from nmt.corpus.entries import name_of, read_entry
@@ -21,6 +22,7 @@ from nmt.corpus.monolingual import monolingual_files, read_monolingual
 from nmt.corpus.pairs import Pair
 from nmt.errors import UserError
 from nmt.log import log, progress_bar
+from nmt.text.lines import tidy
 
 HELD_OUT_SPLITS = ("valid", "test")
 MAX_HELD_OUT_SENTENCES = 1000
@@ -35,19 +37,25 @@ class HeldOut(NamedTuple):
     name: str
     languages: Languages
     pairs: list[TextPair]
-    origin: Literal["given", "split off", "the training pairs"]
+    origin: Literal["given", "split off", "the training pairs", "the parent's"]
+
+
+ParentSets = Mapping[Languages, Mapping[str, Sequence[TextPair]]]
+"""These are a parent model's pairs, by their direction and their split."""
 
 
 @contextmanager
-def surveyed(data: DataConfig, scratch: Path | None = None, normalize: str = "nfc") -> Iterator["Survey"]:
+def surveyed(
+    data: DataConfig, scratch: Path | None = None, normalize: str = "nfc", parent_sets: ParentSets | None = None
+) -> Iterator["Survey"]:
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n", dir=scratch) as spool:
-        yield Survey(data, spool, normalize)
+        yield Survey(data, spool, normalize, parent_sets or {})
 
 
 class Survey:
     """The training pairs wait in a temporary file. Memory holds only a few bytes for each."""
 
-    def __init__(self, data: DataConfig, spool: IO[str], normalize: str) -> None:
+    def __init__(self, data: DataConfig, spool: IO[str], normalize: str, parent_sets: ParentSets) -> None:
         self.data, self.directions, self._spool, self._normalize = data, Directions(data), spool, normalize
         self._written, self._files = list(map(self.directions.of, data.train)), 0
         self._split_by = cache(self.directions.split_by)
@@ -60,7 +68,7 @@ class Survey:
         keys, self._entries = self._spool_training_pairs()
         self._in_training = np.ones(len(keys), dtype=bool)
         for languages in dict.fromkeys(map(self._split_by, self._written)):
-            self._split_off(keys, languages)
+            self._split_off(keys, languages, parent_sets)
         training_keys = keys[self._in_training]
         self.overlap = {
             split: int(np.isin(held, training_keys[np.isin(training_keys, held)]).sum())
@@ -98,22 +106,28 @@ class Survey:
             if each.languages == reverse(direction)
         ]
 
-    def memory_pairs(self, direction: Languages) -> Iterator[TextPair]:
-        """The pairs of `train` as they were written, also those too long to train on, but no held-out one."""
-        held_out = [each for split in HELD_OUT_SPLITS for each in self._really_held_out(split)]
-        given = {pair[:: 1 if each.languages == direction else -1] for each in held_out for pair in each.pairs}
-        unwanted = set(
-            self._keys([each for each in held_out if each.origin != "given" or self.data.drop_leaks]).tolist()
-        )
+    def approved_pairs(self, direction: Languages) -> Iterator[TextPair]:
+        """Yields the pairs of `train` as they were written, also those that are split off or too long to train on.
+
+        Those that the user named as `valid` or `test` stay out.
+        """
+        named = [each for sets in self.held_out.values() for each in sets if each.origin == "given"]
+        given = {pair[:: 1 if each.languages == direction else -1] for each in named for pair in each.pairs}
+        leaks = set(self._keys(named).tolist()) if self.data.drop_leaks else set()
         for index in self.counts(direction):
             step = 1 if self._written[index] == direction else -1
-            for reading in read_entry(self.data.train[index], self.data, self._normalize):
-                for pair in reading.pairs:
-                    is_held_out = (
-                        pair[:2][::step] in given or self._pair_key(pair[:2], self._written[index]) in unwanted
-                    )
-                    if pair.source and pair.target and not pair.is_ragged and not is_held_out:
-                        yield pair.as_written if step == 1 else (pair.as_written[1], pair.as_written[0])
+            readings = read_entry(self.data.train[index], self.data, self._normalize)
+            pairs = (pair for reading in readings for pair in reading.pairs)
+            for pair in without_outdated(pairs, side=0 if step == 1 else 1):
+                is_named = pair[:2][::step] in given or self._pair_key(pair[:2], self._written[index]) in leaks
+                if pair.source and pair.target and not pair.is_ragged and not is_named:
+                    yield pair.as_written if step == 1 else (pair.as_written[1], pair.as_written[0])
+
+    def held_out_test(self, direction: Languages, with_given: bool) -> Callable[[TextPair], bool]:
+        """Returns a function that tells whether a pair's sentence is in the validation or the test set."""
+        sets = [each for split in HELD_OUT_SPLITS for each in self._really_held_out(split)]
+        keys = set(self._keys([each for each in sets if with_given or each.origin != "given"]).tolist())
+        return lambda pair: self._pair_key((tidy(pair[0]), tidy(pair[1])), direction) in keys
 
     def _really_held_out(self, split: str) -> list[HeldOut]:
         return [each for each in self.held_out[split] if each.origin != "the training pairs"]
@@ -141,8 +155,9 @@ class Survey:
             self._files += split == "train"
             log.info(f"{split}: {reading.name}: {reading.layout}")
             is_shown = split != "train" and not reading.assumed_columns
-            for pair in progress_bar(f"Reading {split}", iterable=reading.pairs, unit=" pairs", unit_scale=True):
-                if not is_shown and pair.source and pair.target:
+            units = reading.units if split == "train" else reading.pairs
+            for pair in progress_bar(f"Reading {split}", iterable=units, unit=" pairs", unit_scale=True):
+                if not is_shown and pair.source and pair.target and not pair.left_out:
                     log.info(f"  {source_lang}: {pair.source:.200}\n  {target_lang}: {pair.target:.200}")
                     if columns := reading.assumed_columns:
                         log.info(f"  The wrong way round? Then give {{path: ..., columns: {list(columns[::-1])}}}.")
@@ -210,7 +225,7 @@ class Survey:
         keys = [DROP_KEYS[reason] for reason in self.dropped if reason in DROP_KEYS]
         return f"all were dropped ({self._drops()})" + f". See {' and '.join(keys)}" * bool(keys)
 
-    def _split_off(self, keys: np.ndarray, languages: Languages) -> None:
+    def _split_off(self, keys: np.ndarray, languages: Languages, parent_sets: ParentSets) -> None:
         """Moves whole source sentences, with all their translations, to the splits that were not given."""
         missing = [split for split in HELD_OUT_SPLITS if not self.held_out_for(split, languages)]
         if not missing:
@@ -219,7 +234,11 @@ class Survey:
         is_own = np.isin(self._entries, entries)
         if is_own.sum() < self.data.min_pairs_to_split:
             for split in missing:
-                self._hold_out(split, is_own, "the training pairs")
+                inherited = list(self._unseen_of_parent(split, is_own, languages, parent_sets))
+                # Validation also watches how well the new pairs are learnt. The test score is of unseen ones alone.
+                if split == "valid" or not inherited:
+                    self._hold_out(split, is_own, "the training pairs")
+                self.held_out[split] += inherited
             return
         given = self._keys([each for sets in self.held_out.values() for each in sets if each.origin == "given"])
         distinct = np.sort(keys[is_own])
@@ -235,6 +254,16 @@ class Survey:
             chosen = is_own & np.isin(keys, candidates[index * count : (index + 1) * count])
             self._hold_out(split, chosen, "split off")
             self._in_training &= ~chosen
+
+    def _unseen_of_parent(
+        self, split: str, is_own: np.ndarray, languages: Languages, parent_sets: ParentSets
+    ) -> Iterator[HeldOut]:
+        """Yields the parent's validation or test set, without the sentences that this run trains on."""
+        seen = {text.casefold() for _, pair in self._spooled(is_own) for text in pair}
+        for direction in self.directions.offered:
+            pairs = [pair for pair in parent_sets.get(direction, {}).get(split, ()) if pair[0].casefold() not in seen]
+            if pairs and self._split_by(direction) == languages:
+                yield HeldOut("the parent's", direction, pairs, "the parent's")
 
     def _hold_out(self, split: str, chosen: np.ndarray, origin: Literal["split off", "the training pairs"]) -> None:
         by_entry = defaultdict(list)
@@ -260,7 +289,7 @@ class Survey:
                     f"{count:,} of the {len(self.held_out_pairs(split)):,} {split} sentences also occur in training. "
                     f"`{DROP_KEYS['leak']}: true` drops those pairs."
                 )
-        if stand_ins := [split for split, sets in self.held_out.items() if sets != self._really_held_out(split)]:
+        if stand_ins := [split for split in HELD_OUT_SPLITS if not self._really_held_out(split)]:
             log.warning(
                 f"with under {self.data.min_pairs_to_split:,} pairs (`data.min_pairs_to_split`), all are trained on. "
                 f"So the {' and '.join(stand_ins)} scores show only how well these were learnt."

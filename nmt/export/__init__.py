@@ -1,1 +1,1 @@
-"""Writes a model as graphs for ONNX Runtime."""
+"""Writes a model as a folder to share, for PyTorch or as graphs for ONNX Runtime."""

@@ -11,7 +11,7 @@ from nmt.corpus.directions import in_words
 from nmt.errors import UserError
 from nmt.languages import fit_of, full_code
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _Code = Annotated[str, Field(pattern=r"^[\w-]*$")]
 
 
@@ -54,6 +54,8 @@ class Manifest(BaseModel):
     """Of each split's files."""
     prepared_key: str = ""
     """Stands for all that the prepared data was made from."""
+    digests: dict[str, str] = {}
+    """These are the SHA-256 of the files that belong with the weights, such as the tokenizer."""
     graphs: dict[Annotated[str, Field(pattern=r"^\w[\w.]*$")], str] = {}
     """In an ONNX export, the SHA-256 of each file that stands for the weights."""
 

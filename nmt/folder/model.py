@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -13,7 +13,6 @@ from pydantic import ValidationError
 from nmt.atomic import write_whole
 from nmt.config.keys import Settings, flatten, nest
 from nmt.config.loading import read_config_tree, validate
-from nmt.config.resolving import applicable_settings
 from nmt.config.schema import Config
 from nmt.config.yaml_text import dump_yaml
 from nmt.errors import UserError
@@ -25,16 +24,8 @@ from nmt.tokenizer import Tokenizer, Tokenizers
 MANIFEST, CONFIG, WEIGHTS = "nmt.json", "config.yaml", "model.safetensors"
 SHARED_TOKENIZER, SIDE_TOKENIZERS = "tokenizer.model", ("tokenizer.source.model", "tokenizer.target.model")
 CHECKPOINT, PREPARED, LOCK = "checkpoint.safetensors", "prepared", ".train.lock"
-HABITS, MEMORY = "habits.safetensors", "memory.safetensors"
+HABITS, MEMORY, PARENT_PAIRS = "habits.safetensors", "memory.safetensors", "parent-pairs.safetensors"
 T = TypeVar("T")
-Convert = Callable[["ModelFolder"], dict[str, bytes]]
-"""Gives the files that take the place of the weights."""
-_LOCAL = (
-    "output_dir",
-    *(f"data.{key}" for key in ("train", "valid", "test", "monolingual", "encoding")),
-    "tokenizer.path",
-    "training.init_from",
-)
 _FETCH_AGAIN = "Copy the folder again from where it came."
 
 
@@ -87,7 +78,9 @@ class ModelFolder:
         self.refuse_onnx()
         if not (self.path / WEIGHTS).exists() and (error := self._not_started()):
             raise error
-        weights, _ = read_tensors(self.path / WEIGHTS, self._remedy())
+        weights, note = read_tensors(self.path / WEIGHTS, self._remedy())
+        if note and note != self._tokenizer_digests():
+            raise self.misfit()
         if not all(np.isfinite(each).all() for each in weights.values()):
             raise UserError(f"{self.path / WEIGHTS} holds weights that are not finite. {_FETCH_AGAIN}")
         return weights
@@ -101,18 +94,27 @@ class ModelFolder:
 
     def check_graphs(self) -> None:
         for name, digest in self.manifest().graphs.items():
-            if hashlib.sha256(self._content(name) or b"").hexdigest() != digest:
+            if self.digest(name) != digest:
                 raise UserError(f"{self.path / name} is missing, cut off or damaged. {_FETCH_AGAIN}")
 
     def read(self, name: str, build: Callable[[dict[str, np.ndarray], object], T]) -> T:
         """What a stage keeps in a file of arrays and a note."""
         try:
-            return build(*read_tensors(self.path / name, _FETCH_AGAIN))
+            built = build(*read_tensors(self.path / name, _FETCH_AGAIN))
         except (KeyError, TypeError, ValueError):
             raise UserError(f"{self.path / name} is damaged. {_FETCH_AGAIN}") from None
+        self._check_digest(name)
+        return built
 
-    def misfit(self) -> UserError:
-        return UserError(f"{self.path / WEIGHTS} does not fit the {CONFIG} and tokenizer beside it. {_FETCH_AGAIN}")
+    def digests(self, names: Iterable[str] = ()) -> dict[str, str]:
+        """Computes the manifest's digests, of the tokenizers and of these files."""
+        return self._tokenizer_digests() | {name: self.digest(name) for name in names}
+
+    def digest(self, name: str) -> str:
+        return hashlib.sha256(self._content(name) or b"").hexdigest()
+
+    def misfit(self, name: str = WEIGHTS) -> UserError:
+        return UserError(f"{self.path / name} does not fit the {CONFIG} and tokenizer beside it. {_FETCH_AGAIN}")
 
     def write_manifest(self, manifest: Manifest) -> None:
         write_whole(self.path / MANIFEST, manifest.model_dump_json(indent=1) + "\n")
@@ -128,40 +130,22 @@ class ModelFolder:
             write_whole(self.path / name, tokenizer.model)
 
     def write_weights(self, weights: dict[str, np.ndarray]) -> None:
-        write_tensors(self.path / WEIGHTS, weights)
+        write_tensors(self.path / WEIGHTS, weights, self._tokenizer_digests())
 
-    def export(self, destination: "ModelFolder", with_memory: bool = False, convert: Convert | None = None) -> None:
-        """Copies the model alone: no optimizer state, local paths or, unless asked for, corpus text."""
-        place = destination.path
-        if place.exists() and (not place.is_dir() or any(place.iterdir())):
-            raise UserError(f"{place} already exists. Give --output a new or empty folder.")
-        config = self.config()
-        directions = [each for each in self.directions(config) if each.is_offered]
-        if with_memory and "memory" not in directions[0].stages:
-            raise UserError(f"--with-memory: {self.path} has no memory. A run keeps one with `data.memory: true`.")
-        tokenizers, weights = self.tokenizers(config), self.weights()
-        graphs = convert(self) if convert else {}
-        names = [HABITS] * config.text.protect + [MEMORY] * with_memory
-        names = [direction.own(name) for direction in directions for name in names]
-        others = {name: read_tensors(self.path / name, _FETCH_AGAIN) for name in names}
-        destination.write_config(
-            {key: value for key, value in applicable_settings(config).items() if key not in _LOCAL}
-        )
-        destination.write_tokenizers(tokenizers, config.tokenizer.shared)
-        if not graphs:
-            destination.write_weights(weights)
-        for name, graph in graphs.items():
-            write_whole(place / name, graph)
-        for name, content in others.items():
-            write_tensors(place / name, *content)
-        for direction in directions:
-            direction.stages = [name for name in direction.stages if name != "memory" or with_memory]
-        digests = {name: hashlib.sha256(graph).hexdigest() for name, graph in graphs.items()}
-        destination.write_manifest(Manifest(directions=directions, graphs=digests))
+    def _tokenizer_digests(self) -> dict[str, str]:
+        return {name: self.digest(name) for name in (SHARED_TOKENIZER, *SIDE_TOKENIZERS) if (self.path / name).exists()}
+
+    def _check_digest(self, name: str) -> None:
+        if (digest := self.manifest().digests.get(name)) and digest != self.digest(name):
+            raise UserError(
+                f"{self.path / name} does not fit the model beside it: it is another model's, or damaged. "
+                f"{_FETCH_AGAIN}"
+            )
 
     def _tokenizer(self, name: str) -> Tokenizer:
         with suppress(RuntimeError, ValueError):
             if (content := self._content(name)) and len(tokenizer := Tokenizer(content)):
+                self._check_digest(name)
                 return tokenizer
         raise UserError(f"{self.path / name} is missing, cut off or damaged. {_FETCH_AGAIN}")
 

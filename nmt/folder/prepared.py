@@ -17,7 +17,7 @@ from nmt.config.defaults import Workload
 from nmt.config.schema import Config, DataConfig
 from nmt.corpus.entries import fingerprint, paths_of
 from nmt.corpus.monolingual import monolingual_files, monolingual_fingerprint
-from nmt.corpus.survey import HELD_OUT_SPLITS, Survey, TextPair, surveyed
+from nmt.corpus.survey import HELD_OUT_SPLITS, ParentSets, Survey, TextPair, surveyed
 from nmt.corpus.workload import workload_of
 from nmt.errors import UserError
 from nmt.folder.encoded import SIDES, EncodedSide, encoded_sides
@@ -26,7 +26,7 @@ from nmt.text.files import user_path
 from nmt.tokenizer import Tokenizer, Tokenizers
 
 SAMPLE, MONOLINGUAL, VARIANTS, _SUMMARY = "sample", "monolingual.txt", "variants.rows", "summary.json"
-_LEARNT = re.compile(r"(habits|memory)(\.\d+)?\.safetensors")
+_LEARNT = re.compile(r"(habits|memory|parent-pairs)(\.\d+)?\.safetensors")
 _FIRST = Direction()
 # Stands for all that the data is made from. It takes the workload, which a default vocabulary size follows.
 Key = Callable[[Workload], str]
@@ -59,7 +59,7 @@ def input_paths(data: DataConfig) -> set[Path]:
 
 
 def learnt_files(folder: Path) -> list[str]:
-    """Each direction's habits and memory."""
+    """Lists each direction's habits, memory and parent's pairs."""
     return sorted(file.name for file in folder.glob("*.safetensors") if _LEARNT.fullmatch(file.name))
 
 
@@ -103,7 +103,7 @@ class Prepared:
 
     @contextmanager
     def rebuilt(
-        self, config: Config, key: Key, write: Callable[[Survey, Workload, Path], Contents]
+        self, config: Config, key: Key, write: Callable[[Survey, Workload, Path], Contents], parent_sets: ParentSets
     ) -> Iterator["Prepared"]:
         """Yields the new data, which replaces the old when the block ends well. `write` adds the training pairs."""
         staging, data = partial_path(self.path), config.data
@@ -111,7 +111,7 @@ class Prepared:
         try:
             with explaining_write_errors(self.path):
                 staging.mkdir()
-                with surveyed(data, staging, config.text.normalize) as survey:
+                with surveyed(data, staging, config.text.normalize, parent_sets) as survey:
                     workload = workload_of(survey)
                     directions, blocks = write(survey, workload, staging)
                 corpora = _write_held_out(survey, directions, staging)

@@ -13,7 +13,7 @@ import numpy as np
 import yaml
 from filelock import FileLock, Timeout
 
-from nmt.atomic import explaining_write_errors, partial_path, write_whole
+from nmt.atomic import explaining_write_errors, remove_partials, write_whole
 from nmt.config.schema import DataConfig
 from nmt.config.yaml_text import dump_yaml
 from nmt.errors import UserError
@@ -95,6 +95,8 @@ class RunFolder(ModelFolder):
                 has_claimed = True
             else:
                 self._make_way_for_results()
+                for name in (*_RESULTS, MANIFEST, *self._translations(), *learnt_files(self.path)):
+                    remove_partials(self.path, name)
             yield
         finally:
             never_started = is_new and not (has_claimed and (self.path / PREPARED).exists())
@@ -128,7 +130,6 @@ class RunFolder(ModelFolder):
         self.keep_own_config()
         for name in (*_RESULTS, *self._translations(), *learnt_files(self.path)):
             (self.path / name).unlink(missing_ok=True)
-            partial_path(self.path / name).unlink(missing_ok=True)
         for events in (self.path / TENSORBOARD).glob("events.out.tfevents.*"):
             events.unlink()
         for file in self._back_translations() if self._has_back_translated() else ():

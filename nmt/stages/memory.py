@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
 
 from nmt.stages.confidence import DOUBT_PER_WARNING
 from nmt.stages.glossary import Glossary
@@ -9,6 +12,22 @@ from nmt.stages.memory_index import MemoryIndex
 from nmt.stages.spacing import outer_space
 from nmt.stages.stage import Draft, Match, Passage, Segment, answered, changed
 from nmt.text.lines import tidy
+
+
+class StoredMemory(NamedTuple):
+    """A model's own memory has two parts, so that scoring can leave out the pairs that it is scored on."""
+
+    held_out: MemoryIndex
+    """These were split off for validation or test."""
+    trained: MemoryIndex
+
+    @classmethod
+    def from_stored(cls, arrays: dict[str, np.ndarray], note: object) -> "StoredMemory":
+        held_out = {name: arrays.pop(key) for name in MemoryIndex._fields if (key := f"held_out.{name}") in arrays}
+        return cls(MemoryIndex(**held_out) if held_out else MemoryIndex.of([]), MemoryIndex(**arrays))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return self.trained._asdict() | {f"held_out.{name}": each for name, each in self.held_out._asdict().items()}
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -57,12 +57,16 @@ class MemoryIndex(NamedTuple):
         index = keys[firsts], np.append(firsts, len(keys)), postings.copy(), np.array(sizes)
         return cls(np.frombuffer(texts, np.uint8), np.array(starts), _sorted_with(hashes, rows), *index)
 
+    def pairs(self) -> Iterator[tuple[str, str]]:
+        """Yields every pair as it was written, the earliest first."""
+        return map(self._pair, range(len(self.sizes)))
+
     def written_as(self, source: str) -> list[tuple[str, str]]:
         """The pairs of this clean source as they were written, the latest first."""
         key = hashed(source) << 32
         first, last = self.exact.searchsorted(np.array([key, key | 0xFFFFFFFF], dtype=np.uint64))
         rows = [each & 0xFFFFFFFF for each in self.exact[first:last].tolist()[::-1]]
-        return [(self._text(row, 1) or source, self._text(row, 2)) for row in rows if self._text(row, 0) == source]
+        return [self._pair(row) for row in rows if self._text(row, 0) == source]
 
     def nearest(self, source: str, other_than_itself: bool = False) -> Match | None:
         """By edit distance in characters, among the pairs that share the most rare features. The latest wins a tie."""
@@ -108,6 +112,9 @@ class MemoryIndex(NamedTuple):
         rows, shared = np.unique(np.concatenate(found), return_counts=True)
         overlap = shared / np.maximum(self.sizes[rows], len(_features(source)))
         return sorted(rows[overlap.argsort(kind="stable")[-_CANDIDATES:]].tolist(), reverse=True)
+
+    def _pair(self, row: int) -> tuple[str, str]:
+        return self._text(row, 1) or self._text(row, 0), self._text(row, 2)
 
     def _text(self, row: int, part: int) -> str:
         return self.texts.data[self.starts[3 * row + part] : self.starts[3 * row + part + 1]].tobytes().decode()

@@ -1,6 +1,7 @@
 """A model's stages in their order. Training pairs pass through the same marking, so the network has met every form."""
 
 from collections.abc import Sequence
+from copy import copy
 
 from nmt.config.schema import Config
 from nmt.errors import UserError
@@ -11,7 +12,7 @@ from nmt.stages.checks import Checks
 from nmt.stages.confidence import Confidence
 from nmt.stages.cutting import Cutting, LengthLimit
 from nmt.stages.glossary import Glossary
-from nmt.stages.memory import Memory
+from nmt.stages.memory import Memory, StoredMemory
 from nmt.stages.memory_index import MemoryIndex
 from nmt.stages.protection.casing import Casing
 from nmt.stages.protection.habits import Habits
@@ -35,13 +36,18 @@ def taught_pair(marker: Marker | None, source: str, target: str, match: Match | 
     if not marker:
         return Segment(source, (match,) if match else ()), target
     slotted, target, symbols = slot_pair(marker, source, target)
-    matches = (slot_match(marker, match, slotted, symbols),) if match else ()
+    match = match and slot_match(marker, match, slotted, symbols)
+    matches = (match,) if match else ()
     labels = tuple(source[span.start : span.end] for span in symbols)
     return Segment(slotted, matches, labels=labels, target_labels=tuple(span.text for span in symbols)), target
 
 
 def load_habits(folder: ModelFolder, direction: Direction) -> Habits:
     return folder.read(direction.own(HABITS), Habits.from_stored)
+
+
+def load_memory(folder: ModelFolder, direction: Direction) -> StoredMemory | None:
+    return folder.read(direction.own(MEMORY), StoredMemory.from_stored) if "memory" in direction.stages else None
 
 
 class Pipeline:
@@ -63,13 +69,23 @@ class Pipeline:
                 f"a glossary needs a model that was trained with `text.protect: true`, and {folder.path} was not. "
                 "Train it again, or give whole sentences with --memory."
             )
-        own = [direction.own(MEMORY)] * ("memory" in direction.stages)
-        memories = [*(folder.read(name, lambda arrays, _: MemoryIndex(**arrays)) for name in own), *memories]
-        self.memory = Memory(memories, glossary) if memories else None
+        self._stored, self._glossary = load_memory(folder, direction), glossary
         self.marker = Marker(load_habits(folder, direction), tokenizer, glossary) if config.text.protect else None
         self._adapts = "matches" in direction.stages
-        limit = LengthLimit(tokenizer, direction.longest_source)
-        self._stages = self._in_order(limit, split or config.text.split, glossary)
+        self._limit, self._split = LengthLimit(tokenizer, direction.longest_source), split or config.text.split
+        self._use_memories([*(self._stored or ()), *memories])
+
+    def without_held_out(self) -> "Pipeline":
+        """Returns a copy whose memory lacks the pairs that were split off for validation and test."""
+        if not (self._stored and self.memory):
+            return self
+        pipeline = copy(self)
+        pipeline._use_memories([layer for layer in self.memory.layers if layer is not self._stored.held_out])
+        return pipeline
+
+    def _use_memories(self, layers: Sequence[MemoryIndex]) -> None:
+        self.memory = Memory(layers, self._glossary) if layers else None
+        self._stages = self._in_order(self._limit, self._split, self._glossary)
         # With matches, rating also gives warnings.
         self._unrated_stages = [each for each in self._stages if self._adapts or not isinstance(each, Confidence)]
 

@@ -73,7 +73,7 @@ def _measure(folder: RunFolder, given: Settings, tested: list[str], device: str)
     decoding = Origin(given | {"training.metric": config.training.metric}).config_for().decoding
     translator = Translator.load(
         folder.path, device, source_lang=direction.source_lang, target_lang=direction.target_lang
-    )
+    ).without_held_out()
     references, found = {}, dict[Column, Estimate]()
     for split in HELD_OUT_SPLITS:
         held_out = HeldOutSet(folder, split, direction, config.training.further_metrics)

@@ -10,7 +10,9 @@ _LETTER = rf"[\p{{L}}--[{UNSPACED}]]"
 WORD = regex.compile(rf"{_LETTER}[{_LETTER}\p{{M}}\u200c\u200d]*", regex.V1)
 """A run of letters, in a script with spaces."""
 TOKEN = regex.compile(
-    rf"{WORD.pattern}|\d+|\p{{Han}}|\p{{Katakana}}[\p{{Katakana}}ー]*|(?:(?=[{UNSPACED}])\X){{1,2}}|(?=\S)\X", regex.V1
+    rf"{WORD.pattern}|\d+|\p{{Han}}|\p{{Katakana}}[\p{{Katakana}}ー]*|(?:(?=[{UNSPACED}])\X){{1,2}}"
+    r"|\p{RI}{2}(?=\p{RI})|(?=\S)\X",  # in a run of flags, \X alone would count back to the start for each
+    regex.V1,
 )
 """A word, a number, a sign, or a character or two of a script without spaces."""
 _ANY_LETTER = regex.compile(r"\p{L}")

@@ -12,6 +12,7 @@ from nmt import symbols
 from nmt.config.schema import TokenizerConfig
 from nmt.log import log
 from nmt.tokenizer.model_proto import CONTROL, ModelProto
+from nmt.tokenizer.rare_pieces import rare_pieces
 from nmt.tokenizer.tokenizer import HANGUL_LETTERS, WORD_START, Tokenizer, Tokenizers, hangul_in
 
 _TRAINERS_OWN = "▅"  # SentencePiece leaves out any sentence that has it
@@ -36,6 +37,9 @@ def train_tokenizers(
     def train(side: int, material: Material) -> Tokenizer:
         kind, ceiling = material.config.type, material.config.vocab_size
         tokenizer = _train(material, "" if kind == "word" else reserved)
+        if kind in ("bpe", "unigram"):
+            pairs = [" ".join(sorted(pair)) for pair in zip(*texts, strict=True)]  # the same in either direction
+            tokenizer = _without(tokenizer, rare_pieces(tokenizer, pairs))
         log.info(f"{material.title}: {len(tokenizer):,} {kind} pieces")
         if kind == "word" and (unknown := unknown_parts(tokenizer, material.texts)):
             log.warning(
@@ -146,6 +150,13 @@ def _with_controls(tokenizer: Tokenizer, names: Sequence[str]) -> Tokenizer:
         if tokenizer.id_of(name) is None:
             model.pieces.add(piece=name, type=CONTROL)
     return Tokenizer(model.SerializeToString()) if len(model.pieces) > len(tokenizer) else tokenizer
+
+
+def _without(tokenizer: Tokenizer, pieces: set[str]) -> Tokenizer:
+    model = ModelProto.FromString(tokenizer.model)
+    for index in reversed([index for index, each in enumerate(model.pieces) if each.piece in pieces]):
+        del model.pieces[index]
+    return Tokenizer(model.SerializeToString()) if pieces else tokenizer
 
 
 def _with_pieces_of(tokenizer: Tokenizer, other: Tokenizer) -> Tokenizer:

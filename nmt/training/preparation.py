@@ -1,8 +1,8 @@
 """Makes the prepared data of a corpus: the tokenizers, what the stages learn, the memory and the piece ids."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from itertools import compress
+from dataclasses import dataclass, field, replace
+from itertools import chain, compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from nmt.corpus.kinds import kinds_of
 from nmt.corpus.survey import Survey, TextPair
 from nmt.folder.encoded import encoded_sides, write_encoded
 from nmt.folder.manifest import Direction
-from nmt.folder.model import HABITS, MEMORY
+from nmt.folder.model import HABITS, MEMORY, PARENT_PAIRS
 from nmt.folder.prepared import (
     MONOLINGUAL,
     SAMPLE,
@@ -26,6 +26,7 @@ from nmt.folder.prepared import (
 )
 from nmt.folder.tensors import write_tensors
 from nmt.log import log
+from nmt.stages.memory import StoredMemory
 from nmt.stages.memory_index import MemoryIndex
 from nmt.stages.pipeline import taught_pair
 from nmt.stages.protection.habits import Habits
@@ -35,6 +36,8 @@ from nmt.stages.protection.variants import make_variants
 from nmt.symbols import MATCH
 from nmt.text.words import has_words
 from nmt.tokenizer import Tokenizers
+from nmt.training.memory import build_memory
+from nmt.training.parent_pairs import ParentPairs, pairs_to_rehearse
 from nmt.training.vocabulary import check_borrowed, grown_tokenizers, new_tokenizers
 
 SAMPLE_PAIRS = 200_000
@@ -48,6 +51,8 @@ class Inherited(NamedTuple):
     tokenizers: Tokenizers | None
     may_grow: bool
     habits: Mapping[Languages, Habits | None]
+    memories: Mapping[Languages, StoredMemory | None]
+    pairs: Mapping[Languages, ParentPairs]
     is_own: bool = False
 
 
@@ -78,6 +83,9 @@ def prepare(survey: Survey, config: Config, inherited: Inherited, folder: Path) 
             Block(count, config.data.train[entry].weight or 1, number)
             for entry, count in survey.counts(languages).items()
         )
+        if lesson.rehearsed:
+            share = min(1, config.training.rehearsal / len(inherited.pairs) / len(lesson.rehearsed))
+            blocks.append(Block(len(lesson.rehearsed), share, number))
         lessons.append((lesson, variants))
     for lesson, variants in lessons:
         write_encoded(variants.values(), len(variants), lesson.tokenizers, folder)
@@ -103,6 +111,8 @@ class _Lesson:
     tokenizers: Tokenizers
     folder: Path
     sample: list[TextPair]
+    rehearsed: list[TextPair] = field(default_factory=list)
+    """These are the parent's pairs, which follow the run's own."""
 
     def write(self, rows: list[int], inherited: Inherited) -> dict[int, TextPair]:
         """All but the variants, which it returns by the rows of their pairs."""
@@ -110,8 +120,10 @@ class _Lesson:
         write_pairs(self.folder, SAMPLE, self.sample, direction)
         if lines := survey.monolingual.get(direction.languages):
             write_lines(self.folder / direction.own(MONOLINGUAL), lines)
+        if parent_pairs := inherited.pairs.get(direction.languages):
+            self._keep_parent_pairs(parent_pairs)
         marker, marked, variants = self._write_habits(inherited) if self.config.text.protect else (None, [], {})
-        memory = self._write_memory() if self.config.data.memory and direction.is_offered else None
+        memory = self._write_memory(inherited) if self.config.data.memory and direction.is_offered else None
         adapts = bool(memory) and MATCH in self.tokenizers.source.pieces
         if memory and not adapts:
             log.warning("with this tokenizer the model cannot learn to adapt matches, so only exact ones are used.")
@@ -119,7 +131,7 @@ class _Lesson:
         known = dict(zip(rows, marked, strict=False))
 
         def taught() -> Iterator[TextPair]:
-            for row, (source, target) in enumerate(survey.training_pairs(direction.languages)):
+            for row, (source, target) in enumerate(chain(survey.training_pairs(direction.languages), self.rehearsed)):
                 match = memory.nearest(source, other_than_itself=True) if memory and adapts else None
                 if row in known and not match:
                     yield known[row]
@@ -127,7 +139,8 @@ class _Lesson:
                     segment, target = taught_pair(marker, source, target, match)
                     yield segment.network_text, target
 
-        write_encoded(taught(), sum(survey.counts(direction.languages).values()), self.tokenizers, self.folder)
+        count = sum(survey.counts(direction.languages).values()) + len(self.rehearsed)
+        write_encoded(taught(), count, self.tokenizers, self.folder)
         return {rows[index]: variant for index, variant in variants.items()}
 
     def _write_habits(self, inherited: Inherited) -> tuple[Marker, list[TextPair], dict[int, TextPair]]:
@@ -142,25 +155,37 @@ class _Lesson:
         write_tensors(self.folder / self.direction.own(HABITS), *habits.stored())
         return marker, pairs, variants
 
-    def _write_memory(self) -> MemoryIndex:
-        memory = MemoryIndex.of(self.survey.memory_pairs(self.direction.languages))
-        write_tensors(self.folder / self.direction.own(MEMORY), memory._asdict())
-        log.info(f"Memory: {len(memory.sizes):,} pairs")
-        return memory
+    def _write_memory(self, inherited: Inherited) -> MemoryIndex:
+        """Returns the part that training may see."""
+        languages = self.direction.languages
+        memory = build_memory(self.survey, languages, inherited.memories.get(languages))
+        write_tensors(self.folder / self.direction.own(MEMORY), memory.arrays())
+        held_out, trained = (len(part.sizes) for part in memory)
+        log.info(f"Memory: {trained + held_out:,} pairs, of which training and scoring leave out {held_out:,}")
+        return memory.trained
+
+    def _keep_parent_pairs(self, pairs: ParentPairs) -> None:
+        write_tensors(self.folder / self.direction.own(PARENT_PAIRS), {}, pairs)
+        if self.config.training.rehearsal:
+            self.rehearsed = pairs_to_rehearse(self.survey, self.direction, pairs["train"])
+            log.info(
+                f"Each epoch also draws from {len(self.rehearsed):,} of the parent's pairs (`training.rehearsal`)."
+            )
 
     def _note_stages(self, has_memory: bool, adapts: bool) -> None:
         # In a corpus that spells out numbers, say, a line without words is there to be translated.
-        wordless = sum(source != target and not has_words(source) for source, target in self.sample)
+        sample = self.sample + self.rehearsed
+        wordless = sum(source != target and not has_words(source) for source, target in sample)
         stages = {
             "spacing": True,
-            "wordless": wordless <= _FEW * len(self.sample),
+            "wordless": wordless <= _FEW * len(sample),
             "memory": has_memory,
             "matches": adapts,
             # In phones, say, a digit or a repeat is no sign of a fault.
-            "unchecked": not self.config.text.protect and "text" not in kinds_of(self.sample[:_KIND_SAMPLE]),
+            "unchecked": not self.config.text.protect and "text" not in kinds_of(sample[:_KIND_SAMPLE]),
         }
         self.direction.stages = [name for name, is_used in stages.items() if is_used]
-        sources, targets = (sum(map(len, side)) for side in zip(*self.sample, strict=True))
+        sources, targets = (sum(map(len, side)) for side in zip(*sample, strict=True))
         self.direction.character_ratio = targets / sources
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zlib
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
@@ -13,17 +14,21 @@ from nmt.config.keys import Settings
 from nmt.config.resolving import applicable_settings
 from nmt.config.schema import Config, Languages
 from nmt.corpus.directions import Directions
-from nmt.corpus.survey import Survey
+from nmt.corpus.survey import Survey, surveyed
 from nmt.errors import UserError
 from nmt.folder.manifest import FORMAT_VERSION, Direction, Manifest
-from nmt.folder.model import CHECKPOINT, WEIGHTS
+from nmt.folder.model import CHECKPOINT, MEMORY, WEIGHTS
 from nmt.folder.origin import Origin
-from nmt.folder.prepared import Contents, Prepared, corpus_fingerprints
+from nmt.folder.prepared import Contents, Prepared, corpus_fingerprints, learnt_files
 from nmt.folder.run import RunFolder
+from nmt.folder.tensors import write_tensors
 from nmt.log import log
-from nmt.stages.pipeline import load_habits
+from nmt.stages.pipeline import load_habits, load_memory
 from nmt.stages.protection.habits import Habits
+from nmt.stages.protection.recounting import counted_habits
 from nmt.training.choices import explain_choices
+from nmt.training.memory import with_missing_pairs
+from nmt.training.parent_pairs import inherited_pairs, kept_parent_pairs
 from nmt.training.plug_in_trial import try_score
 from nmt.training.preparation import Inherited, prepare
 
@@ -55,8 +60,7 @@ def _start(folder: RunFolder, given: Settings, on_hardware: OnHardware, trial: T
     if origin.parent:
         load_model(origin.parent, origin.parent_config)  # damaged weights are refused now, before any work
         origin.warn_of_lost_directions()
-    habits = {languages: _parents_habits(origin, languages) for languages in Directions(draft.data).trained}
-    inherited, fingerprints = Inherited(origin.tokenizers, origin.may_grow, habits), corpus_fingerprints(draft.data)
+    inherited, fingerprints = _inherited(origin, draft), corpus_fingerprints(draft.data)
 
     def config_for(workload: Workload) -> Config:
         return origin.config_for(on_hardware(workload))
@@ -69,7 +73,8 @@ def _start(folder: RunFolder, given: Settings, on_hardware: OnHardware, trial: T
 
     if is_current := folder.prepared.is_current(key_for):
         log.info("The files and the tokenizer are unchanged, so the prepared data is reused.")
-    with nullcontext(folder.prepared) if is_current else folder.prepared.rebuilt(draft, key_for, write) as new:
+    prepared = folder.prepared
+    with nullcontext(prepared) if is_current else prepared.rebuilt(draft, key_for, write, inherited.pairs) as new:
         workload = new.workload()
         config = config_for(workload)
         explain_choices(given, config, workload, has_own_tokenizer=not origin.tokenizers)
@@ -86,6 +91,7 @@ def _start(folder: RunFolder, given: Settings, on_hardware: OnHardware, trial: T
         fixed_settings=fixed_settings(config),
         fingerprints=fingerprints,
         prepared_key=key_for(workload),
+        digests=folder.digests(learnt_files(folder.path)),
     )
     folder.write_manifest(manifest)
     return config
@@ -99,13 +105,21 @@ def _prepared_key(config: Config, fingerprints: dict[str, str], inherited: Inher
         config.text.model_dump(exclude={"split"}),
         [each.pieces for each in inherited.tokenizers or ()],
         [each and sorted(each.words) for each in inherited.habits.values()],
+        [zlib.crc32(part.texts.data) for memory in inherited.memories.values() for part in memory or ()],
+        [FORMAT_VERSION, config.training.rehearsal, *inherited.pairs.values()],
     ]
     return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()
 
 
+def _inherited(origin: Origin, config: Config) -> Inherited:
+    habits = {languages: _parents_habits(origin, languages) for languages in Directions(config.data).trained}
+    memories = {key: load_memory(origin.parent, each) for key, each in origin.continued.items() if origin.parent}
+    return Inherited(origin.tokenizers, origin.may_grow, habits, memories, inherited_pairs(origin))
+
+
 def _parents_habits(origin: Origin, languages: Languages) -> Habits | None:
     if origin.parent and origin.parent_config.text.protect and (direction := origin.parent_direction(languages)):
-        return load_habits(origin.parent, direction)
+        return counted_habits(origin.parent, direction)
     return None
 
 
@@ -131,16 +145,38 @@ def _resume(folder: RunFolder, given: Settings) -> Config:
                 "resume, fine-tune in another output_dir with training.init_from, or discard the run with --restart."
             )
     if not folder.prepared.is_current(lambda _: manifest.prepared_key):
-        directions = folder.directions(saved) if saved.text.protect else []
-        habits = {each.languages: load_habits(folder, each) for each in directions}
-        own = Inherited(folder.tokenizers(saved), False, habits, is_own=True)
-        with folder.prepared.rebuilt(
-            config, lambda _: manifest.prepared_key, lambda survey, _, place: prepare(survey, config, own, place)
-        ):
-            log.info("The prepared data was missing or damaged, and has been made again.")
+        _prepare_again(folder, config, manifest)
     folder.take_from_prepared()
     folder.keep_own_config()
     folder.write_config(applicable_settings(config))
-    if manifest.format_version < FORMAT_VERSION:  # the config now has keys that an older release would refuse
-        folder.write_manifest(manifest.model_copy(update={"format_version": FORMAT_VERSION}))
+    if manifest.format_version < FORMAT_VERSION:
+        _upgrade(folder, config, manifest)
     return config
+
+
+def _prepare_again(folder: RunFolder, config: Config, manifest: Manifest) -> None:
+    """Makes the prepared data from the corpus and from what the run itself has learnt and kept."""
+    directions = {each.languages: each for each in folder.directions(config)}
+    own = Inherited(
+        folder.tokenizers(config),
+        may_grow=False,
+        habits={key: load_habits(folder, each) for key, each in directions.items() if config.text.protect},
+        memories={key: load_memory(folder, each) for key, each in directions.items() if config.training.init_from},
+        pairs={key: pairs for key, each in directions.items() if (pairs := kept_parent_pairs(folder, each))},
+        is_own=True,
+    )
+    with folder.prepared.rebuilt(
+        config, lambda _: manifest.prepared_key, lambda survey, _, place: prepare(survey, config, own, place), own.pairs
+    ):
+        log.info("The prepared data was missing or damaged, and has been made again.")
+
+
+def _upgrade(folder: RunFolder, config: Config, manifest: Manifest) -> None:
+    """Brings a run of an earlier format to the present one, whose memory also has the pairs that were split off."""
+    for direction in folder.directions(config):
+        if memory := load_memory(folder, direction):
+            with surveyed(config.data, normalize=config.text.normalize) as survey:
+                memory = with_missing_pairs(memory, survey, direction.languages)
+            write_tensors(folder.path / direction.own(MEMORY), memory.arrays())
+    changes = {"format_version": FORMAT_VERSION, "digests": folder.digests(learnt_files(folder.path))}
+    folder.write_manifest(manifest.model_copy(update=changes))

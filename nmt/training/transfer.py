@@ -9,7 +9,7 @@ from torch import Tensor
 from nmt.backends.pytorch.weights import load_model
 from nmt.config.schema import Config
 from nmt.errors import UserError
-from nmt.folder.manifest import Direction, matching
+from nmt.folder.manifest import matching
 from nmt.folder.model import ModelFolder
 from nmt.folder.run import RunFolder
 from nmt.languages import same_language
@@ -17,8 +17,7 @@ from nmt.log import log
 from nmt.metrics.scorer import TITLES
 from nmt.symbols import tagged_language
 from nmt.tokenizer import Tokenizer, Tokenizers
-from nmt.translator import Translator
-from nmt.translator.evaluation import HeldOutSet
+from nmt.translator.evaluation import HeldOutSet, scores_of
 
 _SIDE_OF = {"source_embedding": 0, "target_embedding": 1, "untied_output": 1, "output_bias": 1}
 
@@ -73,15 +72,8 @@ def report_what_is_kept(folder: RunFolder, config: Config, device: str) -> None:
     parent, own = RunFolder(str(config.training.init_from)), folder.directions(config)
     with suppress(UserError):  # a run does not need its parent any more
         for direction in parent.directions(parent.config()):
-            if parent.prepared.has("valid", direction) and len(same := matching(own, *direction.languages)) == 1:
+            if parent.prepared.has("valid", direction) and len(matching(own, *direction.languages)) == 1:
                 valid = HeldOutSet(parent, "valid", direction, config.training.further_metrics)
-                before, after = _scores(parent, direction, valid, device), _scores(folder, same[0], valid, device)
+                before, after = (scores_of(each, valid, device).by_metric for each in (parent, folder))
                 changes = (f"{TITLES[name]} {before[name]:.2f} before, {after[name]:.2f} after" for name in before)
                 log.info(f"On the parent's validation set ({valid.title}): {', '.join(changes)}")
-
-
-def _scores(model: ModelFolder, direction: Direction, valid: HeldOutSet, device: str) -> dict[str, float]:
-    translator = Translator.load(
-        model.path, device, source_lang=direction.source_lang, target_lang=direction.target_lang
-    )
-    return valid.scorer.scores(translator.translate(valid.sources)).by_metric

@@ -46,7 +46,7 @@ class Validator:
 
     def _add(self, folder: RunFolder, direction: Direction) -> None:
         valid = HeldOutSet(folder, "valid", direction, self.config.training.further_metrics)
-        pipeline = Pipeline(folder, self.config, direction, self.tokenizers.source)
+        pipeline = Pipeline(folder, self.config, direction, self.tokenizers.source).without_held_out()
         self.sets.append((valid, pipeline))
         taught = map(pipeline.pair, valid.sources[self.own_rows], valid.references[self.own_rows])
         pairs = [(segment.network_text, target) for segment, target in taught]

@@ -7,6 +7,7 @@ from typing import Any
 
 from nmt.corpus.directions import in_words
 from nmt.folder.manifest import Direction
+from nmt.folder.model import ModelFolder
 from nmt.folder.prepared import SAMPLE
 from nmt.folder.run import RunFolder
 from nmt.metrics.by_length import ByLength, scores_by_length
@@ -61,6 +62,13 @@ class HeldOutSet:
         return {self.title: self.scorer.scores(translations)} | own
 
 
+def scores_of(model: ModelFolder, held_out: HeldOutSet, device: str) -> Scores:
+    """Loads a model, which need not be the set's own, and scores it on the whole set."""
+    source_lang, target_lang = held_out.direction.languages
+    translator = Translator.load(model.path, device, source_lang=source_lang, target_lang=target_lang)
+    return held_out.scorer.scores(translator.without_held_out().translate(held_out.sources))
+
+
 def score_test_sets(
     folder: RunFolder,
     translators: Sequence[Translator],
@@ -71,7 +79,7 @@ def score_test_sets(
 ) -> ModelScores:
     """The figures on top are those of the first translator's direction."""
     first, corpora = None, dict[str, Scores]()
-    for translator in translators:
+    for translator in map(Translator.without_held_out, translators):
         test = HeldOutSet(folder, "test", translator._pipeline.direction, others, language)
         translations = translate(translator, test.sources)
         first = first or with_baselines(test.scorer, test.sources, translations, folder, translator, by_length)

@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from nmt.config.schema import Languages
+from nmt.corpus.approval import without_outdated
 from nmt.corpus.pairs import Pair
 from nmt.errors import UserError
 from nmt.stages.glossary import Glossary
@@ -33,7 +34,7 @@ def _pairs(path: str | PathLike[str], languages: Languages, normalize: str, enco
     from nmt.corpus.entries import read_named  # with every format's library, which most calls do not need
 
     has_pairs = False
-    for pair in read_named(TextFile(Path(path), encoding), languages, normalize):
+    for pair in without_outdated(read_named(TextFile(Path(path), encoding), languages, normalize)):
         if pair.source and pair.target:
             has_pairs = True
             yield pair

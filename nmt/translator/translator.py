@@ -72,6 +72,10 @@ class Translator:
         pipeline = Pipeline(first, config, direction, tokenizers.source, split, terms, memories)
         return cls(load_backend(folders, device, precision), tokenizers, config, pipeline)
 
+    def without_held_out(self) -> "Translator":
+        """Returns a translator to score with: its memory lacks the pairs split off for validation and test."""
+        return Translator(self._backend, self._tokenizers, self._config, self._pipeline.without_held_out())
+
     @property
     def source_lang(self) -> str:
         return self._pipeline.direction.source_lang

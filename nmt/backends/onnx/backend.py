@@ -34,8 +34,12 @@ class OnnxBackend:
             raise UserError(f"an ONNX export has no precision {precision!r}. Use auto, fp32 or int8.")
         for folder in folders:
             folder.check_graphs()
-        vocabulary = len(folders[0].tokenizers(configs[0]).target)
-        return cls([Network(folder.path, chosen, vocabulary) for folder in folders])
+        source, target = folders[0].tokenizers(configs[0])
+        networks = [Network(folder.path, chosen, len(target)) for folder in folders]
+        for folder, network in zip(folders, networks, strict=True):
+            if not folder.manifest().digests and not network.fits(len(source)):
+                raise folder.misfit(graphs.WEIGHTS)
+        return cls(networks)
 
     def start(self, sources: Sequence[Ids]) -> "_Decoding":
         return _Decoding(self._states(self.networks, sources))

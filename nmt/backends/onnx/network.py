@@ -7,8 +7,10 @@ import onnxruntime
 
 from nmt.backends.onnx import graphs
 from nmt.errors import UserError
+from nmt.symbols import START
 
 _SILENT = 4
+_PADDING = -1e20  # the output layer is padded with pieces whose log-probability is lower
 _LOGITS_IN_CACHE, _FEWEST_ROWS = 400_000, 32
 
 
@@ -37,6 +39,17 @@ class Network:
         names = [each.name for each in self.encoder.get_outputs()]
         arrays = dict(zip(names, self.encoder.run(names, {graphs.SOURCE: source}), strict=True))
         return State(self, {name: each for name, each in arrays.items() if name in self.inputs}, len(source))
+
+    def fits(self, source_vocabulary: int) -> bool:
+        """Tries whether the graphs read the source's last piece, and write as many as the target has."""
+        try:
+            state = self.start(np.array([[source_vocabulary - 1]]))
+            if not self.has_output_graph:
+                return state.log_probs(np.array([[START]])).shape[2] == self.vocabulary
+            (log_probs,) = self._read(state.step(np.array([[START]])), 1, graphs.LOG_PROBS)
+        except Exception:  # its errors have no common base
+            return False
+        return int((log_probs > _PADDING).sum()) == self.vocabulary
 
     def log_probs(self, features: np.ndarray) -> np.ndarray:
         """features [B, K, D] give [B, K, V]."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from nmt.stages.protection.habits import Facts, Habits, case_key, word_classes
+from nmt.stages.protection.habits import Facts, Habits, case_key, repeated_words, word_classes
 from nmt.stages.protection.lexicon import Lexicon
 from nmt.stages.protection.marking import LONGEST_UNIT, span_class
 from nmt.stages.protection.numbers import NumberStyle, digits_of
@@ -58,7 +58,7 @@ def learn_habits(pairs: Sequence[tuple[str, str]], tokenizer: Tokenizer) -> Habi
     )
     nothing = Lexicon(np.zeros(0, np.uint64), np.zeros(0, np.float16))
     names = _names(counts, copied, facts.copy_rates)
-    return Habits(facts, frozenset(map(hashed, counts)), frozenset(map(hashed, names)), nothing)
+    return Habits(facts, frozenset(map(hashed, counts)), frozenset(map(hashed, names)), nothing, repeated_words(pairs))
 
 
 def _has(text: str, word: str) -> bool:

@@ -1,6 +1,6 @@
 """Which words translate which, and with that, the links between a sentence and its translation."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,12 @@ class Lexicon(NamedTuple):
     def extended(self, newer: "Lexicon") -> "Lexicon":
         links, firsts = np.unique(np.concatenate([self.links, newer.links]), return_index=True)
         return Lexicon(links, np.concatenate([self.strengths, newer.strengths])[firsts])
+
+    def among(self, stems: Collection[int]) -> "Lexicon":
+        """Keeps the links both of whose stems have one of these hashes."""
+        halves = np.stack([self.links >> np.uint64(32), self.links & np.uint64(0xFFFFFFFF)])
+        is_kept = np.isin(halves, np.fromiter(stems, np.uint64)).all(0)
+        return Lexicon(self.links[is_kept], self.strengths[is_kept])
 
     def affinities(self, source: Sequence[str], target: Sequence[str]) -> np.ndarray:
         """[S, T], from 0 to 1, for two lists of tokens."""

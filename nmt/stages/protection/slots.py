@@ -50,15 +50,16 @@ def slot_pair(marker: Marker, source: str, target: str) -> tuple[str, str, dict[
     return with_slots(source, spans, symbols)[0], with_slots(target, target_spans, in_target)[0], symbols
 
 
-def slot_match(marker: Marker, match: Match, text: str, symbols: dict[Span, str]) -> Match:
-    """A match with the slots of the text that it serves.
+def slot_match(marker: Marker, match: Match, text: str, symbols: dict[Span, str]) -> Match | None:
+    """Gives a match the slots of the text that it serves, or None if its translation might be filled wrongly.
 
     If the words are the same, each span takes the slot in its place. Else an equal span's, or the next of its kind.
     """
     spans = marker.spans(match.source)
     target_spans, places = _located(spans, match.target)
     free, own = dict(symbols), dict(zip(places, symbols.values(), strict=False))
-    if with_slots(match.source, spans, own)[0] != text:
+    has_same_words = with_slots(match.source, spans, own)[0] == text
+    if not has_same_words:
         own = {}
     for field in () if own else ("text", "kind"):
         for span in places:
@@ -68,9 +69,25 @@ def slot_match(marker: Marker, match: Match, text: str, symbols: dict[Span, str]
     spare = cycle([symbol for symbol in SLOTS if symbol not in symbols.values()] or SLOTS)
     own |= {span: next(spare) for span in places if span not in own and span.kind != "name"}
     in_target = {places[span]: symbol for span, symbol in own.items()}
-    return Match(
-        with_slots(match.source, spans, own)[0], with_slots(match.target, target_spans, in_target)[0], match.similarity
-    )
+    target = with_slots(match.target, target_spans, in_target)[0]
+    new_texts = {symbol: span.text for span, symbol in symbols.items()}
+    if has_same_words and not _can_refill(target, {span: new_texts.get(each, "") for span, each in own.items()}):
+        return None
+    return Match(with_slots(match.source, spans, own)[0], target, match.similarity)
+
+
+def _can_refill(slotted_target: str, new_texts: dict[Span, str]) -> bool:
+    """Tells whether each of a match's spans can take its new text.
+
+    Of two equal spans, nothing shows which is which in the translation. And a further copy there would stay as it was.
+    """
+    by_old_text: dict[str, str] = {}
+    for span, new in new_texts.items():
+        if not must_keep_order(span) and by_old_text.setdefault(span.text, new) != new:
+            return False
+        if new != span.text and span.text in slotted_target and _located([span], slotted_target)[1]:
+            return False
+    return True
 
 
 def _located(spans: Sequence[Span], target: str) -> tuple[list[Span], dict[Span, Span]]:

@@ -32,9 +32,8 @@ class Spans:
         symbols = symbols_for(spans)
         text, tags = with_slots(whole[start:end], spans, symbols)
         lexicon = self.marker.habits.lexicon
-        matches = tuple(
-            with_trusts(slot_match(self.marker, each, text, symbols), text, lexicon) for each in segment.matches
-        )
+        slotted = (slot_match(self.marker, each, text, symbols) for each in segment.matches)
+        matches = tuple(with_trusts(match, text, lexicon) for match in slotted if match)
 
         def finish(draft: Draft) -> Draft:
             draft = self._restored(draft, text, symbols, tags)

@@ -1,0 +1,58 @@
+"""Copies a model alone: without optimizer state, local paths or, unless asked for, corpus text."""
+
+from pathlib import Path
+
+from nmt.atomic import new_folder, write_whole
+from nmt.config.resolving import applicable_settings
+from nmt.errors import UserError
+from nmt.folder.manifest import Manifest
+from nmt.folder.model import HABITS, MANIFEST, MEMORY, ModelFolder
+from nmt.folder.prepared import learnt_files
+from nmt.folder.run import RunFolder
+from nmt.folder.tensors import write_tensors
+from nmt.stages.pipeline import load_memory
+from nmt.stages.protection.recounting import counted_habits
+
+_LOCAL_KEYS = (
+    "output_dir",
+    *(f"data.{key}" for key in ("train", "valid", "test", "monolingual", "encoding")),
+    "tokenizer.path",
+    "training.init_from",
+    "training.rehearsal",
+)
+
+
+def export_model(model: RunFolder, output: Path, with_memory: bool = False, as_onnx: bool = False) -> None:
+    """Writes the new folder whole, or not at all."""
+    with new_folder(output, last=MANIFEST) as staging:
+        config, export = model.config(), ModelFolder(staging)
+        directions = [each for each in model.directions(config) if each.is_offered]
+        if with_memory and "memory" not in directions[0].stages:
+            raise UserError(f"--with-memory: {model.path} has no memory. A run keeps one with `data.memory: true`.")
+        export.write_config({key: each for key, each in applicable_settings(config).items() if key not in _LOCAL_KEYS})
+        export.write_tokenizers(model.tokenizers(config), config.tokenizer.shared)
+        graphs = _write_weights(model, export, as_onnx)
+        for direction in directions:
+            if config.text.protect:
+                habits = counted_habits(model, direction)
+                habits = habits if with_memory else habits.without_rare_words()
+                write_tensors(staging / direction.own(HABITS), *habits.stored())
+            if with_memory and (memory := load_memory(model, direction)):
+                write_tensors(staging / direction.own(MEMORY), memory.arrays())
+            else:
+                direction.stages = [name for name in direction.stages if name != "memory"]
+        digests = export.digests(learnt_files(staging))
+        export.write_manifest(Manifest(directions=directions, digests=digests, graphs=graphs))
+
+
+def _write_weights(model: ModelFolder, export: ModelFolder, as_onnx: bool) -> dict[str, str]:
+    """Returns the digest of each ONNX file."""
+    if not as_onnx:
+        export.write_weights(model.weights())
+        return {}
+    from nmt.export.files import onnx_files  # it imports torch
+
+    files = onnx_files(model)
+    for name, content in files.items():
+        write_whole(export.path / name, content)
+    return {name: export.digest(name) for name in files}

@@ -1,0 +1,78 @@
+"""Takes from a parent model the pairs that its child rehearses, and those that the child may be scored on.
+
+Rehearsal, or mixed fine-tuning (Chu et al. 2017), keeps a few new pairs from making the model forget the old ones.
+The child keeps these pairs in its own folder, so that it resumes without its parent.
+"""
+
+from random import Random
+
+from nmt.config.schema import Languages
+from nmt.corpus.cleaning import Cleaner
+from nmt.corpus.pairs import Pair
+from nmt.corpus.survey import HELD_OUT_SPLITS, Survey, TextPair
+from nmt.folder.manifest import Direction
+from nmt.folder.model import PARENT_PAIRS
+from nmt.folder.origin import Origin
+from nmt.folder.prepared import SAMPLE
+from nmt.folder.run import RunFolder
+from nmt.stages.memory_index import MemoryIndex
+from nmt.stages.pipeline import load_memory
+from nmt.text.lines import tidy
+
+ParentPairs = dict[str, list[TextPair]]
+"""The pairs stand under `train`, `valid` and `test`."""
+_MOST_KEPT = 10_000
+
+
+def inherited_pairs(origin: Origin) -> dict[Languages, ParentPairs]:
+    """Collects the parent's pairs for each direction that the run goes on with."""
+    parent = origin.parent
+    return {languages: _pairs_of(parent, each) for languages, each in origin.continued.items()} if parent else {}
+
+
+def _pairs_of(parent: RunFolder, direction: Direction) -> ParentPairs:
+    """Collects a sample of the pairs that a model trained on, and the held-out pairs that it did not."""
+
+    def prepared(name: str) -> list[TextPair]:
+        has_set = parent.prepared.has(name, direction)
+        return list(zip(*parent.prepared.held_out(name, direction), strict=True)) if has_set else []
+
+    held_out = {split: prepared(split) for split in HELD_OUT_SPLITS}
+    if memory := load_memory(parent, direction):
+        train = _tidy_pairs(memory.trained)
+        if not any(held_out.values()):  # an export has its held-out pairs in the memory alone
+            unseen = sorted(_tidy_pairs(memory.held_out))
+            held_out = {"valid": unseen[::2], "test": unseen[1::2]}
+    else:
+        train = prepared(SAMPLE) + kept_parent_pairs(parent, direction).get("train", [])
+    trained = {source.casefold() for source, _ in train}
+    held_out = {split: [pair for pair in own if pair[0].casefold() not in trained] for split, own in held_out.items()}
+    return {"train": Random(0).sample(train, min(len(train), _MOST_KEPT))} | held_out
+
+
+def kept_parent_pairs(folder: RunFolder, direction: Direction) -> ParentPairs:
+    """Reads what a run has kept of its own parent's pairs."""
+
+    def as_pairs(_: object, note: object) -> ParentPairs:
+        return {split: [(source, target) for source, target in pairs] for split, pairs in dict(note).items()}  # type: ignore[call-overload]
+
+    name = direction.own(PARENT_PAIRS)
+    return folder.read(name, as_pairs) if (folder.path / name).exists() else {}
+
+
+def pairs_to_rehearse(survey: Survey, direction: Direction, pairs: list[TextPair]) -> list[TextPair]:
+    """Leaves out the parent's pairs that the run's own data corrects, holds out or would drop."""
+    corrected = {source for source, _ in pairs}.intersection(
+        source for source, _ in survey.training_pairs(direction.languages)
+    )
+    is_held_out = survey.held_out_test(direction.languages, with_given=True)
+    cleaner = Cleaner(survey.data, [], has_directions=False)
+    return [
+        pair
+        for pair in pairs
+        if pair[0] not in corrected and not is_held_out(pair) and not cleaner.drop_reason(Pair(*pair, line=0))
+    ]
+
+
+def _tidy_pairs(index: MemoryIndex) -> list[TextPair]:
+    return [(tidy(source), tidy(target)) for source, target in index.pairs()]
