@@ -10,6 +10,7 @@ from itertools import accumulate, groupby
 from nmt.documents.markup import Markup, Token, attribute_values
 from nmt.documents.unit import Code, Edit, Part, Translate, Unit, edited
 from nmt.errors import UserError
+from nmt.languages import same_language
 from nmt.text.files import TextFile
 from nmt.text.words import has_words
 
@@ -60,6 +61,7 @@ def translate_html(file: TextFile, text: str, languages: tuple[str, str], transl
         for quote in [text[start] if text[start] in "\"'" else '"']
         if new is not None
     ]
+    edits += page.language_edits(*languages)
     page = _Page(file, text := edited(text, edits)) if edits else page
     places, units = _unzipped(page.blocks())
     found = zip(places, translate(units), strict=True)
@@ -112,6 +114,14 @@ class _Page(HTMLParser):
                     ):
                         unit = Unit([token.attributes.get(name.lower(), "")], html.escape, token.start)
                         yield (token.start + start, token.start + end), unit
+
+    def language_edits(self, source: str, target: str) -> Iterator[Edit]:
+        """Names the target language where the page as a whole names the source language."""
+        for index, token in enumerate(self._tokens):
+            if self._is_wanted[index] and token.value in ("html", "body") and token.kind == "start":
+                for name, start, end in attribute_values(tag := self.markup.raw(index)):
+                    if name.lower() in ("lang", "xml:lang") and same_language(tag[start:end].strip("\"'"), source):
+                        yield Edit(token.start + start, token.start + end, f'"{target.replace("_", "-")}"')
 
     def blocks(self) -> Iterator[Placed]:
         for is_inline, group in groupby(self._items(), key=lambda item: item is not None):
