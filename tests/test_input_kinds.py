@@ -33,6 +33,10 @@ PROSE = [
     "Home | About us\nNews | Contact\n",
     "x = 5 is the answer.\ny = 2 is not.\n",
     "anna: are you there\nben: yes\n",
+    "x=5 is the answer.\ny=2 is not.\n",
+    "error: no such file\nusage:\nwarning: the disk is full\n",
+    "English, German\nand other languages are spoken here.\n",
+    "A dog runs to the gate.\tThe cat sleeps on a mat.\n" * 20,
     "[Music]\nHello there.\n",
     "# 1 on the charts\nIt sold well.\n",
 ]

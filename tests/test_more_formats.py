@@ -243,7 +243,7 @@ REFUSED = {
     "a.srt": ("1\n00:00:01,000 --> 00:00:02,000\nA dog\n", "SRT"),
     "a.docx": (zipped({"[Content_Types].xml": "", "word/document.xml": ""}), "docx"),
     "a.xls": (b"\xd0\xcf\x11\xe0" + bytes(100), "old Excel"),
-    "a.xml": ('<?xml version="1.0"?><resources/>', "XML of a kind"),
+    "a.xml": ('<?xml version="1.0"?><settings/>', "XML of a kind"),
 }
 
 

@@ -13,7 +13,7 @@ _MANY_ROWS = 20
 _EVEN_SHARE = 0.9
 _LONGEST_RATIO = 3  # of a text's bytes to its translation's
 # Two samples of one language share more of their words the longer they are.
-_SHARED_BY_FEW_ROWS, _SHARED_BY_MANY_ROWS = 0.15, 0.45
+_LEAST_SHARED, _SHARED_PER_ROW, _MOST_SHARED = 0.12, 0.01, 0.45
 _WORD = re.compile(r"[^\W\d_]+")
 
 
@@ -30,7 +30,7 @@ def find_table(lines: Sequence[str], languages: tuple[str, str], suffix: str = "
         rows = [_cells(line, delimiter) for line in lines]
         width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
         even = [row for row in rows if len(row) == width]
-        if width < 2:
+        if width < 2 or 2 * sum(len(row) > 1 for row in rows) <= len(rows):
             continue
         if len(rows) > 1 and any(find_sides(row, languages) for row in rows[: TITLE_ROWS if is_named else 1]):
             return Table(is_labelled=True)
@@ -65,6 +65,5 @@ def _are_unlike_columns(rows: list[list[str]]) -> bool:
     counts = [Counter(_WORD.findall(text.casefold())) for text in (longest, second)]
     totals = [each.total() for each in counts]
     shared = sum(min(count / totals[0], counts[1][word] / totals[1]) for word, count in counts[0].items())
-    if len(rows) >= _MANY_ROWS:
-        return shared < _SHARED_BY_MANY_ROWS
-    return shared < _SHARED_BY_FEW_ROWS and len(longest.encode()) <= _LONGEST_RATIO * len(second.encode())
+    is_even = len(rows) >= _MANY_ROWS or len(longest.encode()) <= _LONGEST_RATIO * len(second.encode())
+    return is_even and shared < min(_LEAST_SHARED + _SHARED_PER_ROW * len(rows), _MOST_SHARED)

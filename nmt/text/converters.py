@@ -46,7 +46,7 @@ _BY_FIRST_LINE = {
 _BY_MOST_LINES = {
     "Apple strings": r'"[^"]+"\s*=\s*".*";\s*$',
     # `x = 5 is the answer.` is prose, so spaces count only after what looks like a key.
-    "properties": r"[A-Za-z_][\w.\[\]@-]*=|[A-Za-z]\w*[._-][\w.-]+\s*=|[a-z]\w{2,}\s+=\s",
+    "properties": r"[A-Za-z_][\w.\[\]@-]+=|[A-Za-z]\w*[._-][\w.-]+\s*=|[a-z]\w{2,}\s+=\s",
     "YAML": r"\s*[a-z][\w.-]*:(?: |$)",
 }
 _MARKDOWN = (r"#{1,6} \S", r"```|~~~", r".*\[[^\[\]]{1,200}\]\([^ ()]+\)", r"\s*[-*] \S", r".*\*\*\w[^*]*\*\*")
@@ -65,7 +65,7 @@ def markup_in(lines: Sequence[str]) -> str | None:
     for kind, pattern in _BY_MOST_LINES.items():
         is_most = len(entries) > 1 and sum(bool(re.match(pattern, line)) for line in entries) >= 0.8 * len(entries)
         # A chat log has a name and a colon on each line too, but nothing nested.
-        if is_most and (kind != "YAML" or any(line.rstrip().endswith(":") for line in entries[:3])):
+        if is_most and (kind != "YAML" or re.search(r":\s*\n[ \t]", "\n".join(entries[:4]))):
             return kind
     opening = next(filter(str.strip, lines), "")
     signs = sum(any(re.match(sign, line) for line in lines) for sign in _MARKDOWN)
