@@ -71,6 +71,8 @@ UNAPPROVED = [
     unit(state='state="translated" state-qualifier="leveraged-mt"'),
     *(unit(f'mq:status="{each}"') for each in ("NotStarted", "PreTranslated", "PartiallyEdited", "Rejected")),
     unit('m:confirmed="0"'),
+    *(unit(state=f'state="x-{each}"') for each in ("machine-translated", "PreTranslated", "fuzzy", "mt")),
+    version_2('state="translated" subState="tool:mt"'),
     *(trados((*PAIR, each)) for each in ('conf="Draft"', 'conf="RejectedSignOff"', 'origin="source"')),
     trados((*PAIR, 'conf="Draft"')).replace('mid="1"', 'mid="1_x0020_a"').replace(' id="1"', ' id="1 a"'),
     version_2('state="initial"'),

@@ -151,6 +151,27 @@ def test_only_the_text_changes(name, before, after, newline):
     assert translated(name, before.replace("\n", newline)) == after.replace("\n", newline)
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ('lang="en"', 'lang="de"'),
+        ("LANG=en-US xml:lang='en'", 'LANG="de" xml:lang="de"'),
+        ('lang="{{ site.lang }}"', 'lang="{{ site.lang }}"'),
+        ('lang="en" translate="no"', 'lang="en" translate="no"'),
+    ],
+)
+def test_a_page_names_its_new_language(before, after):
+    rest = '<link hreflang="en"><img alt="dog"><code lang="en">x</code></html>'
+    found = translated("a.html", f"<html {before}>{rest}")
+    assert found.startswith(f'<html {after}><link hreflang="en">')
+    assert '<code lang="en">' in found
+
+
+def test_a_catalogue_of_message_keys_is_refused():
+    with pytest.raises(UserError, match="message keys"):
+        translated("a.pot", "".join(f'msgid "pet.{name}"\nmsgstr ""\n\n' for name in ("dog", "cat", "fish")))
+
+
 def test_xliff_2_is_marked_in_its_own_way():
     unit = '<unit id="1"><segment{}><source><pc id="1">dog</pc> <ph id="2"/></source>{}</segment></unit>'
     kept = '<unit id="2" translate="no"><segment><source>dog</source></segment></unit>'

@@ -91,6 +91,11 @@ def test_a_file_with_one_language_and_targets_of_its_own_is_refused():
         translated("a.xliff", xliff(unit(pair=("dog", "hound")), TEMPLATE))
 
 
+def test_names_that_are_left_in_a_translated_file_are_no_message_keys():
+    names = "".join(unit(pair=(name, "")) for name in ("YouTube", "LinkedIn", "WhatsApp"))
+    assert translated("a.xlf", xliff(unit() * 4 + names)).count("needs-review") == 3
+
+
 def test_message_keys_are_not_translated_as_words():
     with pytest.raises(UserError, match="message keys"):
         translated("a.xlf", xliff("".join(unit(pair=(f"pet.{name}", "")) for name in ("dog", "cat", "fish"))))

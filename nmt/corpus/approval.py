@@ -1,5 +1,6 @@
 """The one rule for what counts as an approved translation, by XLIFF's states and by those of translators' tools."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
 from typing import NamedTuple
@@ -27,6 +28,8 @@ class Content(NamedTuple):
     """Without them."""
 
 
+DRAFT_STATE = re.compile(r"needs-|rejected|draft|fuzzy|(pre|machine|auto)[-_]?translat|\bmt\b", re.IGNORECASE)
+"""Finds the words by which a state, XLIFF's or a tool's own, says that nobody has confirmed it."""
 _NEW_STATES = ("new", "needs-translation", "initial")
 _FINAL_STATES = ("final", "signed-off", "reviewed")
 _SUGGESTED = ("mt-suggestion", "tm-suggestion", "leveraged-mt", "leveraged-glossary", "fuzzy-match", "id-match")
@@ -60,10 +63,11 @@ class Standing(NamedTuple):
             return Status.NEW
         is_draft = (
             self.unit.get("approved") == "no"
-            or state.startswith(("needs-", "rejected", "draft"))
+            or DRAFT_STATE.search(state)
             or self.unit.get("subState", "").endswith("needs-review")
             or qualifier.startswith("rejected")
-            or (qualifier in _SUGGESTED and not self._is_final())  # after a review it only tells the origin
+            # After a review, these only tell the origin.
+            or ((qualifier in _SUGGESTED or DRAFT_STATE.search(self.unit.get("subState", ""))) and not self._is_final())
         )
         return Status.DRAFT if is_draft else Status.APPROVED
 

@@ -6,6 +6,7 @@ import polib
 import regex
 
 from nmt.corpus.catalogue import PLURAL_FORMS, Entry, counts_by_form, header_of, parse_po, usual_plural_forms
+from nmt.corpus.message_keys import refuse_keys
 from nmt.corpus.pairs import check_direction
 from nmt.documents.translating import fixed_spans
 from nmt.documents.unit import Code, Edit, Translate, Unit, edited, line_end, with_codes
@@ -19,6 +20,7 @@ def translate_po(file: TextFile, text: str, languages: tuple[str, str], translat
     entries, newline = list(parse_po(file, text)), line_end(text)
     header = header_of(entries)
     check_direction(file, None, header.get("Language"), languages)
+    refuse_keys(file, [entry.singular for entry in entries if entry.singular])
     fields = _header_fields(header, languages[1], any(entry.plural is not None for entry in entries))
     plural_forms = (header | fields).get("Plural-Forms", "")
     if not (forms := counts_by_form(plural_forms)) and plural_forms:

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml.ElementTree import fromstring
 
+from nmt.corpus.approval import DRAFT_STATE
 from nmt.corpus.catalogue import parse_po
 from nmt.corpus.xml_segments import CONTROL
 from nmt.errors import UserError
@@ -14,7 +15,6 @@ from nmt.text.files import TextFile, read_chunks
 from nmt.text.lines import as_declared, decode, read_raw_lines
 
 _STATUSES = ("state", "subState", "approved", "conf", "status")
-_DRAFT = re.compile("needs-review|fuzzy|draft|(pre|machine)translated", re.IGNORECASE)
 _OBSOLETE = re.compile(r'^#~ msgid "(.*)"((?:\n#~ (?!msgid |msgctxt).*)*)', re.MULTILINE)
 
 
@@ -33,7 +33,7 @@ class Work(NamedTuple):
 
     @property
     def is_draft(self) -> bool:
-        return bool(_DRAFT.search(self.status))
+        return bool(DRAFT_STATE.search(self.status))
 
 
 def read_work(file: TextFile, kind: str) -> list[Work]:

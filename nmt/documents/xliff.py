@@ -34,12 +34,11 @@ class _Gap(NamedTuple):
 
 
 def translate_xliff(file: TextFile, text: str, languages: tuple[str, str], translate: Translate) -> str:
-    for _ in read_xliff(file, ("", "")).pairs:  # it refuses entities, and what is not well-formed or past a limit
-        pass
+    # The reader refuses entities, and what is not well-formed or past a limit.
+    refuse_keys(file, [pair.source for pair in read_xliff(file, ("", "")).units if pair.source])
     document = _Document(file, text, languages)
     edits = list(document.language_edits())
     units = [(index, gaps) for index, is_template in document.units() if (gaps := document.gaps(index, is_template))]
-    refuse_keys(file, [gap.unit.line for _, gaps in units for gap in gaps])
     found = iter(translate([gap.unit for _, gaps in units for gap in gaps]))
     for index, gaps in units:
         edits += document.filled(index, {gap.source: next(found) or document.copy_of(gap) for gap in gaps})
