@@ -33,7 +33,7 @@ def kill_once(command: list[str], run: Path, delay: float, during_save: bool) ->
         process.kill()
     if process.returncode != -9:
         sys.exit("the run ended before it was killed: raise max_steps")
-    return is_saving() and not partial_is_old
+    return is_saving()
 
 
 def main() -> None:

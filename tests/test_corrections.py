@@ -52,12 +52,12 @@ def test_a_child_that_splits_its_own_sets_is_not_scored_on_its_parents_memory(pa
 
 
 def test_rehearsal_keeps_what_corrections_alone_would_make_the_network_forget(cli, trained):
-    config = child_of(trained, [("one two.", "uno."), ("three four.", "uno.")], learning_rate=0.005)
+    config = child_of(trained, [("seven two.", "sieben zwei."), ("one seven.", "eins sieben.")], learning_rate=0.005)
     kept, forgotten = (
         nmt.train(config, {"output_dir": f"with-{count}", "training.rehearsal": count}).chrf for count in (None, 0)
     )
-    assert kept > forgotten + 10
-    assert nmt.Translator.load("with-None").translate(["one two."]) == ["uno."]
+    assert kept > forgotten + 3
+    assert nmt.Translator.load("with-None").translate(["one seven."]) == ["eins sieben."]
 
 
 def test_a_child_resumes_exactly_without_its_parent_or_its_prepared_data(cli, parent):

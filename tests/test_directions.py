@@ -13,6 +13,7 @@ from nmt.config.schema import DataConfig
 from nmt.corpus.survey import surveyed
 from nmt.folder.run import RunFolder
 from nmt.training.batches import TrainingSet
+from nmt.training.memory import build_memory
 from tests.support import (
     FRENCH,
     LEARNS,
@@ -135,7 +136,7 @@ def test_no_held_out_pair_is_learnt_the_other_way_round():
     with surveyed(DataConfig(source_lang="en", target_lang="de", train=entries)) as survey:
         held_out = {side for split in ("valid", "test") for pair in survey.held_out_pairs(split) for side in pair}
         for direction in survey.directions.offered:
-            pairs = [*survey.training_pairs(direction), *survey.memory_pairs(direction)]
+            pairs = [*survey.training_pairs(direction), *build_memory(survey, direction, None).trained.pairs()]
             assert pairs
             assert held_out.isdisjoint(side for pair in pairs for side in pair)
 

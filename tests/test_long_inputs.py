@@ -63,7 +63,7 @@ def test_the_stages_are_linear(pipeline, each):
     assert_linear(lambda count: assert_comes_back_whole(pipeline, "".join(map(each.format, range(count)))))
 
 
-@pytest.mark.parametrize(("each", "count"), [("<br>", 30_000), ("\n", 300_000)])
+@pytest.mark.parametrize(("each", "count"), [("<br>", 30_000), ("\n", 300_000), ("🇩🇪", 30_000)])
 def test_many_breaks_come_back(pipeline, each, count):
     assert_comes_back_whole(pipeline, each * count)
 

@@ -78,7 +78,7 @@ def test_a_match_is_filled_with_new_spans_only_where_their_places_are_sure(cli, 
     pairs = [("one 2 two 2.", "zwei 2 eins 2."), ("three 7 three.", "drei 7 (7) drei."), ("four %s five %s.", "%s %s.")]
     (found,) = best(cli, "--model", run, "--memory", write_pairs("approved.tsv", pairs), source)
     assert found["origin"] == origin
-    assert found.get("match", 0) < 0.8 or origin == "memory"
+    assert sorted(re.findall(r"\d", found["text"])) == sorted(re.findall(r"\d", source))
 
 
 def test_a_given_validation_set_stays_out_even_if_train_has_it(cli, config):

@@ -94,12 +94,9 @@ def with_rehearsal(given: Settings, parent: Config, workload: Workload) -> Setti
     """Adds the defaults for a few corrections, which must not cost the model what it knows."""
     if not (rehearsal := given.get("training.rehearsal", rehearsal_for(workload.pairs))):
         return given
-    gentle = {
-        "training.rehearsal": rehearsal,
-        "training.batch_tokens": parent.training.batch_tokens,
-        "training.weight_decay": 0.0,
-    }
+    gentle = {"training.rehearsal": rehearsal, "training.weight_decay": 0.0}
     if given.get("data.memory"):  # it returns the corrections at once, so the network need not learn them by heart
+        gentle["training.batch_tokens"] = parent.training.batch_tokens
         gentle["training.learning_rate"] = min(RATE_WITH_MEMORY, parent.training.learning_rate)
         if given.keys().isdisjoint(_LIMITS):
             gentle["training.max_epochs"] = 15

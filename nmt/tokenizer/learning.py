@@ -3,7 +3,7 @@
 import io
 from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 import sentencepiece
@@ -38,7 +38,7 @@ def train_tokenizers(
         kind, ceiling = material.config.type, material.config.vocab_size
         tokenizer = _train(material, "" if kind == "word" else reserved)
         if kind in ("bpe", "unigram"):
-            pairs = [" ".join(sorted(pair)) for pair in zip(*texts, strict=True)]  # the same in either direction
+            pairs = [" ".join(sorted(pair)) for pair in zip_longest(*texts, fillvalue="")]  # alike either way round
             tokenizer = _without(tokenizer, rare_pieces(tokenizer, pairs))
         log.info(f"{material.title}: {len(tokenizer):,} {kind} pieces")
         if kind == "word" and (unknown := unknown_parts(tokenizer, material.texts)):
