@@ -1,5 +1,5 @@
-# The base of the comparison in docs/attention.md: small, short, and with a decoder deep enough for
-# the choice of query to matter.
+# The comparison in docs/attention.md starts from this config. The model is small and the run is short,
+# but the decoder is deep enough for the choice of query to matter.
 output_dir: runs/attention-study
 data:
   source_lang: en
@@ -7,7 +7,7 @@ data:
   train: {corpus: multi30k, split: train}
   valid: {corpus: multi30k, split: val}
   test: {corpus: multi30k, split: test_2016_flickr}
-text: {protect: false}  # the bare network, as papers measure it
+text: {protect: false}  # The network sees the text as it is, as in the papers.
 tokenizer: {vocab_size: 4000}
 model:
   hidden_size: 128

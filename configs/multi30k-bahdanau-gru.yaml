@@ -1,4 +1,5 @@
-# After Bahdanau, Cho and Bengio (2015): one GRU layer on each side, and additive attention before the recurrence.
+# This model follows Bahdanau, Cho and Bengio (2015). It has one GRU layer on each side, and additive attention
+# before the recurrence.
 output_dir: runs/multi30k-bahdanau-gru
 data:
   source_lang: en
@@ -6,7 +7,7 @@ data:
   train: {corpus: multi30k, split: train}
   valid: {corpus: multi30k, split: val}
   test: {corpus: multi30k, split: test_2016_flickr}
-text: {protect: false}  # the bare network, as papers measure it
+text: {protect: false}  # The network sees the text as it is, as in the papers.
 tokenizer: {vocab_size: 4000}
 model:
   cell: gru

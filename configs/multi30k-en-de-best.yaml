@@ -1,4 +1,5 @@
-# The best recipe found for the Multi30k training set. scripts/score_like_papers.py scores it as papers do.
+# This is the best recipe that we found for the Multi30k training set.
+# scripts/score_like_papers.py scores it as papers do.
 output_dir: runs/multi30k-en-de-best
 data:
   source_lang: en
@@ -6,7 +7,7 @@ data:
   train: {corpus: multi30k, split: train}
   valid: {corpus: multi30k, split: val}
   test: {corpus: multi30k, split: test_2016_flickr}
-text: {protect: false}  # the bare network, as papers measure it
+text: {protect: false}  # The network sees the text as it is, as in the papers.
 tokenizer: {vocab_size: 12000}
 model:
   hidden_size: 192

@@ -1,4 +1,4 @@
-# The default model, an LSTM with Luong attention, on Multi30k. It trains in minutes on a laptop.
+# This trains the default model, an LSTM with Luong attention, on Multi30k. It takes minutes on a laptop.
 output_dir: runs/multi30k-en-de
 data:
   source_lang: en

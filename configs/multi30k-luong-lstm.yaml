@@ -1,4 +1,4 @@
-# After Luong, Pham and Manning (2015): stacked LSTMs, the general score and input feeding.
+# This model follows Luong, Pham and Manning (2015). It has stacked LSTMs, the general score and input feeding.
 output_dir: runs/multi30k-luong-lstm
 data:
   source_lang: en
@@ -6,7 +6,7 @@ data:
   train: {corpus: multi30k, split: train}
   valid: {corpus: multi30k, split: val}
   test: {corpus: multi30k, split: test_2016_flickr}
-text: {protect: false}  # the bare network, as papers measure it
+text: {protect: false}  # The network sees the text as it is, as in the papers.
 tokenizer: {vocab_size: 4000}
 model:
   cell: lstm

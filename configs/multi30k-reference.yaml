@@ -1,4 +1,5 @@
-# The network that `make bench` trains beside OpenNMT-py. It is chosen to match, not to score best.
+# `make bench` trains this network in both nmt and OpenNMT-py. Its settings are chosen so that the two match,
+# and not to score best.
 output_dir: runs/multi30k-reference
 data:
   source_lang: en
@@ -6,7 +7,7 @@ data:
   train: {corpus: multi30k, split: train}
   valid: {corpus: multi30k, split: val}
   test: {corpus: multi30k, split: test_2016_flickr}
-text: {protect: false}  # the bare network, as papers measure it
+text: {protect: false}  # The network sees the text as it is, as in the papers.
 tokenizer: {vocab_size: 8000}
 model:
   hidden_size: 256

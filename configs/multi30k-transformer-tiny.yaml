@@ -1,4 +1,4 @@
-# A Transformer with the sizes of Transformer-Tiny (Wu et al. 2021).
+# This is a Transformer with the sizes of Transformer-Tiny (Wu et al. 2021).
 output_dir: runs/multi30k-transformer-tiny
 data:
   source_lang: en

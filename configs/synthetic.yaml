@@ -1,4 +1,4 @@
-# The built-in synthetic corpus, which `make demo` trains on. It needs no download.
+# `make demo` trains this small model on the built-in synthetic corpus, which needs no download.
 output_dir: runs/synthetic
 data:
   source_lang: en

@@ -1,4 +1,5 @@
-# A GPU-sized job: a 4-layer, 1,024-wide LSTM for millions of pairs. Point the paths at your copy of the data.
+# This LSTM of 4 layers and width 1,024 is for millions of pairs, and needs a GPU.
+# Point the paths at your copy of the data.
 # It has not yet been run to the end, so its training settings are a starting point.
 output_dir: runs/wmt-lstm
 data:
@@ -18,7 +19,7 @@ model:
 training:
   max_steps: 100000
   batch_tokens: 8192
-  accumulate: 4        # for one GPU; divide it by the number of GPUs
+  accumulate: 4        # This is for one GPU. Divide it by the number of GPUs.
   learning_rate: 0.001
   warmup_steps: 2000
   word_dropout: 0.0

@@ -1,4 +1,5 @@
-# The base Transformer of Vaswani et al. (2017), for a GPU. Point the paths at your copy of the data.
+# This is the base Transformer of Vaswani et al. (2017), and needs a GPU.
+# Point the paths at your copy of the data.
 # It has not yet been run to the end, so its training settings are a starting point.
 output_dir: runs/wmt-transformer-base
 data:
@@ -20,7 +21,7 @@ model:
 training:
   max_steps: 100000
   batch_tokens: 8192
-  accumulate: 3        # for one GPU; divide it by the number of GPUs
+  accumulate: 3        # This is for one GPU. Divide it by the number of GPUs.
   optimizer: adamw
   learning_rate: 0.0007
   warmup_steps: 4000
