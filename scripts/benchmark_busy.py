@@ -16,8 +16,8 @@ from measuring import CONFIGS, hardware, measure, spread, train_command, train_l
 REPORT_STEPS = 10
 # The same program, with OpenMP's threads left to spin.
 SPINNING = (
-    "import contextlib, nmt.fast.crowding as c, nmt.cli.app as a;"
-    "c.yielding_when_crowded = contextlib.nullcontext; a.main()"
+    "import contextlib, nmt.fast.cpu.contention as c, nmt.cli.app as a;"
+    "c.handling_cpu_contention = contextlib.nullcontext; a.main()"
 )
 
 

@@ -21,10 +21,10 @@ from measuring import CONFIGS, hardware, measure, spread, train_command
 from nmt import Translator
 from nmt.config.schema import ModelConfig
 from nmt.corpus import multi30k
-from nmt.search.beam import Search
+from nmt.search.beam import BeamSearch
 from nmt.text.files import TextFile
 from nmt.text.lines import read_lines
-from nmt.translator.batching import search_all
+from nmt.translator.decoding import search_all
 from nmt.translator.translator import DEFAULT_BATCH_SIZE
 
 BEAM, PEER_BATCH = 5, 32
@@ -88,8 +88,8 @@ def peer_search(peer: ctranslate2.Translator, sources: list[list[int]], lengths:
 def own_search(translator: Translator, sources: list[list[int]]) -> list[int]:
     """Returns each translation's length, with its end symbol."""
     limits = np.array([2 * len(each) + 10 for each in sources])
-    found = search_all(translator._backend, sources, Search(BEAM), DEFAULT_BATCH_SIZE, limits)
-    return [len(each[0].pieces) + 1 for each in found]
+    found = search_all(translator._backend, sources, BeamSearch(BEAM), DEFAULT_BATCH_SIZE, limits)
+    return [len(each[0].tokens) + 1 for each in found]
 
 
 def seconds(run: Callable[[], object]) -> float:

@@ -18,17 +18,17 @@ from nmt.config.loading import load_settings
 from nmt.config.resolving import resolve
 from nmt.folder.run import RunFolder
 from nmt.model.seq2seq import Seq2Seq
-from nmt.training.course import training_set
-from nmt.training.distributed import Team
+from nmt.training.cuda_graphs import CudaGraphUpdater
+from nmt.training.distributed import ProcessGroup
 from nmt.training.feed import shares
-from nmt.training.replaying import ReplayingUpdater
+from nmt.training.phases import training_set
 from nmt.training.update import Updater
 
 MODELS = ("multi30k-en-de", "multi30k-bahdanau-gru", "multi30k-transformer-tiny", "wmt-lstm", "wmt-transformer-base")
 WAYS = {
-    "fp32": ("fp32", ReplayingUpdater),
-    "bf16": ("bf16", ReplayingUpdater),
-    "fp16": ("fp16", ReplayingUpdater),
+    "fp32": ("fp32", CudaGraphUpdater),
+    "bf16": ("bf16", CudaGraphUpdater),
+    "fp16": ("fp16", CudaGraphUpdater),
     "bf16 without graphs": ("bf16", Updater),
 }
 WARM_UP_PASSES = 2  # a shape is recorded when it comes again
@@ -38,9 +38,9 @@ def tokens_per_second(folder: RunFolder, model: str, precision: str, kind: type[
     config = resolve(load_settings(CONFIGS / f"{model}.yaml", {"training.accumulate": 1}))
     runtime, tokenizers = Runtime.for_training("cuda", precision), folder.tokenizers(folder.config())
     network = Seq2Seq(config.model, *map(len, tokenizers), config.training.word_dropout).to(runtime.device)
-    updater = kind(network, tokenizers, config, runtime, Team())
+    updater = kind(network, tokenizers, config, runtime, ProcessGroup())
     data = training_set(config, folder.prepared, tokenizers)
-    batches, speeds = list(islice(shares(data, config.training, Team(), runtime.device, 0, 0), steps)), []
+    batches, speeds = list(islice(shares(data, config.training, ProcessGroup(), runtime.device, 0, 0), steps)), []
     for _ in range(WARM_UP_PASSES + 3):
         started = time.perf_counter()
         tokens = sum(outcome.tokens for each in batches if (outcome := updater.update(each.work, 1e-4)).applied)

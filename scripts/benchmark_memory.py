@@ -11,7 +11,7 @@ from rapidfuzz.distance import Levenshtein
 from sacrebleu import corpus_bleu, corpus_chrf, sentence_chrf
 
 from nmt import Translator
-from nmt.corpus.survey import surveyed
+from nmt.corpus.splits import open_corpus
 from nmt.folder.run import RunFolder
 from nmt.text.spans import find_spans
 
@@ -34,8 +34,8 @@ def main() -> None:
     options = parser.parse_args()
     folder = RunFolder(options.run)
     sources, references = folder.prepared.held_out(options.split)
-    with surveyed(folder.config().data) as survey:
-        approved, written = dict(survey.training_pairs()), dict(survey.memory_pairs(survey.directions.offered[0]))
+    with open_corpus(folder.config().data) as corpus:
+        approved, written = dict(corpus.training_pairs()), dict(corpus.memory_pairs(corpus.directions.offered[0]))
     translator = Translator.load(options.run).without_held_out()
     found = [each[0] for each in translator.translate_nbest(sources, 1)]
     ours, plain = [each.text for each in found], Translator.load(options.plain).translate(sources)

@@ -27,10 +27,10 @@ from nmt.kernels import binding
 from nmt.model.seq2seq import Seq2Seq
 from nmt.symbols import END
 from nmt.tokenizer import Tokenizers
-from nmt.training.distributed import Team
-from nmt.training.feed import Work
+from nmt.training.distributed import ProcessGroup
+from nmt.training.feed import MicroBatch
 from nmt.training.update import Updater
-from nmt.translator.batching import search_all
+from nmt.translator.decoding import search_all
 
 ROOT = Path(__file__).parents[1]
 NMT = [sys.executable, "-m", "nmt"]
@@ -290,7 +290,7 @@ def gradients(module, loss):
 def updater_for(architecture="lstm-luong-last", runtime=None, kind=Updater):
     runtime, tokenizer = runtime or Runtime(torch.device("cpu"), "fp32"), SimpleNamespace(pieces=list("abcdefghijkl"))
     model = tiny_model(architecture, dtype=torch.float32).to(runtime.device)
-    return kind(model, Tokenizers(tokenizer, tokenizer), tiny_config({}), runtime, Team())
+    return kind(model, Tokenizers(tokenizer, tokenizer), tiny_config({}), runtime, ProcessGroup())
 
 
 def assert_same_updates(plain, other, tolerance):
@@ -300,8 +300,8 @@ def assert_same_updates(plain, other, tolerance):
         updater.scaler = torch.amp.GradScaler(updater.runtime.device.type, 64.0, enabled=updater.scaler.is_enabled())
     for step in range(1, 5):
         work = [
-            Work(batch_of(random_sentences([7, step, 4]), random_sentences([step, 6, 5])), step, True),
-            Work(batch_of(random_sentences([3, 2]), random_sentences([5, 5 - step])), 10 + step, True),
+            MicroBatch(batch_of(random_sentences([7, step, 4]), random_sentences([step, 6, 5])), step, True),
+            MicroBatch(batch_of(random_sentences([3, 2]), random_sentences([5, 5 - step])), 10 + step, True),
         ]
         other.model.load_state_dict(plain.model.state_dict())  # so that rounding does not add up
         before, found = _flat(plain.parameters), []

@@ -47,7 +47,7 @@ jobs:
         with:
           python-version: "3.13"
       - run: pip install --constraint constraints.txt --editable '.[dev]'
-      - run: pytest --quiet tests/test_{equivalence,formulas,search,text,onnx,released_formats,training}.py
+      - run: pytest --quiet tests/{model,search,folder} tests/export/test_onnx.py tests/training/test_loop.py
       - run: |
           nmt train --config configs/synthetic.yaml
           nmt translate --model runs/synthetic < data/demo.en

@@ -30,8 +30,8 @@ def init(
     from nmt.config.resolving import resolve
     from nmt.config.template import starter_config
     from nmt.corpus.entries import is_memory
-    from nmt.corpus.survey import surveyed
-    from nmt.corpus.workload import workload_of
+    from nmt.corpus.profile import profile_of
+    from nmt.corpus.splits import open_corpus
     from nmt.languages import language_of_file
     from nmt.log import log
 
@@ -66,6 +66,6 @@ def init(
     checked = resolve(given).data
     if any(is_memory(entry, checked) for entry in checked.train):
         given["data.memory"] = True
-    with surveyed(checked) as survey:
-        write_whole(path, starter_config(given, workload_of(survey)))
+    with open_corpus(checked) as corpus:
+        write_whole(path, starter_config(given, profile_of(corpus)))
     log.info(f"Wrote {path}. Next: nmt train --config {shlex.quote(str(path))}")

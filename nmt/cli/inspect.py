@@ -14,7 +14,7 @@ def inspect(
     from nmt.config.loading import load_settings
     from nmt.corpus.directions import Directions
     from nmt.corpus.inspection import inspect_corpus
-    from nmt.folder.origin import Origin
+    from nmt.folder.warm_start import WarmStart
     from nmt.text.files import user_path
     from nmt.training.parent_pairs import inherited_pairs
 
@@ -22,7 +22,7 @@ def inspect(
     to_come = [key for key in ("training.init_from", "tokenizer.path") if not user_path(given.get(key, ".")).exists()]
     if "training.init_from" in to_come:
         to_come.append("training.rehearsal")
-    origin = Origin({key: value for key, value in given.items() if key not in to_come})
+    origin = WarmStart({key: value for key, value in given.items() if key not in to_come})
     draft = origin.config_for()
     report = inspect_corpus(draft.data, draft.text.normalize, inherited_pairs(origin))
     if as_json:

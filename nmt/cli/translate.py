@@ -65,7 +65,7 @@ def translate(
     from nmt.cli.output import check_format, writing
     from nmt.cli.rows import json_rows, text_row
     from nmt.log import log, progress_bar
-    from nmt.text.bursts import bursts
+    from nmt.text.chunking import chunks_of_lines
     from nmt.text.formats import DOCUMENT_FORMATS
     from nmt.translator import Sampling
     from nmt.translator.forcing import TooLong
@@ -101,7 +101,7 @@ def translate(
     if kind not in DOCUMENT_FORMATS:
         characters = _MAPPED_CHARACTERS_AT_A_TIME if attention or alignment else _CHARACTERS_AT_A_TIME
         lines = source.input_lines(texts, file, kind, languages, encoding)
-        groups = bursts(lines, max(1, batch_size) * _BATCHES_SORTED_TOGETHER, characters)
+        groups = chunks_of_lines(lines, max(1, batch_size) * _BATCHES_SORTED_TOGETHER, characters)
         if kind == "text" and not (texts or as_lines or is_typed or (file and file.path.is_file())):
             groups = source.only_prose(groups, name, languages)
         if is_typed:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from nmt.config.defaults import FINE_TUNING_RATE, RATE_WITH_MEMORY, Workload, rehearsal_for
+from nmt.config.defaults import FINE_TUNING_RATE, RATE_WITH_MEMORY, CorpusProfile, rehearsal_for
 from nmt.config.keys import Settings, all_settings, nest, show
 from nmt.config.resolving import applicable_settings, resolve
 from nmt.config.schema import Config
@@ -90,9 +90,9 @@ def for_fine_tuning(given: Settings, parent: Config) -> Settings:
     return task | {"training.learning_rate": rate} | given
 
 
-def with_rehearsal(given: Settings, parent: Config, workload: Workload) -> Settings:
+def with_rehearsal(given: Settings, parent: Config, profile: CorpusProfile) -> Settings:
     """Adds the defaults for a few corrections, which must not cost the model what it knows."""
-    if not (rehearsal := given.get("training.rehearsal", rehearsal_for(workload.pairs))):
+    if not (rehearsal := given.get("training.rehearsal", rehearsal_for(profile.pairs))):
         return given
     gentle = {"training.rehearsal": rehearsal, "training.weight_decay": 0.0}
     if given.get("data.memory"):  # it returns the corrections at once, so the network need not learn them by heart

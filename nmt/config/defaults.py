@@ -12,7 +12,7 @@ Kind = Literal["text", "words", "symbols"]
 
 
 @dataclass(frozen=True)
-class Workload:
+class CorpusProfile:
     pairs: int
     words: int
     """The mean of the two sides, monolingual text included. In a single word, each letter counts."""
@@ -46,7 +46,7 @@ class _Sizes(NamedTuple):
     batch_tokens: int
 
 
-TYPICAL = Workload(pairs=30_000, words=350_000, characters=100)
+TYPICAL = CorpusProfile(pairs=30_000, words=350_000, characters=100)
 """Stands in until the corpus has been read."""
 FINE_TUNING_RATE, RATE_WITH_MEMORY, FEW_CORRECTIONS = 0.001, 0.0002, 1000
 _REHEARSED_PER_PAIR, _REHEARSED_EPOCH = 10, 2000
@@ -71,32 +71,32 @@ _WORDS_IN_A_SMALL_RUN = 5_000_000
 _MANY_PARAGRAPHS = 0.3
 
 
-def with_defaults(given: Config, workload: Workload = TYPICAL) -> Config:
+def with_defaults(given: Config, profile: CorpusProfile = TYPICAL) -> Config:
     config = given.model_copy(deep=True)
     model, training = _unless_given(config.model), _unless_given(config.training)
-    words = max(1, workload.words)
-    words_in_time = (training.max_minutes or math.inf) * _WORDS_PER_MINUTE * workload.speed
+    words = max(1, profile.words)
+    words_in_time = (training.max_minutes or math.inf) * _WORDS_PER_MINUTE * profile.speed
     # With little time, a corpus counts as only as large as can be read a few times: a small model gets further.
     sizes = _sizes_for(min(words, max(words_in_time / _FEW_PASSES, 200_000)))
 
-    _fit_tokenizer(config, workload)
-    _fit_text(config, workload)
+    _fit_tokenizer(config, profile)
+    _fit_text(config, profile)
     _fit_network(model, _unless_given(model.attention), sizes.width)
     if not config.tokenizer.shared:
         model.tie_embeddings = "target"
     training.batch_tokens = sizes.batch_tokens
-    is_sparse = workload.rare_words > _MANY_RARE_WORDS and words < _SMALL_CORPUS
-    training.metric = "exact" if workload.is_spelling else "chrf" if is_sparse else "bleu"
+    is_sparse = profile.rare_words > _MANY_RARE_WORDS and words < _SMALL_CORPUS
+    training.metric = "exact" if profile.is_spelling else "chrf" if is_sparse else "bleu"
     # Above 1 the search pads a translation with repeats. BLEU punishes those, and chrF minds omissions more.
     _unless_given(config.decoding).length_penalty = 1.5 if training.metric in ("chrf", "exact") else 1.0
     if not (training.max_epochs or training.max_steps or training.max_minutes):
-        training.max_epochs = _epochs_for(workload)
-    if workload.has_gpu and not training.max_steps:
-        training.batch_tokens = _gpu_batch(training, workload, words_in_time)
-    _fit_regularisation(model, training, workload, words_in_time)
+        training.max_epochs = _epochs_for(profile)
+    if profile.has_gpu and not training.max_steps:
+        training.batch_tokens = _gpu_batch(training, profile, words_in_time)
+    _fit_regularisation(model, training, profile, words_in_time)
     training.share_spelling = training.optimizer == "muon"  # `adamw` alone means just that
     training.exact_gradient = not config.is_noisy  # a run without noise is kept free of it
-    training.learning_rate = round(_learning_rate(model, training, workload), 6)
+    training.learning_rate = round(_learning_rate(model, training, profile), 6)
     return config
 
 
@@ -109,12 +109,12 @@ def _sizes_for(words: float) -> _Sizes:
     return next(sizes for sizes in _SIZES if words <= sizes.up_to_words)
 
 
-def _fit_tokenizer(config: Config, workload: Workload) -> None:
+def _fit_tokenizer(config: Config, profile: CorpusProfile) -> None:
     """By the corpus alone, so that all runs on it share a vocabulary and can form an ensemble."""
     tokenizer, sides = _unless_given(config.tokenizer), (config.tokenizer.source, config.tokenizer.target)
-    tokenizer.vocab_size = _sizes_for(workload.words).vocabulary + max(0, workload.characters - _ALPHABET) // 100 * 100
-    tokenizer.split_hangul = workload.has_hangul_words
-    types = [_pieces_for(kind, config) for kind in (workload.source_kind, workload.target_kind)]
+    tokenizer.vocab_size = _sizes_for(profile.words).vocabulary + max(0, profile.characters - _ALPHABET) // 100 * 100
+    tokenizer.split_hangul = profile.has_hangul_words
+    types = [_pieces_for(kind, config) for kind in (profile.source_kind, profile.target_kind)]
     sides_differ = types[0] != types[1] and "type" not in tokenizer.model_fields_set
     is_tied = "tie_embeddings" in config.model.model_fields_set and config.model.tie_embeddings == "all"
     tokenizer.shared = not any(side.model_fields_set for side in sides) and (is_tied or not sides_differ)
@@ -134,13 +134,13 @@ def _pieces_for(kind: Kind, config: Config) -> TokenizerType:
     return "char" if kind == "words" else "word"
 
 
-def _fit_text(config: Config, workload: Workload) -> None:
+def _fit_text(config: Config, profile: CorpusProfile) -> None:
     text = _unless_given(config.text)
-    text.protect = not workload.is_spelling and all(side.type != "word" for side in config.tokenizer.sides)
-    if workload.is_spelling or workload.source_kind == "symbols":
+    text.protect = not profile.is_spelling and all(side.type != "word" for side in config.tokenizer.sides)
+    if profile.is_spelling or profile.source_kind == "symbols":
         text.split = "never"
     else:
-        text.split = "long" if workload.paragraphs >= _MANY_PARAGRAPHS else "always"
+        text.split = "long" if profile.paragraphs >= _MANY_PARAGRAPHS else "always"
 
 
 def _fit_network(model: ModelConfig, attention: AttentionConfig, width: int) -> None:
@@ -162,29 +162,31 @@ def _fit_network(model: ModelConfig, attention: AttentionConfig, width: int) -> 
         attention.window = "local_p"
 
 
-def _gpu_batch(training: TrainingConfig, workload: Workload, words_in_time: float) -> int:
+def _gpu_batch(training: TrainingConfig, profile: CorpusProfile, words_in_time: float) -> int:
     """An update takes as many operations at any size, so a GPU gets the largest that leaves the run enough of them."""
-    words = min(max(1, workload.words) * workload.repeats * (training.max_epochs or math.inf), words_in_time)
+    words = min(max(1, profile.words) * profile.repeats * (training.max_epochs or math.inf), words_in_time)
     tokens = training.batch_tokens
     while tokens < LARGEST_BATCH and words * _PIECES_PER_WORD / (2 * tokens * training.accumulate) >= _ENOUGH_STEPS:
         tokens *= 2
     return tokens
 
 
-def _fit_regularisation(model: ModelConfig, training: TrainingConfig, workload: Workload, words_in_time: float) -> None:
+def _fit_regularisation(
+    model: ModelConfig, training: TrainingConfig, profile: CorpusProfile, words_in_time: float
+) -> None:
     """The more often a model sees each sentence, the more it must be kept from learning them by heart.
 
     The consistency loss does that best, if the limit leaves enough passes once it has slowed each of them.
     """
-    words = max(1, workload.words)
-    passes_in_time = words_in_time / (words * workload.repeats)
-    steps_per_pass = words * workload.repeats * _PIECES_PER_WORD / (training.batch_tokens * training.accumulate)
+    words = max(1, profile.words)
+    passes_in_time = words_in_time / (words * profile.repeats)
+    steps_per_pass = words * profile.repeats * _PIECES_PER_WORD / (training.batch_tokens * training.accumulate)
     allowed = min(training.max_epochs or math.inf, (training.max_steps or math.inf) / steps_per_pass)
     passes = min(allowed, passes_in_time)
     consistent_passes = min(allowed, passes_in_time / _CONSISTENCY_COST) if model.dropout else 0
     if passes * steps_per_pass < _FEW_STEPS:
         training.weight_decay = 0.25  # a short run has few steps in which to forget its random start
-    if consistent_passes >= _VERY_MANY_PASSES and workload.is_spelling:  # where no letter can be guessed from the rest
+    if consistent_passes >= _VERY_MANY_PASSES and profile.is_spelling:  # where no letter can be guessed from the rest
         model.dropout, training.word_dropout, training.consistency_weight = 0.25, 0.0, 1.0
     elif consistent_passes >= _VERY_MANY_PASSES:
         model.dropout, training.word_dropout, training.consistency_weight = 0.2, 0.1, 1.0
@@ -196,20 +198,20 @@ def _fit_regularisation(model: ModelConfig, training: TrainingConfig, workload: 
         model.dropout, training.word_dropout = 0.1, 0.0
 
 
-def _epochs_for(workload: Workload) -> int:
-    if workload.words > 300_000:
+def _epochs_for(profile: CorpusProfile) -> int:
+    if profile.words > 300_000:
         return 10
-    most = 25 if workload.is_spelling and workload.words > 20_000 else 40
-    return max(16, min(most, round(_WORDS_IN_A_SMALL_RUN / max(1, workload.words * workload.repeats))))
+    most = 25 if profile.is_spelling and profile.words > 20_000 else 40
+    return max(16, min(most, round(_WORDS_IN_A_SMALL_RUN / max(1, profile.words * profile.repeats))))
 
 
-def _learning_rate(model: ModelConfig, training: TrainingConfig, workload: Workload) -> float:
+def _learning_rate(model: ModelConfig, training: TrainingConfig, profile: CorpusProfile) -> float:
     """Wider layers need smaller steps. A normalised RNN with full batches gains from larger ones."""
     if training.optimizer == "adamw":
         return 0.003 * min(1, 256 / model.hidden_size)
     if model.type == "rnn" and model.residual and training.batch_tokens >= 2048:
         return 0.01 * min(1, 160 / model.hidden_size)
-    if model.type == "rnn" and model.residual and training.batch_tokens >= 1024 and workload.is_spelling:
+    if model.type == "rnn" and model.residual and training.batch_tokens >= 1024 and profile.is_spelling:
         return 0.008 * min(1, 160 / model.hidden_size)
     return 0.005 * min(1, 256 / model.hidden_size)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-from nmt.config.defaults import Workload
+from nmt.config.defaults import CorpusProfile
 from nmt.config.keys import Settings
 from nmt.config.resolving import resolve
 
@@ -12,8 +12,8 @@ _SYNTHETIC_EPOCHS = 8
 _COMMENTS = {"data.memory": "   # exact matches come back as approved, and the model learns to adapt near ones"}
 
 
-def starter_config(given: Settings, workload: Workload) -> str:
-    config = resolve(given, workload)
+def starter_config(given: Settings, profile: CorpusProfile) -> str:
+    config = resolve(given, profile)
     data = [
         f"  {key.removeprefix('data.')}: {_inline(value)}{_COMMENTS.get(key, '')}"
         for key, value in given.items()
@@ -26,7 +26,7 @@ def starter_config(given: Settings, workload: Workload) -> str:
     epochs = _SYNTHETIC_EPOCHS if config.data.train[0].corpus == "synthetic" else config.training.max_epochs
     data_lines = "\n".join(data)
     return f"""\
-# Sized for {workload.pairs:,} training pairs. A key that is left out gets a default that suits the rest.
+# Sized for {profile.pairs:,} training pairs. A key that is left out gets a default that suits the rest.
 output_dir: {_inline(config.output_dir)}
 data:
 {data_lines}

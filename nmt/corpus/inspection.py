@@ -8,7 +8,7 @@ import numpy as np
 
 from nmt.config.schema import DataConfig
 from nmt.corpus.cleaning import DROP_KEYS, is_copy, sentence_length
-from nmt.corpus.survey import HELD_OUT_SPLITS, ParentSets, TextPair, surveyed
+from nmt.corpus.splits import HELD_OUT_SPLITS, ParentSets, TextPair, open_corpus
 
 PERCENTILES = (5, 50, 95, 100)
 
@@ -16,19 +16,19 @@ PERCENTILES = (5, 50, 95, 100)
 def inspect_corpus(
     data: DataConfig, normalize: str = "nfc", parent_sets: ParentSets | None = None
 ) -> dict[str, dict[str, Any]]:
-    with surveyed(data, normalize=normalize, parent_sets=parent_sets) as survey:
-        train = _describe(survey.training_pairs())
-    report = {"train": train | {"dropped": dict(survey.dropped), "dropped_lines": dict(survey.dropped_lines)}}
+    with open_corpus(data, normalize=normalize, parent_sets=parent_sets) as corpus:
+        train = _describe(corpus.training_pairs())
+    report = {"train": train | {"dropped": dict(corpus.dropped), "dropped_lines": dict(corpus.dropped_lines)}}
     reasons = {"duplicates": "duplicate", "copies": "copy", "also_in_train": "leak"}
     report["train"]["keys_that_drop"] = {count: DROP_KEYS[reason] for count, reason in reasons.items()}
     for split in HELD_OUT_SPLITS:
-        report[split] = _describe(survey.held_out_pairs(split)) | {"also_in_train": survey.overlap[split]}
-    valid_sources = {source.casefold() for source, _ in survey.held_out_pairs("valid")}
+        report[split] = _describe(corpus.held_out_pairs(split)) | {"also_in_train": corpus.overlap[split]}
+    valid_sources = {source.casefold() for source, _ in corpus.held_out_pairs("valid")}
     report["test"]["also_in_valid"] = sum(
-        source.casefold() in valid_sources for source, _ in survey.held_out_pairs("test")
+        source.casefold() in valid_sources for source, _ in corpus.held_out_pairs("test")
     )
-    if survey.monolingual:
-        report["train"]["monolingual"] = {target: len(lines) for (_, target), lines in survey.monolingual.items()}
+    if corpus.monolingual:
+        report["train"]["monolingual"] = {target: len(lines) for (_, target), lines in corpus.monolingual.items()}
     return report
 
 

@@ -8,7 +8,7 @@ from typing import TypeGuard
 
 from nmt.documents.unit import Code, Part, Unit, with_codes
 from nmt.stages.protection.slots import must_keep_order
-from nmt.stages.spacing import outer_space
+from nmt.stages.segmentation import outer_space
 from nmt.text.spans import Span, find_spans, is_bare_opening, replace_spans, tag_mates
 from nmt.text.words import has_words
 from nmt.translator import Translation

@@ -6,12 +6,12 @@ from nmt.atomic import new_folder, write_whole
 from nmt.config.resolving import applicable_settings
 from nmt.errors import UserError
 from nmt.folder.manifest import Manifest
-from nmt.folder.model import HABITS, MANIFEST, MEMORY, ModelFolder
+from nmt.folder.model import MANIFEST, MEMORY, STATISTICS, ModelFolder
 from nmt.folder.prepared import learnt_files
 from nmt.folder.run import RunFolder
 from nmt.folder.tensors import write_tensors
 from nmt.stages.pipeline import load_memory
-from nmt.stages.protection.recounting import counted_habits
+from nmt.stages.protection.recounting import counted_statistics
 
 _LOCAL_KEYS = (
     "output_dir",
@@ -34,9 +34,9 @@ def export_model(model: RunFolder, output: Path, with_memory: bool = False, as_o
         graphs = _write_weights(model, export, as_onnx)
         for direction in directions:
             if config.text.protect:
-                habits = counted_habits(model, direction)
-                habits = habits if with_memory else habits.without_rare_words()
-                write_tensors(staging / direction.own(HABITS), *habits.stored())
+                statistics = counted_statistics(model, direction)
+                statistics = statistics if with_memory else statistics.without_rare_words()
+                write_tensors(staging / direction.own(STATISTICS), *statistics.stored())
             if with_memory and (memory := load_memory(model, direction)):
                 write_tensors(staging / direction.own(MEMORY), memory.arrays())
             else:

@@ -24,13 +24,13 @@ def trace(model: Seq2Seq) -> tuple[onnx.ModelProto, ...]:
     """A graph for each of `graphs.PARTS`."""
     # No two sizes are alike or 1, so that none is taken for a constant.
     source = torch.tensor([[END] * 7, [END] * 6 + [PAD]])
-    pieces = torch.full((2, 3), END)
+    tokens = torch.full((2, 3), END)
     with torch.no_grad():
-        features, state = model.step(pieces, model.start(source).reorder(torch.zeros_like(pieces)))
+        features, state = model.step(tokens, model.start(source).reorder(torch.zeros_like(tokens)))
         memory, own = _tensors(state, _BY_SENTENCE), _tensors(state, _BY_HYPOTHESIS)
         held = {f"{graphs.MEMORY}{n}": each for n, each in enumerate(memory)}
         moved = {f"{graphs.STATE}{n}": each for n, each in enumerate(own)}
-        inputs = {graphs.PIECES: pieces, graphs.POSITION: torch.tensor(1)} | held | moved
+        inputs = {graphs.TOKENS: tokens, graphs.POSITION: torch.tensor(1)} | held | moved
         outputs = [graphs.FEATURES, *[graphs.ATTENTION] * bool(memory)]
         return (
             _graph(_Start(model), {graphs.SOURCE: source}, [*held, *moved]),
@@ -38,7 +38,7 @@ def trace(model: Seq2Seq) -> tuple[onnx.ModelProto, ...]:
             _graph(
                 _Output(model),
                 {graphs.FEATURES: features.flatten(0, 1), graphs.COUNT: torch.tensor(2)},
-                [graphs.LOG_PROBS, graphs.BEST_LOG_PROBS, graphs.BEST_PIECES],
+                [graphs.LOG_PROBS, graphs.BEST_LOG_PROBS, graphs.BEST_TOKENS],
             ),
         )
 
@@ -58,12 +58,12 @@ class _Step(nn.Module):
         super().__init__()
         self.model, self.example = model, example
 
-    def forward(self, pieces: Tensor, position: Tensor, *tensors: Tensor) -> tuple[Tensor, ...]:
+    def forward(self, tokens: Tensor, position: Tensor, *tensors: Tensor) -> tuple[Tensor, ...]:
         given, model = iter(tensors), self.model
         fields = tree_map_only(Tensor, lambda _: next(given), _fields(self.example, (*_BY_SENTENCE, *_BY_HYPOTHESIS)))
         state = replace(self.example, position=position, **fields)
         options = {"with_weights": True} if isinstance(state, TransformerState) else {}
-        decoded, state = model.decoder.step(model.embed(pieces, model.target_embedding), state, **options)
+        decoded, state = model.decoder.step(model.embed(tokens, model.target_embedding), state, **options)
         weights = [] if decoded.weights is None else [decoded.weights]
         return decoded.features, *weights, *_tensors(state, _BY_HYPOTHESIS)
 

@@ -15,8 +15,8 @@ from nmt.model.state import Decoded
 
 
 class FastSeq2Seq(Seq2Seq):
-    def embed(self, pieces: Tensor, table: Tensor) -> Tensor:
-        return super().embed(pieces, table).to(compute_dtype(table))
+    def embed(self, tokens: Tensor, table: Tensor) -> Tensor:
+        return super().embed(tokens, table).to(compute_dtype(table))
 
     def logits(self, features: Tensor) -> Tensor:
         return product(features, self.output_weight, self.output_bias)

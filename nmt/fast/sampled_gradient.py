@@ -13,11 +13,11 @@ from nmt.fast.reused import filled_for, reused_product
 from nmt.kernels import binding
 from nmt.kernels.logits import GROUPS, add_draws, sample_gradient
 
-_FEWEST_PIECES = 1500  # with fewer, the whole products are about as fast
+_FEWEST_TOKENS = 1500  # with fewer, the whole products are about as fast
 
 
 def pays_for(weight: Tensor) -> bool:
-    return binding.handles(weight) and weight.dtype == torch.float32 and len(weight) >= _FEWEST_PIECES
+    return binding.handles(weight) and weight.dtype == torch.float32 and len(weight) >= _FEWEST_TOKENS
 
 
 def sampled_gradients(
@@ -30,6 +30,6 @@ def sampled_gradients(
         sample_gradient(to_logits(filled_for(weight, chunk))[: len(chunk)], right, smoothing, consistency, at)
         for chunk, right, at in zip(rows.split(size), labels.split(size), points.split(size), strict=True)
     ]
-    losses, pieces, values = map(torch.cat, zip(*drawn, strict=True))
-    d_rows = nn.functional.embedding_bag(pieces, weight.detach(), per_sample_weights=values, mode="sum")
-    return losses.sum(), d_rows, *add_draws(rows, pieces, values, len(weight))
+    losses, tokens, values = map(torch.cat, zip(*drawn, strict=True))
+    d_rows = nn.functional.embedding_bag(tokens, weight.detach(), per_sample_weights=values, mode="sum")
+    return losses.sum(), d_rows, *add_draws(rows, tokens, values, len(weight))

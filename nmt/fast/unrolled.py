@@ -129,8 +129,8 @@ class _Unrolled(torch.autograd.Function):
         ctx.steps, ctx.backs, results, stepper = steps, [], [], steps.stepper
         with without_autocast(embedded):
             ctx.carry = carry = stepper.carry(carried[:, 0].to(embedded.dtype))
-            for piece in stepper.slices(embedded.transpose(0, 1)):
-                result, carried, back = steps(piece, carry.value)
+            for token in stepper.slices(embedded.transpose(0, 1)):
+                result, carried, back = steps(token, carry.value)
                 carry.hand_on(carried)
                 results.append(result)
                 ctx.backs.append(back)
@@ -147,9 +147,9 @@ class _Unrolled(torch.autograd.Function):
             layer.start_backward()
         with without_autocast(d_results):
             for back, gradient in zip(ctx.backs[::-1], stepper.slices(d_results.transpose(0, 1))[::-1], strict=True):
-                d_piece, d_carried = back(gradient, d_carry.value)
+                d_token, d_carried = back(gradient, d_carry.value)
                 d_carry.hand_on(d_carried)
-                d_embedded.append(d_piece)
+                d_embedded.append(d_token)
             stepper.finish(backwards=True)
             d_memory = steps.attend.keys_gradient(), steps.attend.values_gradient().mT
             d_given = stepper.by_sentence(d_embedded[::-1]), d_carry.last[:, None], *d_memory

@@ -24,7 +24,7 @@ from nmt.tokenizer import Tokenizer, Tokenizers
 MANIFEST, CONFIG, WEIGHTS = "nmt.json", "config.yaml", "model.safetensors"
 SHARED_TOKENIZER, SIDE_TOKENIZERS = "tokenizer.model", ("tokenizer.source.model", "tokenizer.target.model")
 CHECKPOINT, PREPARED, LOCK = "checkpoint.safetensors", "prepared", ".train.lock"
-HABITS, MEMORY, PARENT_PAIRS = "habits.safetensors", "memory.safetensors", "parent-pairs.safetensors"
+STATISTICS, MEMORY, PARENT_PAIRS = "habits.safetensors", "memory.safetensors", "parent-pairs.safetensors"
 T = TypeVar("T")
 _FETCH_AGAIN = "Copy the folder again from where it came."
 

@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nmt.atomic import explaining_write_errors, move, partial_path
-from nmt.config.defaults import Workload
+from nmt.config.defaults import CorpusProfile
 from nmt.config.schema import Config, DataConfig
 from nmt.corpus.entries import fingerprint, paths_of
 from nmt.corpus.monolingual import monolingual_files, monolingual_fingerprint
-from nmt.corpus.survey import HELD_OUT_SPLITS, ParentSets, Survey, TextPair, surveyed
-from nmt.corpus.workload import workload_of
+from nmt.corpus.profile import profile_of
+from nmt.corpus.splits import HELD_OUT_SPLITS, Corpus, ParentSets, TextPair, open_corpus
 from nmt.errors import UserError
 from nmt.folder.encoded import SIDES, EncodedSide, encoded_sides
 from nmt.folder.manifest import Direction
@@ -29,7 +29,7 @@ SAMPLE, MONOLINGUAL, VARIANTS, _SUMMARY = "sample", "monolingual.txt", "variants
 _LEARNT = re.compile(r"(habits|memory|parent-pairs)(\.\d+)?\.safetensors")
 _FIRST = Direction()
 # Stands for all that the data is made from. It takes the workload, which a default vocabulary size follows.
-Key = Callable[[Workload], str]
+Key = Callable[[CorpusProfile], str]
 
 
 class Block(NamedTuple):
@@ -77,12 +77,12 @@ def write_pairs(folder: Path, name: str, pairs: Sequence[TextPair], direction: D
         write_lines(folder / direction.own(f"{name}.{side}.txt"), texts)
 
 
-def _write_held_out(survey: Survey, directions: Sequence[Direction], folder: Path) -> dict[str, list[tuple[str, int]]]:
+def _write_held_out(corpus: Corpus, directions: Sequence[Direction], folder: Path) -> dict[str, list[tuple[str, int]]]:
     """Returns the name and the size of each corpus in each set."""
     corpora = {}
     for direction, split in product(directions, HELD_OUT_SPLITS):
         if direction.is_offered:
-            sets = survey.held_out_for(split, direction.languages)
+            sets = corpus.held_out_for(split, direction.languages)
             write_pairs(folder, split, [pair for each in sets for pair in each.pairs], direction)
             corpora[direction.own(split)] = [(each.name, len(each.pairs)) for each in sets]
     return corpora
@@ -97,13 +97,17 @@ class Prepared:
         try:
             summary = self._summary()
             sizes = {name: (self.path / name).stat().st_size for name in summary["sizes"]}
-            return bool(summary["key"] == key(self.workload()) and summary["sizes"] == sizes)
+            return bool(summary["key"] == key(self.profile()) and summary["sizes"] == sizes)
         except (OSError, ValueError, KeyError, TypeError):
             return False
 
     @contextmanager
     def rebuilt(
-        self, config: Config, key: Key, write: Callable[[Survey, Workload, Path], Contents], parent_sets: ParentSets
+        self,
+        config: Config,
+        key: Key,
+        write: Callable[[Corpus, CorpusProfile, Path], Contents],
+        parent_sets: ParentSets,
     ) -> Iterator["Prepared"]:
         """Yields the new data, which replaces the old when the block ends well. `write` adds the training pairs."""
         staging, data = partial_path(self.path), config.data
@@ -111,15 +115,15 @@ class Prepared:
         try:
             with explaining_write_errors(self.path):
                 staging.mkdir()
-                with surveyed(data, staging, config.text.normalize, parent_sets) as survey:
-                    workload = workload_of(survey)
-                    directions, blocks = write(survey, workload, staging)
-                corpora = _write_held_out(survey, directions, staging)
+                with open_corpus(data, staging, config.text.normalize, parent_sets) as corpus:
+                    profile = profile_of(corpus)
+                    directions, blocks = write(corpus, profile, staging)
+                corpora = _write_held_out(corpus, directions, staging)
                 sizes = {file.name: file.stat().st_size for file in staging.iterdir()}
                 summary: dict[str, Any] = {
-                    "key": key(workload),
+                    "key": key(profile),
                     "sizes": sizes,
-                    "workload": asdict(workload),
+                    "workload": asdict(profile),
                     "corpora": corpora,
                 }
                 summary |= {"directions": [each.model_dump() for each in directions], "blocks": blocks}
@@ -139,15 +143,15 @@ class Prepared:
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 
-    def workload(self) -> Workload:
-        return Workload(**self._summary()["workload"])
+    def profile(self) -> CorpusProfile:
+        return CorpusProfile(**self._summary()["workload"])
 
     def directions(self) -> list[Direction]:
         return list(map(Direction.model_validate, self._summary()["directions"]))
 
     def blocks(self) -> list[Block]:
         """Where none are on record, all pairs are one."""
-        return [Block(*each) for each in self._summary().get("blocks") or [(self.workload().pairs, 1, 1)]]
+        return [Block(*each) for each in self._summary().get("blocks") or [(self.profile().pairs, 1, 1)]]
 
     def tokenizers(self) -> Tokenizers:
         return Tokenizers(*(Tokenizer((self.path / f"{side}.model").read_bytes()) for side in SIDES))

@@ -41,11 +41,11 @@ class PackedInt8:
         run("multiply_int8", float32, tasks, *self._given(inputs, count), block, (results, float32, shape), share)
         return results
 
-    def best_pieces(self, rows: Tensor, count: int, end: int) -> tuple[Tensor, Tensor]:
+    def best_tokens(self, rows: Tensor, count: int, end: int) -> tuple[Tensor, Tensor]:
         """As `logits.best_pieces` of the product."""
-        (values, pieces), (blocks, block) = room_for_best(len(rows), self.outputs, count, end), _blocks(len(rows))
-        run("best_int8_pieces", float32, blocks, *self._given(rows, len(rows)), block, values, pieces, count, end)
-        return values[0], pieces[0]
+        (values, tokens), (blocks, block) = room_for_best(len(rows), self.outputs, count, end), _blocks(len(rows))
+        run("best_int8_pieces", float32, blocks, *self._given(rows, len(rows)), block, values, tokens, count, end)
+        return values[0], tokens[0]
 
     def _given(self, inputs: Tensor, count: int) -> tuple[Array | int, ...]:
         rows = inputs.contiguous(), float32, (*inputs.shape[:-1], self.inputs)

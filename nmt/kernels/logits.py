@@ -9,12 +9,12 @@ GROUPS = 64  # as in softmax.cpp
 _FIRST_GROUP = 32  # as in selection.h
 
 
-def best_pieces(logits: Tensor, count: int, end: int) -> tuple[Tensor, Tensor]:
+def best_tokens(logits: Tensor, count: int, end: int) -> tuple[Tensor, Tensor]:
     """Log-probabilities and ids [N, 1 + count]: of `end`, then of the likeliest pieces after it."""
     rows, size = logits.shape
-    values, pieces = room_for_best(rows, size, count, end)
-    run("best_pieces", logits.dtype, rows, (logits, logits.dtype, (rows, size)), values, pieces, size, count, end)
-    return values[0], pieces[0]
+    values, tokens = room_for_best(rows, size, count, end)
+    run("best_pieces", logits.dtype, rows, (logits, logits.dtype, (rows, size)), values, tokens, size, count, end)
+    return values[0], tokens[0]
 
 
 def room_for_best(rows: int, size: int, count: int, end: int) -> tuple[Array, Array]:
@@ -36,17 +36,17 @@ def sample_gradient(
     if logits.size(1) < GROUPS:
         raise ValueError(f"drawing takes {GROUPS} pieces or more")
     shape = len(logits), GROUPS + 1
-    pieces, values = labels.new_empty(shape), points.new_empty(shape)
-    drawn = (points, float32, (len(logits), GROUPS)), (pieces, int64, shape), (values, float32, shape)
-    return _run_on_tokens("sample_gradient", logits, labels, smoothing, consistency, *drawn), pieces, values
+    tokens, values = labels.new_empty(shape), points.new_empty(shape)
+    drawn = (points, float32, (len(logits), GROUPS)), (tokens, int64, shape), (values, float32, shape)
+    return _run_on_tokens("sample_gradient", logits, labels, smoothing, consistency, *drawn), tokens, values
 
 
-def add_draws(rows: Tensor, pieces: Tensor, values: Tensor, vocabulary: int) -> tuple[Tensor, Tensor]:
+def add_draws(rows: Tensor, tokens: Tensor, values: Tensor, vocabulary: int) -> tuple[Tensor, Tensor]:
     """The gradients of the output layer's weight and bias, from its input rows [N, D] and the draws."""
-    check_indices(pieces, vocabulary)
+    check_indices(tokens, vocabulary)
     (count, size), shape, tasks = rows.shape, (len(rows), GROUPS + 1), torch.get_num_threads()
     d_weight, d_bias = values.new_zeros(vocabulary, size), values.new_zeros(vocabulary)
-    given = (rows, rows.dtype, (count, size)), (pieces, int64, shape), (values, float32, shape)
+    given = (rows, rows.dtype, (count, size)), (tokens, int64, shape), (values, float32, shape)
     sums = (d_weight, float32, (vocabulary, size)), (d_bias, float32, (vocabulary,))
     run("add_draws", rows.dtype, tasks, *given, *sums, count, size, tasks)
     return d_weight, d_bias

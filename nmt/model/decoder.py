@@ -74,8 +74,8 @@ class RnnDecoder(nn.Module):
     def unroll(self, embedded: Tensor, state: RnnState) -> Decoded:
         """Teacher forcing over embedded [B, T, D], one step after another."""
         steps = []
-        for piece in embedded.split(1, dim=1):
-            decoded, state = self.step(piece, state)
+        for token in embedded.split(1, dim=1):
+            decoded, state = self.step(token, state)
             steps.append(decoded)
         outputs, weights, losses = zip(*steps, strict=True)
         return Decoded(torch.cat(outputs, dim=1), torch.cat(weights, dim=2), joined_losses(losses))

@@ -14,14 +14,14 @@ from nmt.symbols import PAD
 
 
 class Seq2Seq(nn.Module):
-    def __init__(self, config: ModelConfig, source_pieces: int, target_pieces: int, word_dropout: float = 0.0) -> None:
+    def __init__(self, config: ModelConfig, source_tokens: int, target_tokens: int, word_dropout: float = 0.0) -> None:
         super().__init__()
         size, is_rnn = config.embedding_size, config.type == "rnn"
         # A tied matrix is stored once, under the first of the names that share it.
-        self.target_embedding = _embedding(target_pieces, size)
-        self.source_embedding = None if config.tie_embeddings == "all" else _embedding(source_pieces, size)
-        self.untied_output = _embedding(target_pieces, size) if config.tie_embeddings == "none" else None
-        self.output_bias = nn.Parameter(torch.zeros(target_pieces))
+        self.target_embedding = _embedding(target_tokens, size)
+        self.source_embedding = None if config.tie_embeddings == "all" else _embedding(source_tokens, size)
+        self.untied_output = _embedding(target_tokens, size) if config.tie_embeddings == "none" else None
+        self.output_bias = nn.Parameter(torch.zeros(target_tokens))
         self.word_dropout, self.dropout = nn.Dropout(word_dropout), nn.Dropout(config.dropout)
         self.encoder = Encoder(config) if is_rnn else TransformerEncoder(config)
         decoder = DECODERS[config.attention.type](config) if is_rnn else TransformerDecoder(config)
@@ -38,19 +38,19 @@ class Seq2Seq(nn.Module):
     def start(self, source: Tensor) -> DecoderState:
         return self.decoder.start(self.encode(source))
 
-    def step(self, pieces: Tensor, state: DecoderState) -> tuple[Tensor, DecoderState]:
+    def step(self, tokens: Tensor, state: DecoderState) -> tuple[Tensor, DecoderState]:
         """The last piece of each of K hypotheses [B, K] gives features [B, K, D], and the next state."""
-        decoded, state = self.decoder.step(self.dropout(self.embed(pieces, self.target_embedding)), state)
+        decoded, state = self.decoder.step(self.dropout(self.embed(tokens, self.target_embedding)), state)
         return decoded.features, state
 
     def encode(self, source: Tensor) -> tuple[Tensor, ...]:
         table = self.target_embedding if self.source_embedding is None else self.source_embedding
         return self.encoder(self.dropout(self.embed(source, table)), source != PAD)
 
-    def embed(self, pieces: Tensor, table: Tensor) -> Tensor:
+    def embed(self, tokens: Tensor, table: Tensor) -> Tensor:
         # A table small enough to serve as the output layer is too faint as an input, hence √D.
-        scale = self.word_dropout(table.new_full((*pieces.shape, 1), table.size(1) ** 0.5))
-        return nn.functional.embedding(pieces, table) * scale
+        scale = self.word_dropout(table.new_full((*tokens.shape, 1), table.size(1) ** 0.5))
+        return nn.functional.embedding(tokens, table) * scale
 
     def logits(self, features: Tensor) -> Tensor:
         return nn.functional.linear(features, self.output_weight, self.output_bias)
@@ -63,5 +63,5 @@ class Seq2Seq(nn.Module):
         return sum(parameter.numel() for parameter in self.parameters())
 
 
-def _embedding(pieces: int, size: int) -> nn.Parameter:
-    return nn.Parameter(torch.empty(pieces, size).normal_(std=size**-0.5))
+def _embedding(tokens: int, size: int) -> nn.Parameter:
+    return nn.Parameter(torch.empty(tokens, size).normal_(std=size**-0.5))

@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from nmt.search.guide import Guide
-from nmt.search.quota import Quota
+from nmt.search.constraints import Constraints
+from nmt.search.memory_bias import MemoryBias
 from nmt.symbols import END, SLOTS, START
 
 _NEVER = -np.inf
@@ -18,7 +18,7 @@ _SPARE_FOR_GUIDE = 10
 class Decoding(Protocol):
     """A model at work on one batch. It starts with one hypothesis per sentence."""
 
-    def step(self, pieces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def step(self, tokens: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Each hypothesis's last piece [B, K] gives the log-probabilities and ids [B, K, C] of what may follow.
 
         The end symbol comes first, then the `count` likeliest other pieces.
@@ -32,22 +32,26 @@ class Decoding(Protocol):
 
 
 class Hypothesis(NamedTuple):
-    pieces: list[int]  # without the end symbol
+    tokens: list[int]  # without the end symbol
     log_prob: float
     score: float
     """What it is ranked by: the log-probability, less the prices of quota and guide, under the length penalty."""
 
 
 @dataclass(frozen=True)
-class Search:
+class BeamSearch:
     beam_size: int
     nbest: int = 1
     length_penalty: float = 1.0
-    blank_pieces: Sequence[int] = ()
+    blank_tokens: Sequence[int] = ()
     """Pieces that print as white space. No translation consists of these alone."""
 
     def run(
-        self, decoding: Decoding, max_lengths: np.ndarray, quota: Quota | None = None, guide: Guide | None = None
+        self,
+        decoding: Decoding,
+        max_lengths: np.ndarray,
+        constraints: Constraints | None = None,
+        memory_bias: MemoryBias | None = None,
     ) -> list[list[Hypothesis]]:
         """The `nbest` translations of each sentence, best first. max_lengths [B] count the end symbol."""
         batch, beam = len(max_lengths), self.beam_size
@@ -58,11 +62,11 @@ class Search:
 
         while len(sentences):
             length, rows = alive.shape[2], np.arange(len(sentences))[:, None]  # of a hypothesis that ends now
-            steps, following = decoding.step(alive[:, :, -1], beam + self._spare(length, quota, guide))
+            steps, following = decoding.step(alive[:, :, -1], beam + self._spare(length, constraints, memory_bias))
             totals = steps + merits[:, :, None]
             is_long = max_lengths < 2 * length
-            totals -= sum(each.prices(alive, following, is_long) for each in (guide, quota) if each)
-            totals[forbidden_pieces(following, alive, max_lengths == length, self.blank_pieces)] = _NEVER
+            totals -= sum(each.penalties(alive, following, is_long) for each in (memory_bias, constraints) if each)
+            totals[forbidden_tokens(following, alive, max_lengths == length, self.blank_tokens)] = _NEVER
 
             # An end counts if it is among the K best candidates. The K best of the others go on.
             ended = np.where(totals[:, :, 0] >= _kth_best(totals, beam), totals[:, :, 0], _NEVER)
@@ -77,16 +81,19 @@ class Search:
             going = np.flatnonzero(~self._is_done(finished, sentences, merits[:, 0], length, max_lengths))
             if len(going) < len(sentences):
                 decoding.keep(going)
-                quota, guide = quota and quota.keep(going), guide and guide.keep(going)
+                constraints, memory_bias = (
+                    constraints and constraints.keep(going),
+                    memory_bias and memory_bias.keep(going),
+                )
                 sentences, max_lengths, alive = sentences[going], max_lengths[going], alive[going]
                 merits, log_probs, parents = merits[going], log_probs[going], parents[going]
             decoding.reorder(parents)
         return finished.best
 
-    def _spare(self, length: int, quota: Quota | None, guide: Guide | None) -> int:
+    def _spare(self, length: int, constraints: Constraints | None, memory_bias: MemoryBias | None) -> int:
         """Pieces to ask for beyond the beam, since some may be forbidden or priced."""
-        at_start = (len(self.blank_pieces) + len(SLOTS) * bool(quota)) * (length <= 2)
-        return at_start + bool(quota) + _SPARE_FOR_GUIDE * bool(guide)
+        at_start = (len(self.blank_tokens) + len(SLOTS) * bool(constraints)) * (length <= 2)
+        return at_start + bool(constraints) + _SPARE_FOR_GUIDE * bool(memory_bias)
 
     def _is_done(
         self, finished: "_Finished", sentences: np.ndarray, best_alive: np.ndarray, length: int, max_lengths: np.ndarray
@@ -99,8 +106,8 @@ class Search:
         return hopeless | (behind & (finished.counts[sentences] >= self.beam_size)) | (max_lengths == length)
 
 
-def forbidden_pieces(
-    following: np.ndarray, alive: np.ndarray, must_end: np.ndarray, blank_pieces: Sequence[int]
+def forbidden_tokens(
+    following: np.ndarray, alive: np.ndarray, must_end: np.ndarray, blank_tokens: Sequence[int]
 ) -> np.ndarray:
     """Which pieces [B, K, C] would make a hypothesis blank, or longer than it may be."""
     ends = following == END
@@ -108,7 +115,7 @@ def forbidden_pieces(
     if alive.shape[2] == 1:
         return forbidden | ends
     if alive.shape[2] == 2:  # a word may start with a blank piece, but text has to follow
-        is_blank, stays_blank = (np.isin(each, blank_pieces) for each in (alive[:, :, 1:], following))
+        is_blank, stays_blank = (np.isin(each, blank_tokens) for each in (alive[:, :, 1:], following))
         return forbidden | (is_blank & (ends | stays_blank))
     return forbidden
 

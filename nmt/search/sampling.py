@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nmt.search.beam import Decoding, Hypothesis, forbidden_pieces
-from nmt.search.quota import Quota
+from nmt.search.beam import Decoding, Hypothesis, forbidden_tokens
+from nmt.search.constraints import Constraints
 from nmt.symbols import END, SLOTS, START
 
 
@@ -17,10 +17,10 @@ class Sampler:
     top_k: int
     """How many of the likeliest pieces may be drawn."""
     length_penalty: float = 1.0
-    blank_pieces: Sequence[int] = ()
+    blank_tokens: Sequence[int] = ()
 
     def run(
-        self, decoding: Decoding, max_lengths: np.ndarray, seeds: np.ndarray, quota: Quota | None = None
+        self, decoding: Decoding, max_lengths: np.ndarray, seeds: np.ndarray, constraints: Constraints | None = None
     ) -> list[list[Hypothesis]]:
         """Each sentence's draws, best first. They follow from its own seed, whatever its batch."""
         randoms = [np.random.default_rng(seed) for seed in seeds]
@@ -32,22 +32,26 @@ class Sampler:
 
         while len(sentences):
             length = alive.shape[2]
-            steps, following = decoding.step(alive[:, :, -1], self.top_k + len(self.blank_pieces) + len(SLOTS) + 1)
-            merits = steps - (quota.prices(alive, following, max_lengths < 2 * length) if quota else 0)
-            merits[forbidden_pieces(following, alive, max_lengths == length, self.blank_pieces)] = -np.inf
+            steps, following = decoding.step(alive[:, :, -1], self.top_k + len(self.blank_tokens) + len(SLOTS) + 1)
+            merits = steps - (constraints.penalties(alive, following, max_lengths < 2 * length) if constraints else 0)
+            merits[forbidden_tokens(following, alive, max_lengths == length, self.blank_tokens)] = -np.inf
             points = np.array([randoms[each].random(self.draws) for each in sentences])
             chosen = self._drawn(merits, points)[:, :, None]
-            pieces = np.take_along_axis(following, chosen, 2)
+            tokens = np.take_along_axis(following, chosen, 2)
             log_probs += np.take_along_axis(steps, chosen, 2)[:, :, 0]
 
-            for row, draw in np.argwhere((pieces[:, :, 0] == END) & ~has_ended).tolist():
+            for row, draw in np.argwhere((tokens[:, :, 0] == END) & ~has_ended).tolist():
                 log_prob, has_ended[row, draw] = float(log_probs[row, draw]), True
                 score = log_prob / length**self.length_penalty
                 found[sentences[row]].append(Hypothesis(alive[row, draw, 1:].tolist(), log_prob, score))
-            alive = np.concatenate([alive, pieces], axis=2)
+            alive = np.concatenate([alive, tokens], axis=2)
             if len(going := np.flatnonzero(~has_ended.all(1))) < len(sentences):
                 decoding.keep(going)
-                quota, sentences, max_lengths = quota and quota.keep(going), sentences[going], max_lengths[going]
+                constraints, sentences, max_lengths = (
+                    constraints and constraints.keep(going),
+                    sentences[going],
+                    max_lengths[going],
+                )
                 alive, log_probs, has_ended = alive[going], log_probs[going], has_ended[going]
         return [sorted(each, key=lambda hypothesis: -hypothesis.score) for each in found]
 

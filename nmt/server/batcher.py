@@ -8,7 +8,7 @@ from typing import NamedTuple
 from nmt.translator import Translation, Translator
 
 
-class Search(NamedTuple):
+class SearchOptions(NamedTuple):
     """What the lines of one batch must share."""
 
     translator: Translator
@@ -17,7 +17,7 @@ class Search(NamedTuple):
 
 
 class _Job(NamedTuple):
-    search: Search
+    search: SearchOptions
     lines: list[str]
     answer: "Future[list[list[Translation]]]"
 
@@ -27,7 +27,7 @@ class Batcher:
         self._waiting: SimpleQueue[_Job] = SimpleQueue()
         self._worker = ThreadPoolExecutor(1, "nmt-batcher")
 
-    def translate(self, search: Search, lines: list[str]) -> list[list[Translation]]:
+    def translate(self, search: SearchOptions, lines: list[str]) -> list[list[Translation]]:
         """Blocks until the lines are translated. Any thread may call it."""
         self._waiting.put(job := _Job(search, lines, Future()))
         self._worker.submit(self._take_all)

@@ -10,8 +10,8 @@ from nmt.documents.html import translate_html
 from nmt.documents.translating import translate_units
 from nmt.documents.unit import Unit
 from nmt.languages import base_code
-from nmt.server.batcher import Batcher, Search
-from nmt.stages.spacing import outer_space
+from nmt.server.batcher import Batcher, SearchOptions
+from nmt.stages.segmentation import outer_space
 from nmt.stages.stage import Match, Segment
 from nmt.symbols import MATCH
 from nmt.text.files import TextFile
@@ -27,13 +27,15 @@ _LEAST_SIMILARITY = 0.5
 def plain_texts(batcher: Batcher, translator: Translator, texts: Sequence[str], alternatives: int) -> list[list[str]]:
     """Each text's translation, and then its alternatives. Line ends and indentation stay as they are."""
     pieces = [_lines_and_ends(translator, text) for text in texts]
-    found = iter(batcher.translate(Search(translator, 1 + alternatives), [line for own in pieces for line in own[::2]]))
+    found = iter(
+        batcher.translate(SearchOptions(translator, 1 + alternatives), [line for own in pieces for line in own[::2]])
+    )
     return [_versions(own, list(islice(found, len(own[::2])))) for own in pieces]
 
 
 def html_text(batcher: Batcher, translator: Translator, text: str) -> str:
     def best(lines: list[str]) -> list[Translation]:
-        return [each[0] for each in batcher.translate(Search(translator), lines)]
+        return [each[0] for each in batcher.translate(SearchOptions(translator), lines)]
 
     def written(units: Sequence[Unit]) -> list[str | None]:
         return [text for text, _ in translate_units(units, best)]
@@ -46,7 +48,7 @@ def explained(
 ) -> dict[str, Any]:
     """The translation, with all that is known about each of its lines. Stored pairs need `shows_memory`."""
     pieces = _lines_and_ends(translator, text)
-    found = batcher.translate(Search(translator, 1 + alternatives, is_rated=True), pieces[::2])
+    found = batcher.translate(SearchOptions(translator, 1 + alternatives, is_rated=True), pieces[::2])
     lines = [(line, own) for line, own in zip(pieces[::2], found, strict=True) if line.strip()]
     return {
         "translatedText": _versions(pieces, found)[0],

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nmt.stages.confidence import DOUBT_PER_WARNING
 from nmt.stages.glossary import Glossary
 from nmt.stages.memory_index import MemoryIndex
-from nmt.stages.spacing import outer_space
+from nmt.stages.quality import DOUBT_PER_WARNING
+from nmt.stages.segmentation import outer_space
 from nmt.stages.stage import Draft, Match, Passage, Segment, answered, changed
 from nmt.text.lines import tidy
 
@@ -31,7 +31,7 @@ class StoredMemory(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Memory:
+class TranslationMemory:
     layers: Sequence[MemoryIndex]
     """A later one wins."""
     glossary: Glossary | None = None

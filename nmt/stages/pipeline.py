@@ -6,22 +6,18 @@ from copy import copy
 from nmt.config.schema import Config
 from nmt.errors import UserError
 from nmt.folder.manifest import Direction
-from nmt.folder.model import HABITS, MEMORY, ModelFolder
+from nmt.folder.model import MEMORY, STATISTICS, ModelFolder
 from nmt.languages import base_code
-from nmt.stages.checks import Checks
-from nmt.stages.confidence import Confidence
-from nmt.stages.cutting import Cutting, LengthLimit
 from nmt.stages.glossary import Glossary
-from nmt.stages.memory import Memory, StoredMemory
+from nmt.stages.memory import StoredMemory, TranslationMemory
 from nmt.stages.memory_index import MemoryIndex
-from nmt.stages.protection.casing import Casing
-from nmt.stages.protection.habits import Habits
-from nmt.stages.protection.marking import Marker
-from nmt.stages.protection.ornaments import keep_ornaments
+from nmt.stages.protection.formatting import Casing, keep_inline_formatting
+from nmt.stages.protection.marking import SpanFinder
 from nmt.stages.protection.slots import slot_match, slot_pair
 from nmt.stages.protection.spans import Spans
-from nmt.stages.sentences import Sentences, copy_wordless
-from nmt.stages.spacing import keep_outer_space
+from nmt.stages.protection.statistics import CorpusStatistics
+from nmt.stages.quality import Checks, Confidence
+from nmt.stages.segmentation import Cutting, LengthLimit, Sentences, copy_wordless, keep_outer_space
 from nmt.stages.stage import Match, Passage, Segment, Stage, through
 from nmt.tokenizer import Tokenizer
 
@@ -30,20 +26,20 @@ _LONGEST_WHOLE = 4096  # pieces. Even `never` cuts a longer line, whose search w
 _UNSPACED_LANGUAGES = ("zh", "yue", "ja")
 
 
-def taught_pair(marker: Marker | None, source: str, target: str, match: Match | None) -> tuple[Segment, str]:
+def network_pair(span_finder: SpanFinder | None, source: str, target: str, match: Match | None) -> tuple[Segment, str]:
     """A clean pair as the network learns it, and as `score` measures it."""
     match = match and Segment(source, (match,)).match
-    if not marker:
+    if not span_finder:
         return Segment(source, (match,) if match else ()), target
-    slotted, target, symbols = slot_pair(marker, source, target)
-    match = match and slot_match(marker, match, slotted, symbols)
+    slotted, target, symbols = slot_pair(span_finder, source, target)
+    match = match and slot_match(span_finder, match, slotted, symbols)
     matches = (match,) if match else ()
     labels = tuple(source[span.start : span.end] for span in symbols)
     return Segment(slotted, matches, labels=labels, target_labels=tuple(span.text for span in symbols)), target
 
 
-def load_habits(folder: ModelFolder, direction: Direction) -> Habits:
-    return folder.read(direction.own(HABITS), Habits.from_stored)
+def load_statistics(folder: ModelFolder, direction: Direction) -> CorpusStatistics:
+    return folder.read(direction.own(STATISTICS), CorpusStatistics.from_stored)
 
 
 def load_memory(folder: ModelFolder, direction: Direction) -> StoredMemory | None:
@@ -70,7 +66,9 @@ class Pipeline:
                 "Train it again, or give whole sentences with --memory."
             )
         self._stored, self._glossary = load_memory(folder, direction), glossary
-        self.marker = Marker(load_habits(folder, direction), tokenizer, glossary) if config.text.protect else None
+        self.span_finder = (
+            SpanFinder(load_statistics(folder, direction), tokenizer, glossary) if config.text.protect else None
+        )
         self._adapts = "matches" in direction.stages
         self._limit, self._split = LengthLimit(tokenizer, direction.longest_source), split or config.text.split
         self._use_memories([*(self._stored or ()), *memories])
@@ -84,13 +82,13 @@ class Pipeline:
         return pipeline
 
     def _use_memories(self, layers: Sequence[MemoryIndex]) -> None:
-        self.memory = Memory(layers, self._glossary) if layers else None
+        self.memory = TranslationMemory(layers, self._glossary) if layers else None
         self._stages = self._in_order(self._limit, self._split, self._glossary)
         # With matches, rating also gives warnings.
         self._unrated_stages = [each for each in self._stages if self._adapts or not isinstance(each, Confidence)]
 
     def _in_order(self, limit: LengthLimit, split: str, glossary: Glossary | None) -> list[Stage]:
-        direction, memory, marker = self.direction, self.memory, self.marker
+        direction, memory, span_finder = self.direction, self.memory, self.span_finder
         source_lang, target_lang = map(base_code, direction.languages)
         space = "" if target_lang in _UNSPACED_LANGUAGES else " "
         look_up: list[Stage | None] = [
@@ -100,16 +98,18 @@ class Pipeline:
         stages: list[Stage | None] = [
             *look_up,
             keep_outer_space if "spacing" in direction.stages else None,
-            Sentences(split, source_lang, limit, space, keeps_tags=bool(marker)),
+            Sentences(split, source_lang, limit, space, keeps_tags=bool(span_finder)),
             *look_up,
             copy_wordless if "wordless" in direction.stages else None,
             Confidence(
-                marker.habits.lexicon if marker else None, bool(memory) and self._adapts, direction.character_ratio
+                span_finder.statistics.lexicon if span_finder else None,
+                bool(memory) and self._adapts,
+                direction.character_ratio,
             ),
             None if "unchecked" in direction.stages else Checks(direction.character_ratio),
-            keep_ornaments if marker else None,
-            Casing(marker.habits, target_lang, glossary) if marker else None,
-            Spans(marker) if marker else None,
+            keep_inline_formatting if span_finder else None,
+            Casing(span_finder.statistics, target_lang, glossary) if span_finder else None,
+            Spans(span_finder) if span_finder else None,
             Cutting(limit if split != "never" else LengthLimit(limit.tokenizer, _LONGEST_WHOLE), space),
         ]
         return [stage for stage in stages if stage]
@@ -120,4 +120,4 @@ class Pipeline:
     def pair(self, source: str, target: str) -> tuple[Segment, str]:
         """Both sides as the network reads them."""
         match = self.memory.nearest(source, other_than_itself=True) if self.memory and self._adapts else None
-        return taught_pair(self.marker, source, target, match)
+        return network_pair(self.span_finder, source, target, match)

@@ -17,7 +17,7 @@ class Match(NamedTuple):
     source: str
     target: str
     similarity: float
-    trusts: tuple[float, ...] = ()
+    match_weights: tuple[float, ...] = ()
     """From 0 to 1, for each character of the target: how well its word suits the text at hand."""
 
 

@@ -14,7 +14,7 @@ from nmt.config.loading import load_settings
 from nmt.config.schema import Config
 from nmt.config.yaml_text import parse_yaml
 from nmt.errors import UserError
-from nmt.folder.origin import Origin
+from nmt.folder.warm_start import WarmStart
 from nmt.log import log
 from nmt.text.files import user_path
 from nmt.training.plug_in_trial import try_score
@@ -54,7 +54,7 @@ def plan_sweep(config: Path, overrides: Settings, vary: Sequence[str], seeds: in
         values = {key: _text(value) for key, value in chosen.items()}
         if any(values == other.values for other in combinations):
             continue  # leaving keys out has made two the same
-        resolved = Origin(given).config_for()
+        resolved = WarmStart(given).config_for()
         try_score(resolved.model)
         name = _own_name({key: text for key, text in values.items() if not _is_decoding(key)}, names)
         trained = {key: value for key, value in given.items() if not _is_decoding(key)}

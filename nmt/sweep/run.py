@@ -8,9 +8,9 @@ from nmt.atomic import write_whole
 from nmt.backends.pytorch.weights import load_model
 from nmt.config.keys import Settings
 from nmt.config.resolving import applicable_settings
-from nmt.folder.origin import Origin
 from nmt.folder.prepared import HELD_OUT_SPLITS, input_paths
 from nmt.folder.run import RunFolder
+from nmt.folder.warm_start import WarmStart
 from nmt.log import log
 from nmt.plots.comparison import Panel, draw_comparison
 from nmt.plots.figure import save_figure
@@ -34,7 +34,7 @@ class Measured:
 
 
 def data_files(sweep: Sweep) -> set[Path]:
-    return {path for each in sweep.combinations for path in input_paths(Origin(each.given).config_for().data)}
+    return {path for each in sweep.combinations for path in input_paths(WarmStart(each.given).config_for().data)}
 
 
 def run_sweep(sweep: Sweep, device: str) -> str:
@@ -70,7 +70,7 @@ def _measure(folder: RunFolder, given: Settings, tested: list[str], device: str)
     """With the decoding of `given`. `tested` is the test set's translation with the run's own."""
     config = folder.config()
     direction = folder.directions(config)[0]
-    decoding = Origin(given | {"training.metric": config.training.metric}).config_for().decoding
+    decoding = WarmStart(given | {"training.metric": config.training.metric}).config_for().decoding
     translator = Translator.load(
         folder.path, device, source_lang=direction.source_lang, target_lang=direction.target_lang
     ).without_held_out()

@@ -17,7 +17,7 @@ from nmt.folder.manifest import Direction
 from nmt.folder.prepared import MONOLINGUAL
 from nmt.folder.run import BACK_TRANSLATED, RunFolder
 from nmt.log import log, progress_bar
-from nmt.stages.pipeline import Pipeline, taught_pair
+from nmt.stages.pipeline import Pipeline, network_pair
 from nmt.text.lines import tidy
 from nmt.translator import Translator
 
@@ -86,10 +86,10 @@ class BackTranslation:
         return True
 
     def _taught(self, direction: Direction) -> Iterator[tuple[str, str]]:
-        marker = self._pipeline(direction).marker
+        span_finder = self._pipeline(direction).span_finder
         for line in self._file(direction).read_bytes().decode(errors="replace").split("\n")[:-1]:
             source, _, target = line.partition("\t")
-            segment, target = taught_pair(marker, source, target, None)
+            segment, target = network_pair(span_finder, source, target, None)
             yield segment.network_text, target
 
     def _pipeline(self, direction: Direction) -> Pipeline:

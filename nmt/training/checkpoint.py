@@ -10,7 +10,7 @@ from nmt.backends.pytorch.weights import as_arrays, as_tensors
 from nmt.errors import RunError, UserError
 from nmt.folder.tensors import read_tensors, write_tensors
 from nmt.training.progress import Progress
-from nmt.training.spelling import SpellingAdamW
+from nmt.training.shared_spelling import SpellingAdamW
 from nmt.training.update import Updater
 
 _RENAMED = {"best_bleu": "best_merit"}

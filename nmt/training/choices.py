@@ -1,6 +1,6 @@
 """Says in the log which defaults the corpus has moved, and why."""
 
-from nmt.config.defaults import Workload
+from nmt.config.defaults import CorpusProfile
 from nmt.config.keys import Settings, all_settings, show
 from nmt.config.schema import Config
 from nmt.log import log
@@ -20,9 +20,9 @@ _REASONS = {
 }
 
 
-def explain_choices(given: Settings, config: Config, workload: Workload, has_own_tokenizer: bool) -> None:
+def explain_choices(given: Settings, config: Config, profile: CorpusProfile, has_own_tokenizer: bool) -> None:
     settings = all_settings(config)
-    if has_own_tokenizer and {workload.source_kind, workload.target_kind} != {"text"}:
+    if has_own_tokenizer and {profile.source_kind, profile.target_kind} != {"text"}:
         unsaid = {
             "tokenizer.type": not config.tokenizer.shared,
             "tokenizer.split_hangul": not config.tokenizer.split_hangul,
@@ -33,7 +33,7 @@ def explain_choices(given: Settings, config: Config, workload: Workload, has_own
         is_turned = config.data.directions == "both" or config.data.monolingual
         kinds = _KINDS | ({"words": "single words or symbols"} if is_turned else {})
         log.info(
-            f"The sources are {kinds[workload.source_kind]}, and the targets are {kinds[workload.target_kind]}"
+            f"The sources are {kinds[profile.source_kind]}, and the targets are {kinds[profile.target_kind]}"
             + f", so these were chosen: {', '.join(chosen)}" * bool(chosen)
         )
     if has_own_tokenizer and "training.metric" not in given and (reason := _REASONS.get(config.training.metric)):

@@ -24,7 +24,7 @@ _LOST_PEER = re.compile("(?i)connection (closed|reset)|broken pipe|remote proces
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     rank: int = 0
     size: int = 1
     messages: Any = None
@@ -33,7 +33,7 @@ class Team:
     """A gloo group that waits for as long as the leader's work takes."""
 
     @property
-    def is_leader(self) -> bool:
+    def is_main(self) -> bool:
         """The leader alone writes files and logs."""
         return self.rank == 0
 
@@ -51,12 +51,12 @@ class Team:
             dist.all_gather_object(values, value, group=self.messages)
         return values
 
-    def from_leader(self, work: Callable[[], T]) -> T:
+    def on_main(self, work: Callable[[], T]) -> T:
         """Runs `work` on the leader while the others wait. All get its result, or its error."""
         if self.size == 1:
             return work()
         outcome: list[Any] = [None]
-        if self.is_leader:
+        if self.is_main:
             try:
                 outcome = [work()]
             except (UserError, RunError) as error:
@@ -78,11 +78,11 @@ def refuse_shared_gpu(device: str) -> None:
 
 
 @contextmanager
-def join_team(device: torch.device) -> Iterator[Team]:
+def join_process_group(device: torch.device) -> Iterator[ProcessGroup]:
     if device.type == "cuda":
         torch.cuda.set_device(device)
     if not is_one_of_several():
-        yield Team()
+        yield ProcessGroup()
         return
     try:
         dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_STEP_TIMEOUT)
@@ -90,7 +90,7 @@ def join_team(device: torch.device) -> Iterator[Team]:
             log.setLevel(logging.ERROR)
         messages = dist.new_group(backend="gloo", timeout=_STEP_TIMEOUT)
         patient = dist.new_group(backend="gloo", timeout=_PREPARATION_TIMEOUT)
-        yield Team(dist.get_rank(), dist.get_world_size(), messages, patient)
+        yield ProcessGroup(dist.get_rank(), dist.get_world_size(), messages, patient)
     except BaseException as error:
         if device.type != "cuda" and dist.is_initialized():  # NCCL would wait for the others, and hide the error
             dist.destroy_process_group()

@@ -13,8 +13,8 @@ from nmt.folder.run import RunFolder
 from nmt.log import log
 from nmt.model.decoder import Query
 from nmt.training.checkpoint import check_finite, save_checkpoint
-from nmt.training.distributed import Team
-from nmt.training.feed import Share
+from nmt.training.distributed import ProcessGroup
+from nmt.training.feed import UpdateBatches
 from nmt.training.progress import Progress
 from nmt.training.report import Report
 from nmt.training.update import Updater
@@ -27,7 +27,7 @@ MAX_SKIPS_IN_A_ROW = 25  # more than loss scaling needs to halve its way down fr
 class Loop:
     config: Config
     folder: RunFolder
-    team: Team
+    process_group: ProcessGroup
     updater: Updater
     validator: Validator
     report: Report
@@ -36,11 +36,11 @@ class Loop:
     """The `time.monotonic` at which the run's clock read zero."""
     learning_rate: float = 0.0
 
-    def run(self, shares: Iterator[Share], stop_requested: Callable[[], bool]) -> None:
+    def run(self, batch_stream: Iterator[UpdateBatches], stop_requested: Callable[[], bool]) -> None:
         progress, config = self.progress, self.config.training
         self.validate_if_due()  # a resumed run may have stopped between its save and its validation
         while not self.is_finished():
-            self.update(shares)
+            self.update(batch_stream)
             must_stop = self.agree_on_time_and_stopping(stop_requested())
             self.report.stepped()
             if progress.step % config.log_every == 0:
@@ -81,7 +81,7 @@ class Loop:
                 return True
             return False
 
-        if self.team.from_leader(is_lost):
+        if self.process_group.on_main(is_lost):
             if self.progress.best_step not in (0, self.progress.step):
                 self.progress.best_step = 0
                 self.validate()
@@ -91,12 +91,12 @@ class Loop:
         out_of_patience = 0 < self.config.training.patience <= self.progress.stale_validations
         return self.progress.step > 0 and (self.progress.schedule_done() >= 1 or out_of_patience)
 
-    def update(self, shares: Iterator[Share]) -> None:
+    def update(self, batch_stream: Iterator[UpdateBatches]) -> None:
         progress, started = self.progress, time.monotonic()
-        share = next(shares)
+        batches = next(batch_stream)
         self.learning_rate = progress.learning_rate(self.config.training)
         try:
-            outcome = self.updater.update(share.work, self.learning_rate)
+            outcome = self.updater.update(batches.micro_batches, self.learning_rate)
         except (MemoryError, RuntimeError) as error:
             if not is_out_of_memory(error):
                 raise
@@ -105,7 +105,7 @@ class Loop:
                 f"{self.config.training.batch_tokens}) and double training.accumulate; the run then resumes."
             ) from error
         progress.step += 1
-        progress.epoch, progress.batch, progress.epoch_batches = share.next_position
+        progress.epoch, progress.batch, progress.epoch_batches = batches.next_position
         progress.skipped += not outcome.applied
         progress.skipped_in_a_row = 0 if outcome.applied else progress.skipped_in_a_row + 1
         if outcome.applied:
@@ -117,8 +117,8 @@ class Loop:
 
     def agree_on_time_and_stopping(self, stop_requested: bool) -> bool:
         """All processes go by the leader's clock, and stop if any one is asked to."""
-        seconds = time.monotonic() - self.clock_start if self.team.is_leader else 0.0
-        self.progress.seconds, requests = self.team.sum([seconds, stop_requested])
+        seconds = time.monotonic() - self.clock_start if self.process_group.is_main else 0.0
+        self.progress.seconds, requests = self.process_group.sum([seconds, stop_requested])
         return requests > 0
 
     def validate_if_due(self) -> None:
@@ -145,7 +145,7 @@ class Loop:
             if not self.progress.best_step:  # until the first validation, the latest weights count as the best
                 self.folder.write_weights(as_arrays(self.updater.model.state_dict()))
 
-        self.team.from_leader(write)
+        self.process_group.on_main(write)
 
     def divergence(self, symptom: str) -> RunError:
         return RunError(

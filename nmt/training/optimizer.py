@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from nmt.config.schema import TrainingConfig
 from nmt.model.seq2seq import Seq2Seq
 from nmt.tokenizer import Tokenizers
-from nmt.training.spelling import SpellingAdamW
+from nmt.training.shared_spelling import SpellingAdamW
 
 _BETAS = (0.9, 0.98)
 

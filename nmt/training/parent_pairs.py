@@ -9,12 +9,12 @@ from random import Random
 from nmt.config.schema import Languages
 from nmt.corpus.cleaning import Cleaner
 from nmt.corpus.pairs import Pair
-from nmt.corpus.survey import HELD_OUT_SPLITS, Survey, TextPair
+from nmt.corpus.splits import HELD_OUT_SPLITS, Corpus, TextPair
 from nmt.folder.manifest import Direction
 from nmt.folder.model import PARENT_PAIRS
-from nmt.folder.origin import Origin
 from nmt.folder.prepared import SAMPLE
 from nmt.folder.run import RunFolder
+from nmt.folder.warm_start import WarmStart
 from nmt.stages.memory_index import MemoryIndex
 from nmt.stages.pipeline import load_memory
 from nmt.text.lines import tidy
@@ -24,7 +24,7 @@ ParentPairs = dict[str, list[TextPair]]
 _MOST_KEPT = 10_000
 
 
-def inherited_pairs(origin: Origin) -> dict[Languages, ParentPairs]:
+def inherited_pairs(origin: WarmStart) -> dict[Languages, ParentPairs]:
     """Collects the parent's pairs for each direction that the run goes on with."""
     parent = origin.parent
     return {languages: _pairs_of(parent, each) for languages, each in origin.continued.items()} if parent else {}
@@ -60,13 +60,13 @@ def kept_parent_pairs(folder: RunFolder, direction: Direction) -> ParentPairs:
     return folder.read(name, as_pairs) if (folder.path / name).exists() else {}
 
 
-def pairs_to_rehearse(survey: Survey, direction: Direction, pairs: list[TextPair]) -> list[TextPair]:
+def pairs_to_rehearse(corpus: Corpus, direction: Direction, pairs: list[TextPair]) -> list[TextPair]:
     """Leaves out the parent's pairs that the run's own data corrects, holds out or would drop."""
     corrected = {source for source, _ in pairs}.intersection(
-        source for source, _ in survey.training_pairs(direction.languages)
+        source for source, _ in corpus.training_pairs(direction.languages)
     )
-    is_held_out = survey.held_out_test(direction.languages, with_given=True)
-    cleaner = Cleaner(survey.data, [], has_directions=False)
+    is_held_out = corpus.held_out_test(direction.languages, with_given=True)
+    cleaner = Cleaner(corpus.data, [], has_directions=False)
     return [
         pair
         for pair in pairs

@@ -10,10 +10,10 @@ import numpy as np
 
 from nmt.config.schema import Config, Languages
 from nmt.corpus.kinds import kinds_of
-from nmt.corpus.survey import Survey, TextPair
+from nmt.corpus.splits import Corpus, TextPair
 from nmt.folder.encoded import encoded_sides, write_encoded
 from nmt.folder.manifest import Direction
-from nmt.folder.model import HABITS, MEMORY, PARENT_PAIRS
+from nmt.folder.model import MEMORY, PARENT_PAIRS, STATISTICS
 from nmt.folder.prepared import (
     MONOLINGUAL,
     SAMPLE,
@@ -28,11 +28,11 @@ from nmt.folder.tensors import write_tensors
 from nmt.log import log
 from nmt.stages.memory import StoredMemory
 from nmt.stages.memory_index import MemoryIndex
-from nmt.stages.pipeline import taught_pair
-from nmt.stages.protection.habits import Habits
-from nmt.stages.protection.learning import learn_habits
-from nmt.stages.protection.marking import Marker
-from nmt.stages.protection.variants import make_variants
+from nmt.stages.pipeline import network_pair
+from nmt.stages.protection.augmentation import make_variants
+from nmt.stages.protection.learning import learn_statistics
+from nmt.stages.protection.marking import SpanFinder
+from nmt.stages.protection.statistics import CorpusStatistics
 from nmt.symbols import MATCH
 from nmt.text.words import has_words
 from nmt.tokenizer import Tokenizers
@@ -50,22 +50,22 @@ class Inherited(NamedTuple):
 
     tokenizers: Tokenizers | None
     may_grow: bool
-    habits: Mapping[Languages, Habits | None]
+    statistics: Mapping[Languages, CorpusStatistics | None]
     memories: Mapping[Languages, StoredMemory | None]
     pairs: Mapping[Languages, ParentPairs]
     is_own: bool = False
 
 
-def prepare(survey: Survey, config: Config, inherited: Inherited, folder: Path) -> Contents:
+def prepare(corpus: Corpus, config: Config, inherited: Inherited, folder: Path) -> Contents:
     """The encoded pairs stand direction by direction, and the variants of all come last."""
-    trained = survey.directions.trained
-    is_sampled = {languages: sample_rows(survey, languages) for languages in trained}
-    samples = {each: list(compress(survey.training_pairs(each), is_sampled[each])) for each in trained}
-    tokenizers = inherited.tokenizers or new_tokenizers(survey, samples, config)
+    trained = corpus.directions.trained
+    is_sampled = {languages: sample_rows(corpus, languages) for languages in trained}
+    samples = {each: list(compress(corpus.training_pairs(each), is_sampled[each])) for each in trained}
+    tokenizers = inherited.tokenizers or new_tokenizers(corpus, samples, config)
     if inherited.may_grow:
-        tokenizers = grown_tokenizers(tokenizers, survey, samples, config)
+        tokenizers = grown_tokenizers(tokenizers, corpus, samples, config)
     elif inherited.tokenizers and not inherited.is_own:
-        check_borrowed(tokenizers, survey, samples)
+        check_borrowed(tokenizers, corpus, samples)
     write_tokenizers(folder, tokenizers)
 
     lessons, blocks, variant_rows = [], list[Block](), list[int]()
@@ -74,14 +74,14 @@ def prepare(survey: Survey, config: Config, inherited: Inherited, folder: Path) 
             source_lang=languages[0],
             target_lang=languages[1],
             number=number,
-            is_offered=languages in survey.directions.offered,
+            is_offered=languages in corpus.directions.offered,
         )
-        lesson = _Lesson(survey, config, direction, tokenizers.into(languages[1]), folder, samples[languages])
+        lesson = _Lesson(corpus, config, direction, tokenizers.into(languages[1]), folder, samples[languages])
         variants = lesson.write(np.flatnonzero(is_sampled[languages]).tolist(), inherited)
         variant_rows += (sum(block.pairs for block in blocks) + row for row in variants)
         blocks += (
             Block(count, config.data.train[entry].weight or 1, number)
-            for entry, count in survey.counts(languages).items()
+            for entry, count in corpus.counts(languages).items()
         )
         if lesson.rehearsed:
             share = min(1, config.training.rehearsal / len(inherited.pairs) / len(lesson.rehearsed))
@@ -95,17 +95,17 @@ def prepare(survey: Survey, config: Config, inherited: Inherited, folder: Path) 
     return Contents(directions, blocks)
 
 
-def sample_rows(survey: Survey, languages: Languages) -> np.ndarray:
+def sample_rows(corpus: Corpus, languages: Languages) -> np.ndarray:
     """Which of a direction's pairs the tokenizer and the stages learn from."""
-    pairs, most = sum(survey.counts(languages).values()), SAMPLE_PAIRS / len(survey.directions.trained)
-    return np.random.default_rng(survey.data.seed).random(pairs, np.float32) < most / pairs
+    pairs, most = sum(corpus.counts(languages).values()), SAMPLE_PAIRS / len(corpus.directions.trained)
+    return np.random.default_rng(corpus.data.seed).random(pairs, np.float32) < most / pairs
 
 
 @dataclass
 class _Lesson:
     """One direction's part of the prepared data."""
 
-    survey: Survey
+    corpus: Corpus
     config: Config
     direction: Direction
     tokenizers: Tokenizers
@@ -116,13 +116,15 @@ class _Lesson:
 
     def write(self, rows: list[int], inherited: Inherited) -> dict[int, TextPair]:
         """All but the variants, which it returns by the rows of their pairs."""
-        direction, survey = self.direction, self.survey
+        direction, corpus = self.direction, self.corpus
         write_pairs(self.folder, SAMPLE, self.sample, direction)
-        if lines := survey.monolingual.get(direction.languages):
+        if lines := corpus.monolingual.get(direction.languages):
             write_lines(self.folder / direction.own(MONOLINGUAL), lines)
         if parent_pairs := inherited.pairs.get(direction.languages):
             self._keep_parent_pairs(parent_pairs)
-        marker, marked, variants = self._write_habits(inherited) if self.config.text.protect else (None, [], {})
+        span_finder, marked, variants = (
+            self._write_statistics(inherited) if self.config.text.protect else (None, [], {})
+        )
         memory = self._write_memory(inherited) if self.config.data.memory and direction.is_offered else None
         adapts = bool(memory) and MATCH in self.tokenizers.source.pieces
         if memory and not adapts:
@@ -131,34 +133,36 @@ class _Lesson:
         known = dict(zip(rows, marked, strict=False))
 
         def taught() -> Iterator[TextPair]:
-            for row, (source, target) in enumerate(chain(survey.training_pairs(direction.languages), self.rehearsed)):
+            for row, (source, target) in enumerate(chain(corpus.training_pairs(direction.languages), self.rehearsed)):
                 match = memory.nearest(source, other_than_itself=True) if memory and adapts else None
                 if row in known and not match:
                     yield known[row]
                 else:
-                    segment, target = taught_pair(marker, source, target, match)
+                    segment, target = network_pair(span_finder, source, target, match)
                     yield segment.network_text, target
 
-        count = sum(survey.counts(direction.languages).values()) + len(self.rehearsed)
+        count = sum(corpus.counts(direction.languages).values()) + len(self.rehearsed)
         write_encoded(taught(), count, self.tokenizers, self.folder)
         return {rows[index]: variant for index, variant in variants.items()}
 
-    def _write_habits(self, inherited: Inherited) -> tuple[Marker, list[TextPair], dict[int, TextPair]]:
+    def _write_statistics(self, inherited: Inherited) -> tuple[SpanFinder, list[TextPair], dict[int, TextPair]]:
         """Also gives the sample with its slots, and its variants."""
-        tokenizer, old = self.tokenizers.source.tagging(""), inherited.habits.get(self.direction.languages)
-        habits = old if old and inherited.is_own else learn_habits(self.sample, tokenizer)
-        habits = old.extended(habits) if old and not inherited.is_own else habits
-        marker = Marker(habits, tokenizer)
-        pairs = [(each.text, target) for each, target in (taught_pair(marker, *pair, None) for pair in self.sample)]
+        tokenizer, old = self.tokenizers.source.tagging(""), inherited.statistics.get(self.direction.languages)
+        statistics = old if old and inherited.is_own else learn_statistics(self.sample, tokenizer)
+        statistics = old.extended(statistics) if old and not inherited.is_own else statistics
+        span_finder = SpanFinder(statistics, tokenizer)
+        pairs = [
+            (each.text, target) for each, target in (network_pair(span_finder, *pair, None) for pair in self.sample)
+        ]
         lexicon, variants = make_variants(pairs, self.config.data.seed)
-        habits = replace(habits, lexicon=habits.lexicon.extended(lexicon))
-        write_tensors(self.folder / self.direction.own(HABITS), *habits.stored())
-        return marker, pairs, variants
+        statistics = replace(statistics, lexicon=statistics.lexicon.extended(lexicon))
+        write_tensors(self.folder / self.direction.own(STATISTICS), *statistics.stored())
+        return span_finder, pairs, variants
 
     def _write_memory(self, inherited: Inherited) -> MemoryIndex:
         """Returns the part that training may see."""
         languages = self.direction.languages
-        memory = build_memory(self.survey, languages, inherited.memories.get(languages))
+        memory = build_memory(self.corpus, languages, inherited.memories.get(languages))
         write_tensors(self.folder / self.direction.own(MEMORY), memory.arrays())
         held_out, trained = (len(part.sizes) for part in memory)
         log.info(f"Memory: {trained + held_out:,} pairs, of which training and scoring leave out {held_out:,}")
@@ -167,7 +171,7 @@ class _Lesson:
     def _keep_parent_pairs(self, pairs: ParentPairs) -> None:
         write_tensors(self.folder / self.direction.own(PARENT_PAIRS), {}, pairs)
         if self.config.training.rehearsal:
-            self.rehearsed = pairs_to_rehearse(self.survey, self.direction, pairs["train"])
+            self.rehearsed = pairs_to_rehearse(self.corpus, self.direction, pairs["train"])
             log.info(
                 f"Each epoch also draws from {len(self.rehearsed):,} of the parent's pairs (`training.rehearsal`)."
             )

@@ -14,13 +14,13 @@ from typing import Any
 import torch
 
 from nmt.backends.pytorch.runtime import Runtime
-from nmt.config.defaults import Workload
+from nmt.config.defaults import CorpusProfile
 from nmt.config.keys import Settings
 from nmt.config.loading import load_settings
 from nmt.config.resolving import resolve
 from nmt.config.schema import Config
 from nmt.errors import UserError
-from nmt.fast.crowding import yielding_when_crowded
+from nmt.fast.cpu.contention import handling_cpu_contention
 from nmt.folder.model import ModelFolder
 from nmt.folder.prepared import Prepared
 from nmt.folder.run import RunFolder
@@ -29,12 +29,12 @@ from nmt.metrics.scorer import TITLES, Scores
 from nmt.model.seq2seq import Seq2Seq
 from nmt.tokenizer import Tokenizers
 from nmt.training.checkpoint import load_checkpoint
-from nmt.training.course import train_to_the_limit, training_set
-from nmt.training.distributed import Team, join_team, refuse_shared_gpu
-from nmt.training.feed import shares
+from nmt.training.cuda_graphs import build_updater
+from nmt.training.distributed import ProcessGroup, join_process_group, refuse_shared_gpu
+from nmt.training.feed import batch_stream
 from nmt.training.loop import Loop
+from nmt.training.phases import train_to_the_limit, training_set
 from nmt.training.progress import Progress
-from nmt.training.replaying import fastest_updater
 from nmt.training.report import Report
 from nmt.training.setup import set_up
 from nmt.training.signals import saying_how_to_resume, stop_requests
@@ -79,38 +79,42 @@ def fit(given: Settings, restart: bool, device: str) -> bool:
     refuse_shared_gpu(device)
     runtime = Runtime.for_training(device, given.get("training.precision", "auto"))
     folder = RunFolder(given["output_dir"])
-    with saying_how_to_resume(), join_team(runtime.device) as team, ExitStack() as claim:
+    with saying_how_to_resume(), join_process_group(runtime.device) as process_group, ExitStack() as claim:
         speed = cache(partial(relative_speed, runtime))
 
-        def on_hardware(workload: Workload) -> Workload:
+        def on_hardware(profile: CorpusProfile) -> CorpusProfile:
             own = speed() if given.get("training.max_minutes") else 1.0
-            return replace(workload, speed=own * team.size, has_gpu=runtime.device.type == "cuda")
+            return replace(profile, speed=own * process_group.size, has_gpu=runtime.device.type == "cuda")
 
         def lead() -> tuple[Config, bool]:
             claim.enter_context(folder.claimed())
             config = set_up(folder, given, restart, on_hardware, partial(_try_step, runtime))
             return config, folder.checkpoint.exists()
 
-        config, resuming = team.from_leader(lead)
+        config, resuming = process_group.on_main(lead)
         if not folder.prepared.path.exists():
-            raise UserError(f"process {team.rank} cannot see {folder.path}. Put output_dir on a shared file system.")
-        _train(config, folder, runtime, team, resuming, started)
-    return team.is_leader
+            raise UserError(
+                f"process {process_group.rank} cannot see {folder.path}. Put output_dir on a shared file system."
+            )
+        _train(config, folder, runtime, process_group, resuming, started)
+    return process_group.is_main
 
 
-def _train(config: Config, folder: RunFolder, runtime: Runtime, team: Team, resuming: bool, started: float) -> None:
+def _train(
+    config: Config, folder: RunFolder, runtime: Runtime, process_group: ProcessGroup, resuming: bool, started: float
+) -> None:
     tokenizers = folder.tokenizers(config)
     model = _first_model(config, tokenizers, resuming).to(runtime.device)
-    updater = fastest_updater(model, tokenizers, config, runtime, team)
+    updater = build_updater(model, tokenizers, config, runtime, process_group)
     progress = (
         load_checkpoint(folder.checkpoint, updater)
         if resuming
         else Progress(awaits_back_translation=bool(config.data.monolingual))
     )
     clock_start = started - progress.seconds
-    validator = Validator(model, tokenizers, config, folder, runtime, team)
+    validator = Validator(model, tokenizers, config, folder, runtime, process_group)
     if not resuming:
-        progress.seconds = team.from_leader(lambda: time.monotonic() - clock_start)
+        progress.seconds = process_group.on_main(lambda: time.monotonic() - clock_start)
         if progress.seconds > 60 * (config.training.max_minutes or math.inf) / 2:
             log.warning(
                 f"preparing took {progress.seconds:.0f} s, so `training.max_minutes` leaves little time to train. "
@@ -118,15 +122,15 @@ def _train(config: Config, folder: RunFolder, runtime: Runtime, team: Team, resu
             )
     progress.aim_at(config.training)
 
-    processes = f", {team.size} processes" if team.size > 1 else ""
+    processes = f", {process_group.size} processes" if process_group.size > 1 else ""
     log.info(f"Model: {_describe(config)}, {model.parameter_count():,} parameters")
-    log.info(f"Device: {runtime}{processes}{', sampled gradient' if updater.samples_gradient else ''}")
+    log.info(f"Device: {updater.describe()}{processes}")
     with (
-        yielding_when_crowded(),
-        stop_requests(in_team=team.size > 1) as stop_requested,
-        Report(folder if team.is_leader else None, progress, config.training) as report,
+        handling_cpu_contention(),
+        stop_requests(in_process_group=process_group.size > 1) as stop_requested,
+        Report(folder if process_group.is_main else None, progress, config.training) as report,
     ):
-        loop = Loop(config, folder, team, updater, validator, report, progress, clock_start)
+        loop = Loop(config, folder, process_group, updater, validator, report, progress, clock_start)
         if resuming:
             loop.restore_best_weights()
         if loop.is_finished() and not progress.awaits_back_translation:
@@ -143,11 +147,13 @@ def _train(config: Config, folder: RunFolder, runtime: Runtime, team: Team, resu
 
 
 def _try_step(runtime: Runtime, config: Config, prepared: Prepared) -> None:
-    tokenizers, alone = prepared.tokenizers(), Team()
+    tokenizers, alone = prepared.tokenizers(), ProcessGroup()
     model = _first_model(config, tokenizers, False).to(runtime.device)
-    updater = fastest_updater(model, tokenizers, config, runtime, alone)
-    share = next(shares(training_set(config, prepared, tokenizers), config.training, alone, runtime.device, 0, 0))
-    updater.update(share.work, config.training.learning_rate)
+    updater = build_updater(model, tokenizers, config, runtime, alone)
+    batches = next(
+        batch_stream(training_set(config, prepared, tokenizers), config.training, alone, runtime.device, 0, 0)
+    )
+    updater.update(batches.micro_batches, config.training.learning_rate)
 
 
 def _first_model(config: Config, tokenizers: Tokenizers, resuming: bool) -> Seq2Seq:

@@ -9,23 +9,23 @@ from pathlib import Path
 
 from nmt.backends.pytorch.weights import load_model
 from nmt.config.continuing import fixed_settings, resumed_config, saved_config
-from nmt.config.defaults import Workload
+from nmt.config.defaults import CorpusProfile
 from nmt.config.keys import Settings
 from nmt.config.resolving import applicable_settings
 from nmt.config.schema import Config, Languages
 from nmt.corpus.directions import Directions
-from nmt.corpus.survey import Survey, surveyed
+from nmt.corpus.splits import Corpus, open_corpus
 from nmt.errors import UserError
 from nmt.folder.manifest import FORMAT_VERSION, Direction, Manifest
 from nmt.folder.model import CHECKPOINT, MEMORY, WEIGHTS
-from nmt.folder.origin import Origin
 from nmt.folder.prepared import Contents, Prepared, corpus_fingerprints, learnt_files
 from nmt.folder.run import RunFolder
 from nmt.folder.tensors import write_tensors
+from nmt.folder.warm_start import WarmStart
 from nmt.log import log
-from nmt.stages.pipeline import load_habits, load_memory
-from nmt.stages.protection.habits import Habits
-from nmt.stages.protection.recounting import counted_habits
+from nmt.stages.pipeline import load_memory, load_statistics
+from nmt.stages.protection.recounting import counted_statistics
+from nmt.stages.protection.statistics import CorpusStatistics
 from nmt.training.choices import explain_choices
 from nmt.training.memory import with_missing_pairs
 from nmt.training.parent_pairs import inherited_pairs, kept_parent_pairs
@@ -34,7 +34,7 @@ from nmt.training.preparation import Inherited, prepare
 
 Trial = Callable[[Config, Prepared], None]
 """Takes one step of a new run, and keeps nothing of it."""
-OnHardware = Callable[[Workload], Workload]
+OnHardware = Callable[[CorpusProfile], CorpusProfile]
 """Adds what the defaults need to know of the device."""
 
 
@@ -53,7 +53,7 @@ def set_up(folder: RunFolder, given: Settings, restart: bool, on_hardware: OnHar
 
 
 def _start(folder: RunFolder, given: Settings, on_hardware: OnHardware, trial: Trial) -> Config:
-    origin = Origin(given)
+    origin = WarmStart(given)
     draft = origin.config_for()
     try_score(draft.model)
     folder.check_back_translations(draft.data)
@@ -62,22 +62,22 @@ def _start(folder: RunFolder, given: Settings, on_hardware: OnHardware, trial: T
         origin.warn_of_lost_directions()
     inherited, fingerprints = _inherited(origin, draft), corpus_fingerprints(draft.data)
 
-    def config_for(workload: Workload) -> Config:
-        return origin.config_for(on_hardware(workload))
+    def config_for(profile: CorpusProfile) -> Config:
+        return origin.config_for(on_hardware(profile))
 
-    def key_for(workload: Workload) -> str:
-        return _prepared_key(config_for(workload), fingerprints, inherited)
+    def key_for(profile: CorpusProfile) -> str:
+        return _prepared_key(config_for(profile), fingerprints, inherited)
 
-    def write(survey: Survey, workload: Workload, place: Path) -> Contents:
-        return prepare(survey, config_for(workload), inherited, place)
+    def write(corpus: Corpus, profile: CorpusProfile, place: Path) -> Contents:
+        return prepare(corpus, config_for(profile), inherited, place)
 
     if is_current := folder.prepared.is_current(key_for):
         log.info("The files and the tokenizer are unchanged, so the prepared data is reused.")
     prepared = folder.prepared
     with nullcontext(prepared) if is_current else prepared.rebuilt(draft, key_for, write, inherited.pairs) as new:
-        workload = new.workload()
-        config = config_for(workload)
-        explain_choices(given, config, workload, has_own_tokenizer=not origin.tokenizers)
+        profile = new.profile()
+        config = config_for(profile)
+        explain_choices(given, config, profile, has_own_tokenizer=not origin.tokenizers)
         if folder.checkpoint.exists() or (folder.path / WEIGHTS).exists():
             trial(config, new)
 
@@ -86,11 +86,11 @@ def _start(folder: RunFolder, given: Settings, on_hardware: OnHardware, trial: T
     folder.take_from_prepared()
     folder.write_config(applicable_settings(config))
     manifest = Manifest(
-        directions=[_with_parents_lengths(each, origin, workload, config) for each in folder.prepared.directions()],
+        directions=[_with_parents_lengths(each, origin, profile, config) for each in folder.prepared.directions()],
         given_keys=sorted(given),
         fixed_settings=fixed_settings(config),
         fingerprints=fingerprints,
-        prepared_key=key_for(workload),
+        prepared_key=key_for(profile),
         digests=folder.digests(learnt_files(folder.path)),
     )
     folder.write_manifest(manifest)
@@ -104,30 +104,30 @@ def _prepared_key(config: Config, fingerprints: dict[str, str], inherited: Inher
         config.tokenizer.model_dump(),
         config.text.model_dump(exclude={"split"}),
         [each.pieces for each in inherited.tokenizers or ()],
-        [each and sorted(each.words) for each in inherited.habits.values()],
+        [each and sorted(each.words) for each in inherited.statistics.values()],
         [zlib.crc32(part.texts.data) for memory in inherited.memories.values() for part in memory or ()],
         [FORMAT_VERSION, config.training.rehearsal, *inherited.pairs.values()],
     ]
     return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()
 
 
-def _inherited(origin: Origin, config: Config) -> Inherited:
-    habits = {languages: _parents_habits(origin, languages) for languages in Directions(config.data).trained}
+def _inherited(origin: WarmStart, config: Config) -> Inherited:
+    statistics = {languages: _parents_statistics(origin, languages) for languages in Directions(config.data).trained}
     memories = {key: load_memory(origin.parent, each) for key, each in origin.continued.items() if origin.parent}
-    return Inherited(origin.tokenizers, origin.may_grow, habits, memories, inherited_pairs(origin))
+    return Inherited(origin.tokenizers, origin.may_grow, statistics, memories, inherited_pairs(origin))
 
 
-def _parents_habits(origin: Origin, languages: Languages) -> Habits | None:
+def _parents_statistics(origin: WarmStart, languages: Languages) -> CorpusStatistics | None:
     if origin.parent and origin.parent_config.text.protect and (direction := origin.parent_direction(languages)):
-        return counted_habits(origin.parent, direction)
+        return counted_statistics(origin.parent, direction)
     return None
 
 
-def _with_parents_lengths(direction: Direction, origin: Origin, workload: Workload, config: Config) -> Direction:
+def _with_parents_lengths(direction: Direction, origin: WarmStart, profile: CorpusProfile, config: Config) -> Direction:
     """A few corrections say less about lengths than the parent's corpus did."""
     if old := origin.parent_direction(direction.languages):
         direction.longest_source = max(direction.longest_source, old.longest_source)
-        if workload.pairs < config.data.min_pairs_to_split:
+        if profile.pairs < config.data.min_pairs_to_split:
             direction.length_ratio = max(direction.length_ratio, old.length_ratio)
             direction.character_ratio = old.character_ratio or direction.character_ratio
     return direction
@@ -160,13 +160,13 @@ def _prepare_again(folder: RunFolder, config: Config, manifest: Manifest) -> Non
     own = Inherited(
         folder.tokenizers(config),
         may_grow=False,
-        habits={key: load_habits(folder, each) for key, each in directions.items() if config.text.protect},
+        statistics={key: load_statistics(folder, each) for key, each in directions.items() if config.text.protect},
         memories={key: load_memory(folder, each) for key, each in directions.items() if config.training.init_from},
         pairs={key: pairs for key, each in directions.items() if (pairs := kept_parent_pairs(folder, each))},
         is_own=True,
     )
     with folder.prepared.rebuilt(
-        config, lambda _: manifest.prepared_key, lambda survey, _, place: prepare(survey, config, own, place), own.pairs
+        config, lambda _: manifest.prepared_key, lambda corpus, _, place: prepare(corpus, config, own, place), own.pairs
     ):
         log.info("The prepared data was missing or damaged, and has been made again.")
 
@@ -175,8 +175,8 @@ def _upgrade(folder: RunFolder, config: Config, manifest: Manifest) -> None:
     """Brings a run of an earlier format to the present one, whose memory also has the pairs that were split off."""
     for direction in folder.directions(config):
         if memory := load_memory(folder, direction):
-            with surveyed(config.data, normalize=config.text.normalize) as survey:
-                memory = with_missing_pairs(memory, survey, direction.languages)
+            with open_corpus(config.data, normalize=config.text.normalize) as corpus:
+                memory = with_missing_pairs(memory, corpus, direction.languages)
             write_tensors(folder.path / direction.own(MEMORY), memory.arrays())
     changes = {"format_version": FORMAT_VERSION, "digests": folder.digests(learnt_files(folder.path))}
     folder.write_manifest(manifest.model_copy(update=changes))

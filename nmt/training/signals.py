@@ -24,14 +24,14 @@ def saying_how_to_resume() -> Iterator[None]:
 
 
 @contextmanager
-def stop_requests(in_team: bool) -> Iterator[Callable[[], bool]]:
+def stop_requests(in_process_group: bool) -> Iterator[Callable[[], bool]]:
     """Yields a function that says whether to stop."""
     received: list[int] = []
     launcher = os.getppid()
 
     def note(number: int, frame: FrameType | None) -> None:
         # A second Ctrl-C does not wait. In a team, torchrun itself repeats the first one.
-        if number == signal.SIGINT and number in received and not in_team:
+        if number == signal.SIGINT and number in received and not in_process_group:
             raise KeyboardInterrupt
         received.append(number)
 
@@ -39,7 +39,7 @@ def stop_requests(in_team: bool) -> Iterator[Callable[[], bool]]:
     previous = {number: signal.signal(number, note) for number in numbers}
     try:
         # A killed torchrun leaves its workers running, with nobody to stop them.
-        yield lambda: bool(received) or (in_team and os.getppid() != launcher)
+        yield lambda: bool(received) or (in_process_group and os.getppid() != launcher)
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)

@@ -26,7 +26,7 @@ def run_test_sets(folder: RunFolder, device: str) -> Tested:
 
     def translate(translator: Translator, sources: Sequence[str]) -> list[str]:
         found.append(translator.translate(sources))
-        folder.write_translations("test", translator._pipeline.direction, found[-1])
+        folder.write_translations("test", translator.direction, found[-1])
         return found[-1]
 
     scores = score_test_sets(folder, translators, config.training.further_metrics, translate)

@@ -16,8 +16,8 @@ from nmt.fast.reused import int16_products
 from nmt.fast.swap import accelerate
 from nmt.model.seq2seq import Seq2Seq
 from nmt.tokenizer import Tokenizers
-from nmt.training.distributed import Team
-from nmt.training.feed import Work
+from nmt.training.distributed import ProcessGroup
+from nmt.training.feed import MicroBatch
 from nmt.training.loss import Objective
 from nmt.training.optimizer import build_optimizers
 
@@ -31,8 +31,10 @@ class Outcome(NamedTuple):
 
 
 class Updater:
-    def __init__(self, model: Seq2Seq, tokenizers: Tokenizers, config: Config, runtime: Runtime, team: Team) -> None:
-        self.model, self.runtime, self.team = accelerate(model), runtime, team
+    def __init__(
+        self, model: Seq2Seq, tokenizers: Tokenizers, config: Config, runtime: Runtime, process_group: ProcessGroup
+    ) -> None:
+        self.model, self.runtime, self.process_group = accelerate(model), runtime, process_group
         self.parameters = list(model.parameters())
         training, self.clip_norm = config.training, config.training.clip_norm
         may_sample = not training.exact_gradient and runtime.precision != "fp16"
@@ -41,7 +43,7 @@ class Updater:
         self.objective: nn.Module = Objective(
             model, training.label_smoothing, training.consistency_weight, self.samples_gradient, score_weight
         )
-        if team.size > 1:
+        if process_group.size > 1:
             self.objective = DistributedDataParallel(self.objective)
         self.optimizers = build_optimizers(model, tokenizers, training, runtime.dtype)
         # CUDA's autocast may run a cuDNN RNN in fp16 even when bf16 was asked for.
@@ -52,12 +54,16 @@ class Updater:
             runtime.device.type, enabled=runtime.precision == "fp16" or cudnn_may_use_fp16
         )
 
-    def update(self, work: Sequence[Work], learning_rate: float) -> Outcome:
-        own_loss, tokens = self.accumulate_gradients(work)
+    def describe(self) -> str:
+        """Says for the log on what, and by which fast paths, an update runs."""
+        return f"{self.runtime}, sampled gradient" if self.samples_gradient else str(self.runtime)
+
+    def update(self, micro_batches: Sequence[MicroBatch], learning_rate: float) -> Outcome:
+        own_loss, tokens = self.accumulate_gradients(micro_batches)
         for optimizer in self.optimizers:
             self.scaler.unscale_(optimizer)
         norm = nn.utils.get_total_norm([each.grad for each in self.parameters if each.grad is not None])
-        (loss,) = self.team.sum([own_loss.item()])  # the first wait for a GPU, so all else is queued before it
+        (loss,) = self.process_group.sum([own_loss.item()])  # the first wait for a GPU, so all else is queued before it
         applied = math.isfinite(loss) and math.isfinite(size := norm.item())
         if applied:
             if 0 < self.clip_norm < size:
@@ -66,23 +72,23 @@ class Updater:
         self.scaler.update()
         return Outcome(loss, tokens, applied)
 
-    def accumulate_gradients(self, work: Sequence[Work]) -> tuple[Tensor, float]:
+    def accumulate_gradients(self, micro_batches: Sequence[MicroBatch]) -> tuple[Tensor, float]:
         """Leaves the gradient of the loss per target token, over all batches of all processes.
 
         Returns this process's loss, and the tokens of all.
         """
         self.model.zero_grad()
-        (tokens,) = self.team.sum([sum(len(each.batch.labels) for each in work if each.counts)])
+        (tokens,) = self.process_group.sum([sum(len(each.batch.labels) for each in micro_batches if each.counts)])
         total = torch.zeros((), device=self.runtime.device)
-        for each in work:
+        for each in micro_batches:
             torch.manual_seed(each.seed)
-            waits = isinstance(self.objective, DistributedDataParallel) and each is not work[-1]
+            waits = isinstance(self.objective, DistributedDataParallel) and each is not micro_batches[-1]
             products = int16_products() if self.runtime.precision == "int16" else nullcontext()
             with self.objective.no_sync() if waits else nullcontext(), products:  # type: ignore[operator]
                 with self.runtime.autocast():
                     loss = self.objective(each.batch.to(self.runtime.device)) * each.counts
                 # DistributedDataParallel averages over processes, where a sum is wanted.
-                self.scaler.scale(loss * self.team.size / tokens).backward()
+                self.scaler.scale(loss * self.process_group.size / tokens).backward()
             total += loss.detach()
             del loss  # its graph holds packed copies of the weights
         return total, tokens

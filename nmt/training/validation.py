@@ -11,9 +11,9 @@ from nmt.folder.run import RunFolder
 from nmt.model.seq2seq import Seq2Seq
 from nmt.stages.pipeline import Pipeline
 from nmt.tokenizer import Tokenizers
-from nmt.training.distributed import Team
+from nmt.training.distributed import ProcessGroup
 from nmt.translator import Translator
-from nmt.translator.batching import force_all
+from nmt.translator.decoding import force_all
 from nmt.translator.evaluation import HeldOutSet
 from nmt.translator.forcing import MAX_SCORED_PIECES
 
@@ -34,10 +34,19 @@ class Validation(NamedTuple):
 
 class Validator:
     def __init__(
-        self, model: Seq2Seq, tokenizers: Tokenizers, config: Config, folder: RunFolder, runtime: Runtime, team: Team
+        self,
+        model: Seq2Seq,
+        tokenizers: Tokenizers,
+        config: Config,
+        folder: RunFolder,
+        runtime: Runtime,
+        process_group: ProcessGroup,
     ) -> None:
-        self.model, self.tokenizers, self.config, self.team = model, tokenizers, config, team
-        self.runtime, self.own_rows = Runtime(runtime.device, "fp32"), slice(team.rank, None, team.size)
+        self.model, self.tokenizers, self.config, self.process_group = model, tokenizers, config, process_group
+        self.runtime, self.own_rows = (
+            Runtime(runtime.device, "fp32"),
+            slice(process_group.rank, None, process_group.size),
+        )
         self.sets: list[tuple[HeldOutSet, Pipeline]] = []
         self.scored: list[list[list[int]]] = [[], []]
         for direction in folder.directions(config):
@@ -57,16 +66,16 @@ class Validator:
     def __call__(self) -> Validation:
         backend = TorchBackend([self.model.eval()], self.runtime)
         log_prob = sum(float(each.sum()) for each in force_all(backend, backend.log_probs, *self.scored))
-        log_prob, tokens = self.team.sum([log_prob, sum(map(len, self.scored[1]))])
+        log_prob, tokens = self.process_group.sum([log_prob, sum(map(len, self.scored[1]))])
         corpora: dict[str, dict[str, float]] = {}
         translations = []
         for valid, pipeline in self.sets:
             translator = Translator(backend, self.tokenizers, self.config, pipeline)
             hypotheses = [""] * len(valid.sources)
             for rank, share in enumerate(
-                self.team.gather(translator.translate(valid.sources[self.own_rows], beam_size=1))
+                self.process_group.gather(translator.translate(valid.sources[self.own_rows], beam_size=1))
             ):
-                hypotheses[rank :: self.team.size] = share
+                hypotheses[rank :: self.process_group.size] = share
             translations.append((valid, hypotheses))
             corpora |= {title: scores.by_metric for title, scores in valid.scores(hypotheses).items()}
         self.model.train()

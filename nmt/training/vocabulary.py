@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from nmt.config.schema import Config, Languages
-from nmt.corpus.survey import Survey, TextPair
+from nmt.corpus.splits import Corpus, TextPair
 from nmt.errors import UserError
 from nmt.log import log
 from nmt.symbols import MATCH, SLOTS, UNKNOWN, tagged_language
@@ -16,23 +16,23 @@ _FEW_LINES = 0.01
 Samples = Mapping[Languages, Sequence[TextPair]]
 
 
-def new_tokenizers(survey: Survey, samples: Samples, config: Config) -> Tokenizers:
+def new_tokenizers(corpus: Corpus, samples: Samples, config: Config) -> Tokenizers:
     reserved = SLOTS + MATCH if config.text.protect else MATCH if config.data.memory else ""
-    return train_tokenizers(_texts(survey, samples), config.tokenizer, reserved, _tags(survey, None))
+    return train_tokenizers(_texts(corpus, samples), config.tokenizer, reserved, _tags(corpus, None))
 
 
-def grown_tokenizers(old: Tokenizers, survey: Survey, samples: Samples, config: Config) -> Tokenizers:
-    return grow_tokenizers(old, _texts(survey, samples), config.tokenizer, _tags(survey, old))
+def grown_tokenizers(old: Tokenizers, corpus: Corpus, samples: Samples, config: Config) -> Tokenizers:
+    return grow_tokenizers(old, _texts(corpus, samples), config.tokenizer, _tags(corpus, old))
 
 
-def check_borrowed(tokenizers: Tokenizers, survey: Survey, samples: Samples) -> None:
+def check_borrowed(tokenizers: Tokenizers, corpus: Corpus, samples: Samples) -> None:
     """Those of `tokenizer.path` stay as they are, so that the two models can form an ensemble."""
-    if lacking := [tag for tag in _tags(survey, None) if tokenizers.source.id_of(tag) is None]:
+    if lacking := [tag for tag in _tags(corpus, None) if tokenizers.source.id_of(tag) is None]:
         raise UserError(
             f"the run has several target languages, and the tokenizer in `tokenizer.path` has no tag {lacking[0]}. "
             "Remove the key."
         )
-    for side, tokenizer, texts in zip(("source", "target"), tokenizers, _texts(survey, samples), strict=True):
+    for side, tokenizer, texts in zip(("source", "target"), tokenizers, _texts(corpus, samples), strict=True):
         share = sum(UNKNOWN in ids for ids in tokenizer.encode(texts)) / len(texts)
         if share > _FEW_LINES:
             examples = " ".join(f"{part:.12}" for part in list(dict.fromkeys(unknown_parts(tokenizer, texts)))[:5])
@@ -42,14 +42,14 @@ def check_borrowed(tokenizers: Tokenizers, survey: Survey, samples: Samples) -> 
             )
 
 
-def _texts(survey: Survey, samples: Samples) -> tuple[list[str], list[str]]:
+def _texts(corpus: Corpus, samples: Samples) -> tuple[list[str], list[str]]:
     """What the network will read, and what it will write."""
     pairs = [pair for sample in samples.values() for pair in sample]
-    alone = [line for lines in survey.monolingual.values() for line in lines[:_MOST_MONOLINGUAL]]
+    alone = [line for lines in corpus.monolingual.values() for line in lines[:_MOST_MONOLINGUAL]]
     return [source for source, _ in pairs] + alone, [target for _, target in pairs] + alone
 
 
-def _tags(survey: Survey, old: Tokenizers | None) -> list[str]:
+def _tags(corpus: Corpus, old: Tokenizers | None) -> list[str]:
     """With one target language the network need not be told it, unless it is used to that."""
-    tags = list(dict.fromkeys(tag_for(target) for _, target in survey.directions.trained))
+    tags = list(dict.fromkeys(tag_for(target) for _, target in corpus.directions.trained))
     return tags if len(tags) > 1 or (old and any(map(tagged_language, old.source.pieces))) else []

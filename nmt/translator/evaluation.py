@@ -12,7 +12,7 @@ from nmt.folder.prepared import SAMPLE
 from nmt.folder.run import RunFolder
 from nmt.metrics.by_length import ByLength, scores_by_length
 from nmt.metrics.scorer import Scorer, Scores
-from nmt.stages.memory import Memory
+from nmt.stages.memory import TranslationMemory
 from nmt.stages.memory_index import MemoryIndex
 from nmt.translator.translator import Translator
 
@@ -102,7 +102,7 @@ def with_baselines(
     if "memory" not in direction.stages and folder.prepared.has(SAMPLE, direction):
         layers.insert(0, MemoryIndex.of(zip(*folder.prepared.held_out(SAMPLE, direction), strict=True)))
     if layers:
-        answers["match"] = [match.target if match else "" for match in map(Memory(layers).nearest, sources)]
+        answers["match"] = [match.target if match else "" for match in map(TranslationMemory(layers).nearest, sources)]
     baselines = {name: scorer.scores(lines) for name, lines in answers.items()}
     groups = scores_by_length(scorer, translations, sources) if by_length else None
     return ModelScores(**vars(scorer.scores(translations)), baselines=baselines, by_length=groups)

@@ -13,7 +13,7 @@ from nmt.symbols import END, SLOTS
 from nmt.text.lines import composed, tidy
 from nmt.tokenizer import Tokenizers
 from nmt.translator.attention_map import AttentionMap, block_diagonal
-from nmt.translator.batching import force_all
+from nmt.translator.decoding import force_all
 from nmt.translator.translation import Translation
 
 MAX_SCORED_PIECES, MAX_MAPPED_PIECES = 4096, 2048

@@ -11,9 +11,9 @@ from nmt.backends.loading import load_backend
 from nmt.backends.protocol import Backend
 from nmt.config.schema import Config
 from nmt.errors import UserError
-from nmt.folder.manifest import pick
+from nmt.folder.manifest import Direction, pick
 from nmt.folder.model import ModelFolder
-from nmt.search.beam import Hypothesis, Search
+from nmt.search.beam import BeamSearch, Hypothesis
 from nmt.search.sampling import Sampler
 from nmt.stages.pipeline import Pipeline
 from nmt.stages.stage import Draft, Passage, Segment
@@ -21,12 +21,18 @@ from nmt.symbols import END, UNKNOWN
 from nmt.text.lines import composed
 from nmt.tokenizer import Tokenizers
 from nmt.translator.attention_map import AttentionMap
-from nmt.translator.batching import sample_all, search_all
+from nmt.translator.decoding import (
+    Sampling,
+    constraints_of,
+    memory_bias_of,
+    sample_all,
+    search_all,
+    seeds_for,
+    strategy_for,
+)
 from nmt.translator.ensemble import check_ensemble
 from nmt.translator.forcing import Forcing, ScoredTarget
 from nmt.translator.resources import read_glossary, read_memory
-from nmt.translator.steering import guide_of, quota_of
-from nmt.translator.strategy import Sampling, seeds_for, strategy_for
 from nmt.translator.translation import Translation
 
 File = str | PathLike[str]
@@ -75,6 +81,11 @@ class Translator:
     def without_held_out(self) -> "Translator":
         """Returns a translator to score with: its memory lacks the pairs split off for validation and test."""
         return Translator(self._backend, self._tokenizers, self._config, self._pipeline.without_held_out())
+
+    @property
+    def direction(self) -> Direction:
+        """Describes the language pair that was loaded."""
+        return self._pipeline.direction
 
     @property
     def source_lang(self) -> str:
@@ -143,7 +154,7 @@ class Translator:
         return self._forcing.attention_maps(self._listed(texts), translations)
 
     def _search(
-        self, parts: Sequence[Segment], strategy: Search | Sampler, batch_size: int, seeds: np.ndarray
+        self, parts: Sequence[Segment], strategy: BeamSearch | Sampler, batch_size: int, seeds: np.ndarray
     ) -> list[list[Draft]]:
         source, target = self._tokenizers
         sources = source.encode([part.network_text for part in parts])
@@ -151,15 +162,15 @@ class Translator:
             [source.count(part.text) if part.match else len(ids) for part, ids in zip(parts, sources, strict=True)]
         )
         max_lengths = (2 * max(1.0, self._pipeline.direction.length_ratio) * lengths).astype(np.int64) + 10
-        quota = quota_of(parts, sources, lengths) if self._config.text.protect else None
+        constraints = constraints_of(parts, sources, lengths) if self._config.text.protect else None
 
         def drafts(part: Segment, ids: list[int], hypotheses: list[Hypothesis]) -> list[Draft]:
             warnings, match = ("unknown",) * (UNKNOWN in ids and not part.match), part.match and part.match.similarity
             return [
                 Draft(
-                    composed(target.decode(each.pieces), self._pipeline.normalize),
+                    composed(target.decode(each.tokens), self._pipeline.normalize),
                     each.log_prob,
-                    tuple(target.pieces[piece] for piece in (*each.pieces, END)),
+                    tuple(target.pieces[piece] for piece in (*each.tokens, END)),
                     warnings,
                     match,
                 )
@@ -167,10 +178,10 @@ class Translator:
             ] or [Draft(part.text, warnings=("copied",))]
 
         if isinstance(strategy, Sampler):
-            found = sample_all(self._backend, sources, strategy, batch_size, max_lengths, seeds, quota)
+            found = sample_all(self._backend, sources, strategy, batch_size, max_lengths, seeds, constraints)
         else:
             found = search_all(
-                self._backend, sources, strategy, batch_size, max_lengths, quota, guide_of(parts, target)
+                self._backend, sources, strategy, batch_size, max_lengths, constraints, memory_bias_of(parts, target)
             )
         return list(map(drafts, parts, sources, found))
 

@@ -80,20 +80,20 @@ class _Decoding:
     def __init__(self, states: Sequence[State]) -> None:
         self.states = states
 
-    def step(self, pieces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def step(self, tokens: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         first, *others = self.states
         asked = min(count + END + 1, first.network.vocabulary)  # any of the special symbols may be among the best
         if first.network.has_output_graph and not others:
-            log_probs, best = first.network.best(first.step(pieces), asked)
+            log_probs, best = first.network.best(first.step(tokens), asked)
         else:
-            log_probs, best = self._best_of_mean(pieces, asked)
+            log_probs, best = self._best_of_mean(tokens, asked)
         is_special = best <= END
         is_special[:, :, 0] = False
         kept = is_special.argsort(kind="stable")[:, :, : asked - END]
         return np.take_along_axis(log_probs, kept, 2), np.take_along_axis(best, kept, 2)
 
-    def _best_of_mean(self, pieces: np.ndarray, count: int) -> list[np.ndarray]:
-        log_probs = _mean_probability([state.log_probs(pieces) for state in self.states])
+    def _best_of_mean(self, tokens: np.ndarray, count: int) -> list[np.ndarray]:
+        log_probs = _mean_probability([state.log_probs(tokens) for state in self.states])
         best = np.argpartition(-log_probs, count - 1)[..., :count]
         best = np.take_along_axis(best, np.take_along_axis(-log_probs, best, 2).argsort(kind="stable"), 2)
         best = np.insert(best, 0, END, axis=2)

@@ -19,9 +19,9 @@ PARTS = ("encoder", "decoder", "output")
 WEIGHTS = "weights.onnx_data"
 """All graphs' arrays, each stored once."""
 
-SOURCE, PIECES, POSITION, COUNT = "source", "pieces", "position", "count"
+SOURCE, TOKENS, POSITION, COUNT = "source", "pieces", "position", "count"
 FEATURES, ATTENTION = "features", "attention"
-LOG_PROBS, BEST_PIECES, BEST_LOG_PROBS = "log_probs", "best_pieces", "best_log_probs"
+LOG_PROBS, BEST_TOKENS, BEST_LOG_PROBS = "log_probs", "best_pieces", "best_log_probs"
 MEMORY, STATE, NEXT = "memory.", "state.", "next."
 
 

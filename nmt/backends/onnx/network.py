@@ -57,7 +57,7 @@ class Network:
 
     def best(self, features: np.ndarray, count: int) -> list[np.ndarray]:
         """Log-probabilities and ids [B, K, 1 + count]: of the end symbol, then of the likeliest of all."""
-        return self._read(features, count, graphs.BEST_LOG_PROBS, graphs.BEST_PIECES)
+        return self._read(features, count, graphs.BEST_LOG_PROBS, graphs.BEST_TOKENS)
 
     def _read(self, features: np.ndarray, count: int, *outputs: str) -> list[np.ndarray]:
         rows, given = features.reshape(-1, features.shape[2]), {graphs.COUNT: np.array(count, np.int64)}
@@ -74,9 +74,9 @@ class State:
         self.network, self._arrays, self._sentences, self._position = network, arrays, sentences, 0
         self._moving = [name for name in arrays if name.startswith(graphs.STATE)]
 
-    def step(self, pieces: np.ndarray, output: str = graphs.FEATURES) -> np.ndarray:
+    def step(self, tokens: np.ndarray, output: str = graphs.FEATURES) -> np.ndarray:
         """Moves on by one piece [B, K]."""
-        given = {graphs.PIECES: pieces, graphs.POSITION: self._position, graphs.COUNT: 1}
+        given = {graphs.TOKENS: tokens, graphs.POSITION: self._position, graphs.COUNT: 1}
         arrays = self._arrays | {name: np.asarray(each, np.int64, order="C") for name, each in given.items()}
         found, *moved = self.network.decoder.run(
             [output, *(graphs.NEXT + name for name in self._moving)],
@@ -86,11 +86,11 @@ class State:
         self._position += 1
         return found
 
-    def log_probs(self, pieces: np.ndarray) -> np.ndarray:
+    def log_probs(self, tokens: np.ndarray) -> np.ndarray:
         """Moves on, and gives [B, K, V]."""
         if self.network.has_output_graph:
-            return self.network.log_probs(self.step(pieces))
-        return self.step(pieces, graphs.LOG_PROBS)
+            return self.network.log_probs(self.step(tokens))
+        return self.step(tokens, graphs.LOG_PROBS)
 
     def reorder(self, parents: np.ndarray) -> None:
         for name in self._moving if len(parents) else ():

@@ -14,7 +14,7 @@ from nmt.backends.pytorch.batch import make_batch
 from nmt.backends.pytorch.runtime import Runtime
 from nmt.backends.pytorch.weights import load_model
 from nmt.fast import int8
-from nmt.fast.best_pieces import best_pieces, best_without_logits
+from nmt.fast.best_tokens import best_tokens, best_without_logits
 from nmt.fast.products import Product, rows_at_a_time, using
 from nmt.fast.reused import PackedProducts
 from nmt.fast.swap import accelerate
@@ -46,8 +46,8 @@ class TorchBackend:
             for model in self.models:
                 features = model(batch.source, batch.previous).features.flatten(0, 1)[batch.real]
                 by_model.append(model.log_probs(features).gather(1, batch.labels[:, None])[:, 0])
-        by_piece = _mean_probability(by_model).cpu().double()
-        return [part.numpy() for part in by_piece.split(list(map(len, targets)))]
+        by_token = _mean_probability(by_model).cpu().double()
+        return [part.numpy() for part in by_token.split(list(map(len, targets)))]
 
     def attention(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
         batch = make_batch(joined(sources), joined(targets)).to(self.runtime.device)
@@ -78,21 +78,21 @@ class _Decoding:
         with backend.inferring():
             self.states = [model.start(source) for model in self.models]
 
-    def step(self, pieces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def step(self, tokens: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         with self.backend.inferring():
-            last, features = self.backend.tensor(pieces), []
+            last, features = self.backend.tensor(tokens), []
             for index, model in enumerate(self.models):
                 own, self.states[index] = model.step(last, self.states[index])
                 features.append(own.flatten(0, 1))
             log_probs, following = (each.cpu().numpy() for each in self._best(features, count))
-        return log_probs.reshape(*pieces.shape, -1), following.reshape(*pieces.shape, -1)
+        return log_probs.reshape(*tokens.shape, -1), following.reshape(*tokens.shape, -1)
 
     def _best(self, features: Sequence[Tensor], count: int) -> Iterable[Tensor]:
         first, *others = self.models
         if not others and (best := best_without_logits(self.backend.product, first, features[0], count)):
             return best
         chunks = zip(*(each.split(rows_at_a_time(first.output_weight)) for each in features), strict=True)
-        return map(torch.cat, zip(*(best_pieces(self._logits(chunk), count) for chunk in chunks), strict=True))
+        return map(torch.cat, zip(*(best_tokens(self._logits(chunk), count) for chunk in chunks), strict=True))
 
     def _logits(self, features: Sequence[Tensor]) -> Tensor:
         if len(self.models) == 1:

@@ -5,10 +5,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from nmt.stages.protection.habits import Facts, Habits, case_key, repeated_words, word_classes
 from nmt.stages.protection.lexicon import Lexicon
 from nmt.stages.protection.marking import LONGEST_UNIT, span_class
-from nmt.stages.protection.numbers import NumberStyle, digits_of
+from nmt.stages.protection.statistics import (
+    Conventions,
+    CorpusStatistics,
+    NumberStyle,
+    case_key,
+    digits_of,
+    repeated_words,
+    word_classes,
+)
 from nmt.text.spans import find_spans, replace_spans
 from nmt.text.words import WORD, hashed
 from nmt.tokenizer import Tokenizer
@@ -20,7 +27,7 @@ _MOSTLY_COPIED = 0.55
 _PRIOR_WORDS = 4  # how many words' worth of evidence the wider class counts for in a narrower one
 
 
-def learn_habits(pairs: Sequence[tuple[str, str]], tokenizer: Tokenizer) -> Habits:
+def learn_statistics(pairs: Sequence[tuple[str, str]], tokenizer: Tokenizer) -> CorpusStatistics:
     """All but the lexicon, which is learnt from pairs that these habits have marked."""
     openers: Counter[str] = Counter()
     inner: Counter[str] = Counter()  # only inside a sentence does a capital say something about the word
@@ -41,8 +48,8 @@ def learn_habits(pairs: Sequence[tuple[str, str]], tokenizer: Tokenizer) -> Habi
         [source[0] for source, _ in pairs if source[0].lower() != source[0].upper()],
     )
     suffixes = Counter(word[-1] for word in inner if len(word) > 4 and word[:-1] in inner)
-    translated_kinds, numbers = _span_habits(pairs)
-    facts = Facts(
+    translated_kinds, numbers = _span_statistics(pairs)
+    conventions = Conventions(
         usual=_usual_forms(inner),
         often_capitals=sorted(
             case_key(word) for word, count in counts.items() if word.isupper() and count >= _FREQUENT_WORD
@@ -57,8 +64,10 @@ def learn_habits(pairs: Sequence[tuple[str, str]], tokenizer: Tokenizer) -> Habi
         numbers=numbers,
     )
     nothing = Lexicon(np.zeros(0, np.uint64), np.zeros(0, np.float16))
-    names = _names(counts, copied, facts.copy_rates)
-    return Habits(facts, frozenset(map(hashed, counts)), frozenset(map(hashed, names)), nothing, repeated_words(pairs))
+    names = _names(counts, copied, conventions.copy_rates)
+    return CorpusStatistics(
+        conventions, frozenset(map(hashed, counts)), frozenset(map(hashed, names)), nothing, repeated_words(pairs)
+    )
 
 
 def _has(text: str, word: str) -> bool:
@@ -99,7 +108,7 @@ def _copy_rates(rare: list[str], copied: Counter[str], tokenizer: Tokenizer) -> 
     return rates
 
 
-def _span_habits(pairs: Sequence[tuple[str, str]]) -> tuple[list[str], NumberStyle]:
+def _span_statistics(pairs: Sequence[tuple[str, str]]) -> tuple[list[str], NumberStyle]:
     seen: dict[str, set[str]] = defaultdict(set)  # distinct ones, so that one odd span cannot speak for its kind
     kept: dict[str, set[str]] = defaultdict(set)
     numbers = []

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import regex
 
 from nmt.stages.glossary import Glossary
-from nmt.stages.protection.habits import Habits, word_classes
+from nmt.stages.protection.statistics import CorpusStatistics, word_classes
 from nmt.symbols import MATCH, SLOTS
 from nmt.text.spans import Span, find_spans, is_bare_opening, replace_spans, tag_mates, tag_name
 from nmt.text.words import WORD, hashed
@@ -45,11 +45,13 @@ def _times_to_learn(character: str) -> int:
     )
 
 
-class Marker:
-    def __init__(self, habits: Habits, tokenizer: Tokenizer, glossary: Glossary | None = None) -> None:
-        self.habits, self.tokenizer, self.glossary = habits, tokenizer, glossary
+class SpanFinder:
+    def __init__(self, statistics: CorpusStatistics, tokenizer: Tokenizer, glossary: Glossary | None = None) -> None:
+        self.statistics, self.tokenizer, self.glossary = statistics, tokenizer, glossary
         common = [
-            character for character, count in habits.facts.characters.items() if count >= _times_to_learn(character)
+            character
+            for character, count in statistics.conventions.characters.items()
+            if count >= _times_to_learn(character)
         ]
         known = "".join(map(regex.escape, sorted({*common, " ", _HIDDEN} - {*SLOTS, MATCH})))
         self._unseen = regex.compile(f"[^{known}]")
@@ -65,17 +67,17 @@ class Marker:
         return _merged(sorted(found), text)
 
     def _by_form(self, text: str, paired_tags: frozenset[str]) -> Iterator[Span]:
-        spans, facts = find_spans(text), self.habits.facts
+        spans, conventions = find_spans(text), self.statistics.conventions
         mates = tag_mates(spans) if spans else {}
         for span in spans:
             if span_class(span) == "bracketed" and (span in mates or tag_name(span.text)[0] in paired_tags):
                 yield span
-            elif span_class(span) in facts.translated_kinds:
+            elif span_class(span) in conventions.translated_kinds:
                 continue
             elif span_class(span) == "bracketed":
                 yield span._replace(kind="code")
             elif span.kind == "number" and not self._is_version(text, span):
-                yield span._replace(text=facts.numbers.write(span.text))
+                yield span._replace(text=conventions.numbers.write(span.text))
             else:
                 yield span
 
@@ -84,7 +86,7 @@ class Marker:
         before = _WORD_BEFORE.match(text, 0, number.start) if _VERSION.fullmatch(number.text) else None
         if not before or _VERSION_WORD.fullmatch(before[1]):
             return bool(before)
-        return not before[1].islower() and (before.start() > 0 or not self.habits.knows(before[1].lower()))
+        return not before[1].islower() and (before.start() > 0 or not self.statistics.knows(before[1].lower()))
 
     def _with_terms(self, text: str, spans: list[Span]) -> list[Span]:
         """A term may hold a number or a code, as `Node.js` does, but may not be part of one."""
@@ -99,37 +101,37 @@ class Marker:
         return sorted(kept)
 
     def _names(self, text: str) -> Iterator[Span]:
-        habits, end = self.habits, 0
+        statistics, end = self.statistics, 0
         hashes = list(map(hashed, WORD.findall(text)))
-        if habits.words.issuperset(hashes) and habits.names.isdisjoint(hashes) and _HIDDEN not in text:
+        if statistics.words.issuperset(hashes) and statistics.names.isdisjoint(hashes) and _HIDDEN not in text:
             return
         for compound in _COMPOUND.finditer(text):
             words = list(WORD.finditer(text, *compound.span()))
             names = {word.start() for word in words if self._is_name(word[0], text, word.start())}
             goes_on = 0 < end == compound.start() - 1 and text[end] == " "
             for word in words if names or goes_on else ():  # such as parts of Jean-Luc, O'Connell and Mary Brown
-                is_part = word[0].istitle() and (len(word[0]) == 1 or habits.knows(word[0].lower()))
+                is_part = word[0].istitle() and (len(word[0]) == 1 or statistics.knows(word[0].lower()))
                 if word.start() in names or is_part:
                     has_stop = goes_on and len(word[0]) == 1 and text.startswith(". ", word.end())  # an initial
                     yield Span(word.start(), word.end() + has_stop, "name", word[0] + "." * has_stop)
                     end = (word.end() + has_stop) * word[0].istitle()
 
     def _is_name(self, word: str, text: str, start: int) -> bool:
-        habits = self.habits
+        statistics = self.statistics
         before = text[max(0, start - 2) : start]
         touches = before.endswith((_HIDDEN, f"{_HIDDEN}°"))
-        if hashed(word) in habits.names or (touches and len(word) == 1):
+        if hashed(word) in statistics.names or (touches and len(word) == 1):
             return True
-        if habits.knows(word):
+        if statistics.knows(word):
             return False
         if touches or (before == f"{_HIDDEN} " and len(word) <= LONGEST_UNIT) or self._unseen.search(word):
             return True  # such as the unit in 5km
         if word.istitle() and _STARTS_SENTENCE.match(text, max(0, start - 20), start) and _HIDDEN not in before:
             lower = word.lower()
-            if habits.knows(lower) or habits.knows(lower.removesuffix(habits.facts.suffix)):
+            if statistics.knows(lower) or statistics.knows(lower.removesuffix(statistics.conventions.suffix)):
                 return False
         wide, narrow = word_classes(word, self.tokenizer.count(word) - 1)
-        rates = habits.facts.copy_rates
+        rates = statistics.conventions.copy_rates
         return rates.get(narrow, rates.get(wide, float(word != word.lower()))) >= _LEAST_COPY_RATE
 
     def _signs(self, text: str) -> Iterator[Span]:

@@ -5,19 +5,19 @@ from dataclasses import replace
 from nmt.folder.manifest import Direction
 from nmt.folder.prepared import SAMPLE
 from nmt.folder.run import RunFolder
-from nmt.stages.pipeline import load_habits
-from nmt.stages.protection.habits import Habits, repeated_words
+from nmt.stages.pipeline import load_statistics
+from nmt.stages.protection.statistics import CorpusStatistics, repeated_words
 from nmt.text.words import TOKEN, hashed, stem_hash
 
 
-def counted_habits(folder: RunFolder, direction: Direction) -> Habits:
+def counted_statistics(folder: RunFolder, direction: Direction) -> CorpusStatistics:
     """Loads a model's habits, with their repeated words.
 
     Where the training pairs are gone, only the words of the vocabulary count, which it shows to anyone as it is.
     """
-    habits = load_habits(folder, direction)
-    if habits.repeated is not None:
-        return habits
+    statistics = load_statistics(folder, direction)
+    if statistics.repeated is not None:
+        return statistics
     config, repeated = folder.config(), set[int]()
     has_sample = folder.prepared.has(SAMPLE, direction)
     if has_sample:
@@ -25,4 +25,4 @@ def counted_habits(folder: RunFolder, direction: Direction) -> Habits:
     if config.training.init_from or not has_sample:
         words = TOKEN.findall(" ".join(piece for side in folder.tokenizers(config) for piece in side.pieces))
         repeated |= {*map(hashed, words), *map(stem_hash, words)}
-    return replace(habits, repeated=frozenset(repeated))
+    return replace(statistics, repeated=frozenset(repeated))

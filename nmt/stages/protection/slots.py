@@ -5,7 +5,7 @@ from itertools import cycle
 
 import regex
 
-from nmt.stages.protection.marking import Marker
+from nmt.stages.protection.marking import SpanFinder
 from nmt.stages.stage import Match
 from nmt.symbols import MATCH, SLOTS
 from nmt.text.spans import Span, find_spans, is_bare_opening, is_break, replace_spans, tag_mates
@@ -41,21 +41,21 @@ def with_slots(text: str, spans: Sequence[Span], symbols: dict[Span, str]) -> tu
     return plain.rstrip(), tags
 
 
-def slot_pair(marker: Marker, source: str, target: str) -> tuple[str, str, dict[Span, str]]:
+def slot_pair(span_finder: SpanFinder, source: str, target: str) -> tuple[str, str, dict[Span, str]]:
     """A pair as the network learns it. A span that the translation does not copy stays text."""
-    spans = marker.spans(source)
+    spans = span_finder.spans(source)
     target_spans, places = _located(spans, target)
     symbols = symbols_for([span for span in spans if span in places])
     in_target = {places[span]: symbol for span, symbol in symbols.items()}
     return with_slots(source, spans, symbols)[0], with_slots(target, target_spans, in_target)[0], symbols
 
 
-def slot_match(marker: Marker, match: Match, text: str, symbols: dict[Span, str]) -> Match | None:
+def slot_match(span_finder: SpanFinder, match: Match, text: str, symbols: dict[Span, str]) -> Match | None:
     """Gives a match the slots of the text that it serves, or None if its translation might be filled wrongly.
 
     If the words are the same, each span takes the slot in its place. Else an equal span's, or the next of its kind.
     """
-    spans = marker.spans(match.source)
+    spans = span_finder.spans(match.source)
     target_spans, places = _located(spans, match.target)
     free, own = dict(symbols), dict(zip(places, symbols.values(), strict=False))
     has_same_words = with_slots(match.source, spans, own)[0] == text

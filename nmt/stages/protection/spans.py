@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import regex
 
-from nmt.stages.protection.marking import Marker
+from nmt.stages.protection.marking import SpanFinder
+from nmt.stages.protection.match_weights import with_match_weights
 from nmt.stages.protection.placing import Placer
 from nmt.stages.protection.slots import SLOT, filled, must_keep_order, slot_match, symbols_for, with_slots
-from nmt.stages.protection.trust import with_trusts
 from nmt.stages.stage import Draft, Passage, Segment, answered, changed
 from nmt.symbols import MATCH, SLOTS
 from nmt.text.spans import Span, find_spans, is_bare_opening, replace_spans
@@ -17,11 +17,11 @@ from nmt.text.words import has_words, would_join
 
 @dataclass(frozen=True)
 class Spans:
-    marker: Marker
+    span_finder: SpanFinder
 
     def __call__(self, segment: Segment) -> Passage:
         whole = segment.text
-        spans = self.marker.spans(whole, segment.paired_tags)
+        spans = self.span_finder.spans(whole, segment.paired_tags)
         if spans and not has_words(replace_spans(whole, spans, lambda _: "")):
             is_guess = any(span.kind == "name" for span in spans)  # a lone unseen word may as well be a label
             return answered(Draft(replace_spans(whole, spans, lambda span: span.text), warnings=("copied",) * is_guess))
@@ -31,9 +31,9 @@ class Spans:
         ]
         symbols = symbols_for(spans)
         text, tags = with_slots(whole[start:end], spans, symbols)
-        lexicon = self.marker.habits.lexicon
-        slotted = (slot_match(self.marker, each, text, symbols) for each in segment.matches)
-        matches = tuple(with_trusts(match, text, lexicon) for match in slotted if match)
+        lexicon = self.span_finder.statistics.lexicon
+        slotted = (slot_match(self.span_finder, each, text, symbols) for each in segment.matches)
+        matches = tuple(with_match_weights(match, text, lexicon) for match in slotted if match)
 
         def finish(draft: Draft) -> Draft:
             draft = self._restored(draft, text, symbols, tags)
@@ -50,7 +50,7 @@ class Spans:
         return changed(replace(marked, target_labels=tuple(span.text for span in symbols)), finish)
 
     def _restored(self, draft: Draft, source: str, symbols: dict[Span, str], tags: list[tuple[int, str]]) -> Draft:
-        lexicon, warnings = self.marker.habits.lexicon, []
+        lexicon, warnings = self.span_finder.statistics.lexicon, []
         text = _without_inventions(draft.text, source, symbols)
         if not symbols and not tags and text == draft.text:
             return draft

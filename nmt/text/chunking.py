@@ -1,0 +1,42 @@
+"""Groups lines as they arrive, so that a file is batched and a typed line is answered at once."""
+
+from collections.abc import Iterable, Iterator
+from queue import Empty, Queue
+from threading import Thread
+
+_PAUSE_SECONDS = 0.02
+
+
+def chunks_of_lines(lines: Iterable[str], max_lines: int, max_characters: int = 1 << 21) -> Iterator[list[str]]:
+    """Lists of consecutive lines. A list ends when it is full or the input pauses."""
+    queue: Queue[str | Exception | None] = Queue(maxsize=256)
+
+    def feed() -> None:
+        try:
+            for line in lines:
+                queue.put(line)
+            queue.put(None)
+        except Exception as error:  # raised again below, in the reader's thread
+            queue.put(error)
+
+    Thread(target=feed, daemon=True).start()
+    burst: list[str] = []
+    characters = 0
+    while True:
+        try:
+            item = queue.get(timeout=_PAUSE_SECONDS if burst else None)
+        except Empty:
+            pass
+        else:
+            if not isinstance(item, str):
+                break
+            burst.append(item)
+            characters += len(item)
+            if len(burst) < max_lines and characters < max_characters:
+                continue
+        yield burst
+        burst, characters = [], 0
+    if burst:
+        yield burst
+    if item is not None:
+        raise item

@@ -1,0 +1,124 @@
+"""gettext's catalogues as corpora and as documents: plural forms, flags, and all that `msgfmt` takes."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import polib
+import pytest
+
+from nmt import UserError
+from nmt.config.schema import DataConfig
+from nmt.corpus.entries import read_entry, read_named
+from nmt.text.files import TextFile
+from tests.documents.test_documents import HEADER, translated
+from tests.support import write
+
+ARABIC = "nplurals=6; plural=n==0 ? 0 : n==1 ? 1 : n==2 ? 2 : n%100>=3 && n%100<=10 ? 3 : n%100>=11 ? 4 : 5;"
+RUSSIAN = "nplurals=3; plural=n%10==1 && n%100!=11 ? 0 : n%10>=2 && n%10<=4 && (n%100<10 || n%100>=20) ? 1 : 2;"
+SLOVENIAN = "nplurals=4; plural=n%100==1 ? 1 : n%100==2 ? 2 : n%100==3 || n%100==4 ? 3 : 0;"
+DOGS = 'msgid "%d dog"\nmsgid_plural "%d dogs"\n'
+
+
+def header(language, plural_forms=""):
+    fields = f"Language: {language}\\nContent-Type: text/plain; charset=UTF-8\\n"
+    return f'msgid ""\nmsgstr "{fields}"\n' + (f'"Plural-Forms: {plural_forms}\\n"\n' if plural_forms else "")
+
+
+def forms(*texts):
+    return "".join(f'msgstr[{index}] "{text}"\n' for index, text in enumerate(texts))
+
+
+def units(name, content, language="de"):
+    data = DataConfig(source_lang="en", target_lang=language, train=[str(write(name, content))])
+    return [pair for reading in read_entry(data.train[0], data) for pair in reading.units]
+
+
+def pairs(name, content, language="de"):
+    return [pair[:2] for pair in units(name, content, language) if not pair.left_out]
+
+
+@pytest.mark.parametrize(
+    ("language", "plural_forms", "count", "singular", "plural"),
+    [
+        ("ar", ARABIC, 6, 1, 3),
+        ("ar", "", 6, 1, 3),
+        ("ar", "nplurals=INTEGER; plural=EXPRESSION;", 6, 1, 3),
+        ("ar", "", 2, 0, 1),
+        ("ru", RUSSIAN, 3, 0, 1),
+        ("sl", SLOVENIAN, 4, 1, 3),
+        ("de", "nplurals=2; plural=n == 1;", 2, 1, 0),
+        ("de", "nplurals=2; plural=n / 0;", 2, 0, 1),
+        ("ja", "nplurals=1; plural=0;", 1, 0, 0),
+        ("ja", "nplurals=1; plural=n != 1;", 1, 0, 0),
+    ],
+)
+def test_the_formula_picks_the_singular_and_the_plural(language, plural_forms, count, singular, plural):
+    text = header(language, plural_forms) + DOGS + forms(*(f"form {index}" for index in range(count)))
+    expected = [("%d dog", f"form {singular}"), ("%d dogs", f"form {plural}")]
+    assert pairs("a.po", text, language) == pairs("a.mo", polib.pofile(text).to_binary(), language) == expected
+
+
+def test_an_arabic_document_gets_the_singular_in_form_1():
+    found = translated("a.po", header("ar", ARABIC) + DOGS + forms("", ""), languages=("en", "ar"))
+    assert found.endswith(forms("%d Hunde", "%d Hund", *["%d Hunde"] * 4))
+
+
+def test_forms_go_by_their_index():
+    swapped = HEADER + DOGS + 'msgstr[1] "{1}"\nmsgstr[0] "{0}"\n'
+    assert pairs("a.po", swapped.format("one", "many")) == [("%d dog", "one"), ("%d dogs", "many")]
+    assert translated("a.po", swapped.format("", "")).endswith(DOGS + forms("%d Hund", "%d Hunde"))
+    assert translated("a.po", swapped.format("", "many")).endswith(DOGS + forms("%d Hund", "many"))
+    assert translated("a.po", HEADER + DOGS + 'msgstr[1] "many"\n').endswith(DOGS + forms("%d Hund", "many"))
+
+
+def test_a_form_that_is_there_twice_is_refused():
+    with pytest.raises(UserError, match=r"line 7: .* twice"):
+        pairs("a.po", HEADER + DOGS + forms("a") * 2)
+
+
+@pytest.mark.parametrize(
+    "flags", ["#, fuzzy", "#= fuzzy", "#,fuzzy", "#= c-format\n#, fuzzy", "#, no-wrap\n#= a, fuzzy"]
+)
+def test_a_fuzzy_entry_is_counted_and_left_out(flags):
+    text = f'{HEADER}{flags}\nmsgid "dog"\nmsgstr "Katze"\n\n{flags}\n#~ msgid "a"\n#~ msgstr "b"\n\n'
+    found = units("a.po", text + '#= c-format\nmsgid "cat"\nmsgstr "Katze"\n')
+    assert [(pair.source, pair.left_out) for pair in found] == [("dog", "unapproved"), ("cat", "")]
+
+
+def test_a_format_flag_counts_after_an_equals_sign():
+    entry = '#= lisp-format\n{}msgid "dog ~A"\nmsgstr "{}"\n'
+    found = translated(
+        "a.po", HEADER + entry.format("", ""), lambda text: text.replace("~A", "").replace("dog", "Hund")
+    )
+    assert found == HEADER + entry.format("#, fuzzy\n", "Hund ~A")
+
+
+ODD = HEADER + '#note\n#|\nmsgid"a " "dog"\nmsgid_plural "dogs"\nmsgstr [ 0 ] "K\\xc3\\xb6ter" # mine\n'
+ODD = ODD.replace(" # mine", '\nmsgstr[1] "K\\303"\n"\\266tern" # mine')
+
+
+def test_spacing_comments_and_escapes_are_read_as_gettext_reads_them():
+    expected = [("a dog", "Köter"), ("dogs", "Kötern")]
+    assert pairs("a.po", ODD) == expected
+    assert translated("a.po", ODD) == ODD
+    if shutil.which("msgfmt"):
+        subprocess.run(["msgfmt", "a.po", "-o", "a.mo"], check=True)
+        assert pairs("a.mo", Path("a.mo").read_bytes()) == expected
+
+
+@pytest.mark.parametrize(
+    ("tag", "fitting", "other"),
+    [("zh_CN", "zh-Hans", "zh-TW"), ("pt_PT", "pt", "pt-BR"), ("sr@latin", "sr-Latn", "sr-Cyrl")],
+)
+def test_the_language_header_counts_with_its_region_and_script(tag, fitting, other):
+    text = header(tag) + 'msgid "dog"\nmsgstr "pas"\n'
+    for name, content in (("a.po", text), ("a.mo", polib.pofile(text).to_binary())):
+        assert pairs(name, content, fitting) == [("dog", "pas")]
+        with pytest.raises(UserError, match=tag):
+            pairs(name, content, other)
+        with pytest.raises(UserError, match=tag):
+            list(read_named(TextFile(Path(name)), ("en", other), "nfc"))
+    assert translated("a.po", text, languages=("en", fitting)) == text
+    with pytest.raises(UserError, match=tag):
+        translated("a.po", text, languages=("en", other))
