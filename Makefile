@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-oldest lint format bench
+.PHONY: install demo test test-quick test-oldest lint format bench
 
 install: $(INSTALLED)
 
@@ -23,6 +23,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest --quiet --numprocesses 2
+
+test-quick: install
+	$(BIN)/pytest --quiet --numprocesses 2 -m "not slow and not gpu"
 
 # Some of the oldest versions were never built for a Python after 3.11.
 test-oldest:
