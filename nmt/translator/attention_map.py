@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import accumulate
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import regex
 
+from nmt.errors import UserError
 from nmt.symbols import END, MATCH, NAMES, tagged_language
 from nmt.tokenizer import WORD_START
 
@@ -21,6 +24,8 @@ class AttentionMap:
     weights: np.ndarray  # [H, T, S]
     texts: tuple[str, str] | None = None
     """The line and its finished translation, whose words the stages may have hidden from the network."""
+    languages: tuple[str, str] = ("?", "?")
+    """The source and the target language, which label the picture's axes."""
 
     def alignment(self) -> list[tuple[int, int]]:
         """(source word, target word), counted from 0: for each target word, the one it attended to most."""
@@ -30,6 +35,22 @@ class AttentionMap:
             return []
         by_word = target.T @ self.weights.mean(0) @ source
         return [(int(by_word[word].argmax()), int(word)) for word in np.flatnonzero(target.any(0))]
+
+    def _repr_png_(self) -> bytes | None:
+        """Returns the heat map that a notebook shows. None makes the notebook show the ordinary text."""
+        if not self.weights.size:
+            return None
+        try:
+            from nmt.plots.attention import draw_attention
+            from nmt.plots.figure import save_figure
+
+            figure = draw_attention(self, *self.languages, per_head=False)
+        except (ImportError, UserError):  # matplotlib is not installed, or the line is too long to draw
+            return None
+        with TemporaryDirectory() as folder:
+            picture = Path(folder, "attention.png")
+            save_figure(figure, picture)
+            return picture.read_bytes()
 
 
 def _membership(pieces: Sequence[str], text: str | None) -> np.ndarray:

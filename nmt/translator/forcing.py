@@ -76,6 +76,7 @@ class Forcing:
                 [piece for part in line for piece in part.shown_pieces],
                 block_diagonal(list(islice(weights, len(line)))),
                 (tidy(text), tidy(given) if isinstance(given, str) else given.text),
+                self.pipeline.direction.languages,
             )
             for text, line, given in zip(texts, lines, translations, strict=True)
         ]
