@@ -1,6 +1,7 @@
-"""Language codes and names as people write them: `de`, `DE-at`, `deu`, `German`, `Deutsch`."""
+"""Interprets language codes and names as people write them: `de`, `DE-at`, `deu`, `German`, `Deutsch`."""
 
 import re
+from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -11,7 +12,7 @@ _SCRIPT_WORDS = {"iqtelif": "Latn", "chs": "Hans", "cht": "Hant"}  # from gettex
 
 
 def base_code(language: str) -> str:
-    """The shortest code, without script or region: `EN-US`, `eng` and `English` all give `en`."""
+    """Returns the shortest code, without script or region: `EN-US`, `eng` and `English` all give `en`."""
     code = re.split(r"[-_@.]", language.strip().lower())[0]
     if len(code) > 3:
         code = _codes_by_english_name().get(code, code)
@@ -19,12 +20,12 @@ def base_code(language: str) -> str:
 
 
 def full_code(language: str) -> str:
-    """The same for all spellings of one variety: `por_BR` gives `pt-br`."""
+    """Returns one spelling for all spellings of a variety: `por_BR` gives `pt-br`."""
     return "-".join([base_code(language), *re.split(r"[-_]", language.strip().lower())[1:]])
 
 
 def same_language(tag: str, language: str) -> bool:
-    """Norwegian without a further name is Bokmål."""
+    """Says whether two tags name one language, in any script or region. Plain Norwegian counts as Bokmål."""
     codes = {base_code(tag), base_code(language)}
     return len(codes) == 1 or codes == {"no", "nb"}
 
@@ -38,38 +39,33 @@ def fit_of(tag: str, language: str) -> int:
     if not language or not same_language(tag, language):
         return 0
     (script, region), (wanted_script, wanted_region) = _script_and_region(tag), _script_and_region(language)
-    is_same_script = (script or _likely_script(tag, region)) == (
-        wanted_script or _likely_script(language, wanted_region)
-    )
-    if (region and wanted_region and region != wanted_region) or (
-        (wanted_script or wanted_region) and not is_same_script and (script or region)
-    ):
+    written_in = script or _likely_script(tag, region)
+    is_same_script = written_in == (wanted_script or _likely_script(language, wanted_region))
+    is_other_region = region and wanted_region and region != wanted_region
+    if is_other_region or (is_variety(tag) and is_variety(language) and not is_same_script):
         return 0
+    # The script counts most, then the region, then the very code.
     return 1 + 4 * is_same_script + 2 * (region == wanted_region) + (base_code(tag) == base_code(language))
 
 
 @lru_cache(maxsize=1024)
 def pick_tags(tags: tuple[str, ...], languages: tuple[str, str]) -> tuple[str | None, str | None]:
-    """The best of these tags for each side. No tag serves both, and one that fits both goes to the closer."""
-    fits = [
-        (fit_of(tag, language), is_variety(language), tag, side)
-        for tag in tags
-        for side, language in enumerate(languages)
-    ]
+    """Returns the best of these tags for each side. No tag serves both, and one that fits both goes to the closer."""
+    fits = [(fit_of(tag, languages[side]), is_variety(languages[side]), tag, side) for tag in tags for side in (0, 1)]
     picked: list[str | None] = [None, None]
-    for fit, _, tag, side in sorted(fits, key=lambda each: each[:2], reverse=True):
+    for fit, _, tag, side in sorted(fits, key=lambda candidate: candidate[:2], reverse=True):
         if fit and picked[side] is None and tag not in picked:
             picked[side] = tag
     return picked[0], picked[1]
 
 
 def is_variety(language: str) -> bool:
-    """Says whether it names a script or a region."""
+    """Says whether a tag names a script or a region."""
     return any(_script_and_region(language))
 
 
 def _script_and_region(tag: str) -> tuple[str | None, str | None]:
-    """Reads them from `sr-Latn-RS`, from gettext's `sr_RS.UTF-8@latin`, or from names: `pt-Brazil`."""
+    """Reads a script and a region from `sr-Latn-RS`, gettext's `sr_RS.UTF-8@latin` or `pt-Brazil`."""
     parts = re.split(r"[-_@]", re.sub(r"\.[^@]*|-x-.*", "", tag.strip().casefold()))[1:4]
     scripts, regions = _scripts_and_regions()
     script = next((scripts[part] for part in parts if part in scripts), None)
@@ -79,7 +75,7 @@ def _script_and_region(tag: str) -> tuple[str | None, str | None]:
 
 @cache
 def _scripts_and_regions() -> tuple[dict[str, str], dict[str, str]]:
-    """Gives their codes by what they are called in English. A script also goes by its code."""
+    """Returns the codes of scripts and of regions by their English names. A script also goes by its code."""
     english = Locale("en")
     scripts = {word.casefold(): code for code, name in english.scripts.items() for word in (code, name)}
     regions = {name.casefold(): code for code, name in english.territories.items()}
@@ -92,25 +88,24 @@ def _likely_script(tag: str, region: str | None) -> str | None:
 
 
 def language_of_file(file: Path | None) -> str | None:
-    """`de` for train.de or train.de.gz."""
+    """Returns the language that a file's suffixes name, such as `de` for train.de or train.de.gz."""
     codes = [suffix[1:] for suffix in file.suffixes] if file else []
     return next((code for code in reversed(codes) if len(code) == 2 and names(code, ())), None)
 
 
 def is_language_name(text: str) -> bool:
+    """Says whether a text is the English name of a language."""
     return text.casefold() in _codes_by_english_name()
 
 
 @cache
 def names(language: str, spoken_in: tuple[str, ...]) -> frozenset[str]:
-    """What English and the languages `spoken_in` call `language`, case-folded."""
-    found = set()
+    """Returns what English and the languages `spoken_in` call `language`, case-folded."""
+    known = set()
     for speaker in ("en", *spoken_in):
-        try:
-            found.add(Locale.parse(base_code(speaker)).languages[base_code(language)].casefold())
-        except (UnknownLocaleError, ValueError, KeyError):
-            continue  # a small or private language has no names on record
-    return frozenset(found)
+        with suppress(UnknownLocaleError, ValueError, KeyError):  # a small or private language has no names on record
+            known.add(Locale.parse(base_code(speaker)).languages[base_code(language)].casefold())
+    return frozenset(known)
 
 
 @cache

@@ -1,1 +1,1 @@
-"""The one way from a file or a pipe to lines of text."""
+"""Reads files and pipes as lines of text, and finds the words, sentences and spans in a line."""

@@ -10,13 +10,14 @@ from nmt.text.lines import tidy
 def aligned(
     files: Sequence[object], lines: Sequence[Iterable[str]], may_end_blank: bool = False
 ) -> Iterator[tuple[str, ...]]:
-    """One tuple of tidy lines per line number. Blank lines keep their place, but those at the very end do not count.
+    """Yields a tuple of tidy lines for each line number, and raises an error if the files' lengths differ.
 
-    With `may_end_blank`, a blank last line may face a line of text, as a system's empty output does.
+    Blank lines keep their place, but those at the very end do not count. With `may_end_blank`, a blank last line may
+    face a line of text, as a system's empty output does.
     """
     blank_rows, has_run_out = 0, False
     counts = [0] * len(files)  # up to each file's last line of text
-    for number, row in enumerate(zip_longest(*(map(tidy, each) for each in lines)), start=1):
+    for number, row in enumerate(zip_longest(*(map(tidy, file_lines) for file_lines in lines)), start=1):
         if not any(row):
             blank_rows += 1
             continue

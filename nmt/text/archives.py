@@ -33,17 +33,18 @@ PACKAGING = re.compile(
     r"|(linguas|potfiles(\.\w+)?|make(file|vars)[\w.]*)$|thumbs\.db$|~\$)|/$",
     re.IGNORECASE,
 )
-"""The names of what comes with the data, in an archive or a folder."""
+"""Matches the names of files that only come with the data, such as a README, in an archive or a folder."""
 
 
 class _Archive(NamedTuple):
     members: dict[str, Any]
     open: Callable[[Any], Any]
-    """Takes one of the values above."""
+    """Opens a member, given its value in `members`."""
 
 
 @contextmanager
 def open_raw(path: Path) -> Iterator[BufferedReader]:
+    """Opens a file as bytes, and explains the failure if that cannot be done."""
     if path.is_dir():
         raise UserError(f"{path} is a folder. Name a file inside it.")
     try:
@@ -57,6 +58,7 @@ def open_raw(path: Path) -> Iterator[BufferedReader]:
 
 
 def check_expansion(name: object, unpacked: int, packed: int) -> None:
+    """Refuses a decompression bomb, given the sizes in bytes after and before unpacking."""
     if unpacked > max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * packed):
         raise UserError(
             f"{name} unpacks to over {MAX_EXPANSION} times its size, which real text does not. "
@@ -65,6 +67,7 @@ def check_expansion(name: object, unpacked: int, packed: int) -> None:
 
 
 def is_packed(path: Path) -> bool:
+    """Says whether a file starts as an archive or a compressed file does."""
     if not path.is_file():
         return False
     with open_raw(path) as raw:
@@ -72,9 +75,8 @@ def is_packed(path: Path) -> bool:
 
 
 def members(path: Path) -> list[str]:
-    """The data files in a zip or a tar, and none for any other kind of file."""
-    archive = _archive(path)
-    if not archive or is_office_file(path):
+    """Returns the names of the data files in a zip or a tar, and none for any other kind of file."""
+    if not (archive := _archive(path)) or is_office_file(path):
         return []
     if names := [name for name in archive.members if not PACKAGING.search(name)]:
         return names
@@ -82,17 +84,19 @@ def members(path: Path) -> list[str]:
 
 
 def all_members(path: Path) -> list[str]:
+    """Returns the names of all files in a zip or a tar, and none for any other kind of file."""
     return list(archive.members) if (archive := _archive(path)) else []
 
 
 def is_office_file(path: Path) -> bool:
-    """Such as xlsx or odt, which are zips too."""
+    """Says whether a file is an office document such as xlsx or odt, which are zips too."""
     archive = _archive(path)
-    return bool(archive and ("[Content_Types].xml" in archive.members or "mimetype" in archive.members))
+    return bool(archive and archive.members.keys() & {"[Content_Types].xml", "mimetype"})
 
 
 def unpacked_chunks(path: Path, member: str | None) -> Iterator[bytes]:
-    with open_raw(path) as raw, explaining_damage(path):
+    """Yields the unpacked bytes of a file or of an archive's member. An only member needs no name."""
+    with open_raw(path) as raw, _explaining_damage(path):
         archive = _archive(path)
         if not archive and member:
             raise UserError(f"{path} is not a zip or a tar, so it has no `member`. Remove that key.")
@@ -100,10 +104,8 @@ def unpacked_chunks(path: Path, member: str | None) -> Iterator[bytes]:
             yield from _decompressed(raw, path)
             return
         if member not in archive.members and (member or len(members(path)) != 1):
-            raise UserError(
-                f"{path} holds {some(members(path))}. "
-                "Unpack the one you want, or in a config pick it with {path: ..., member: NAME}."
-            )
+            remedy = "Unpack the one you want, or in a config pick it with {path: ..., member: NAME}."
+            raise UserError(f"{path} holds {some(members(path))}. {remedy}")
         with archive.open(archive.members[member or members(path)[0]]) as stream:
             size = path.stat().st_size
             yield from _counted(stream.read, path, lambda: size)
@@ -116,6 +118,7 @@ def _decompressed(raw: BufferedReader, path: Path) -> Iterator[bytes]:
             if re.match(signature, raw.peek(16)):
                 read = stack.enter_context(decompress(raw)).read
                 break
+        # A pipe cannot tell how many packed bytes were read.
         yield from _counted(read, path, raw.tell) if raw.seekable() else iter(lambda: read(CHUNK_BYTES), b"")
 
 
@@ -131,17 +134,18 @@ def _archive(path: Path) -> _Archive | None:
     if not is_packed(path):
         return None
     status = path.stat()
-    with explaining_damage(path):
+    with _explaining_damage(path):
         return _opened(path, (status.st_ino, status.st_size, status.st_mtime_ns))
 
 
 @lru_cache(maxsize=4)  # so that an archive of many members is unpacked once, and not once for each
 def _opened(path: Path, version: object) -> _Archive | None:
+    """Opens a zip or a tar. `version` is only there so that the cache misses once the file has changed."""
     with open_raw(path) as raw:
         if re.match(ZIP, raw.peek(4)):
             zipped = zipfile.ZipFile(path)
-            check_expansion(path, sum(each.file_size for each in zipped.infolist()), path.stat().st_size)
-            return _Archive({each.filename: each for each in zipped.infolist()}, zipped.open)
+            check_expansion(path, sum(info.file_size for info in zipped.infolist()), path.stat().st_size)
+            return _Archive({info.filename: info for info in zipped.infolist()}, zipped.open)
         chunks = _decompressed(raw, path)
         if not re.match(TAR, first := next(chunks, b"")):
             return None
@@ -150,13 +154,14 @@ def _opened(path: Path, version: object) -> _Archive | None:
         plain.writelines(chunks)
     plain.seek(0)
     tar = tarfile.TarFile(fileobj=plain)
-    files = {each.name.removeprefix("./"): each for each in tar if each.isreg()}  # nothing is ever extracted
-    check_expansion(path, sum(each.size for each in files.values()), path.stat().st_size)
+    files = {info.name.removeprefix("./"): info for info in tar if info.isreg()}  # nothing is ever extracted
+    check_expansion(path, sum(info.size for info in files.values()), path.stat().st_size)
     return _Archive(files, tar.extractfile)
 
 
 @contextmanager
-def explaining_damage(path: Path) -> Iterator[None]:
+def _explaining_damage(path: Path) -> Iterator[None]:
+    """Turns the errors of the unpacking libraries into one that names the file."""
     damage = (EOFError, zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, lzma.LZMAError, zlib.error, ValueError)
     try:
         yield

@@ -8,7 +8,7 @@ _PAUSE_SECONDS = 0.02
 
 
 def chunks_of_lines(lines: Iterable[str], max_lines: int, max_characters: int = 1 << 21) -> Iterator[list[str]]:
-    """Lists of consecutive lines. A list ends when it is full or the input pauses."""
+    """Yields lists of consecutive lines. A list ends when it is full or the input pauses."""
     queue: Queue[str | Exception | None] = Queue(maxsize=256)
 
     def feed() -> None:
@@ -20,23 +20,23 @@ def chunks_of_lines(lines: Iterable[str], max_lines: int, max_characters: int = 
             queue.put(error)
 
     Thread(target=feed, daemon=True).start()
-    burst: list[str] = []
+    chunk: list[str] = []
     characters = 0
     while True:
         try:
-            item = queue.get(timeout=_PAUSE_SECONDS if burst else None)
+            item = queue.get(timeout=_PAUSE_SECONDS if chunk else None)
         except Empty:
             pass
         else:
             if not isinstance(item, str):
                 break
-            burst.append(item)
+            chunk.append(item)
             characters += len(item)
-            if len(burst) < max_lines and characters < max_characters:
+            if len(chunk) < max_lines and characters < max_characters:
                 continue
-        yield burst
-        burst, characters = [], 0
-    if burst:
-        yield burst
+        yield chunk
+        chunk, characters = [], 0
+    if chunk:
+        yield chunk
     if item is not None:
         raise item

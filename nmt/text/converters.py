@@ -1,4 +1,4 @@
-"""Tells the formats that are not translated as documents, and names a program that converts each."""
+"""Recognises the formats that are not translated as documents, and names a program that converts each."""
 
 import re
 from collections.abc import Sequence
@@ -12,27 +12,19 @@ def _toolkit(to_po: str, back: str) -> str:
     return f"Convert it to PO with Translate Toolkit's `{to_po}`, translate that, and convert back with `{back}`"
 
 
-_PANDOC = "Convert it to HTML with `pandoc`"
+# Translate Toolkit's converters for these are called NAME2po and po2NAME.
+_TOOLKIT_NAMES = {JSON_MESSAGES: "json", "Markdown": "md", "AsciiDoc": "asciidoc", "SubStation Alpha": "sub"}
+_TOOLKIT_NAMES |= {"YAML": "yaml", "TOML": "toml", "INI": "ini", "PHP": "php", "properties": "prop", "ResX": "resx"}
 _ADVICE = {
-    JSON_MESSAGES: _toolkit("json2po", "po2json --fuzzy"),
-    "Markdown": _toolkit("md2po", "po2md --fuzzy"),
-    "AsciiDoc": _toolkit("asciidoc2po", "po2asciidoc --fuzzy"),
-    "SubStation Alpha": _toolkit("sub2po", "po2sub --fuzzy"),
+    **{kind: _toolkit(f"{name}2po", f"po2{name} --fuzzy") for kind, name in _TOOLKIT_NAMES.items()},
+    **dict.fromkeys(("reStructuredText", "LaTeX"), "Convert it to HTML with `pandoc`"),
     "WebVTT": "Copy it to a name that ends in .srt. " + _toolkit("sub2po", "po2sub --fuzzy"),
-    "YAML": _toolkit("yaml2po", "po2yaml --fuzzy"),
-    "TOML": _toolkit("toml2po", "po2toml --fuzzy"),
-    "INI": _toolkit("ini2po", "po2ini --fuzzy"),
-    "PHP": _toolkit("php2po", "po2php --fuzzy"),
-    "properties": _toolkit("prop2po", "po2prop --fuzzy"),
     "Apple strings": _toolkit("prop2po --pot --encoding utf-8 -t FILE FILE", "po2prop --encoding utf-8 --fuzzy"),
-    "ResX": _toolkit("resx2po", "po2resx --fuzzy"),
     "Qt Linguist": _toolkit("ts2po", "po2ts"),
     "Android XML": "Convert it to PO with Translate Toolkit's `android2po`",
     "Fluent": "Convert it to PO with Translate Toolkit's `fluent2po`",
     "desktop": "Convert it to PO with gettext's `xgettext`, translate that, and merge it back with `msgfmt --desktop`",
     "XML": "Export it as XLIFF or PO from the program that wrote it",
-    "reStructuredText": _PANDOC,
-    "LaTeX": _PANDOC,
 }
 UNTRANSLATED_FORMATS = tuple(_ADVICE)
 _COMMENT = re.compile(r"\s*(?:[#;!]|//|/\*|\*|$)")
@@ -56,8 +48,9 @@ def markup_in(lines: Sequence[str]) -> str | None:
     """Names the format that a text's first lines show, of those that have no signature and could pass for prose."""
     lines = [line[:1000] for line in lines]
     content = [line for line in lines if not _COMMENT.match(line)]
-    if found := next((kind for kind, start in _BY_FIRST_LINE.items() if content and re.match(start, content[0])), None):
-        return found
+    for kind, start in _BY_FIRST_LINE.items():
+        if content and re.match(start, content[0]):
+            return kind
     entries = [line for line in content if not _SECTION.match(line)]
     has_sections = bool(content and _SECTION.match(content[0]))
     if has_sections and entries and all(re.match(r"[\w.\[\]@-]+\s*=", line) for line in entries[:3]):
@@ -73,6 +66,7 @@ def markup_in(lines: Sequence[str]) -> str | None:
 
 
 def why_untranslated(name: object, kind: str) -> str:
+    """Returns the message that refuses such a file, and says how to convert it."""
     return (
         f"{name} is {described(kind)}, which is not translated as a document, and line by line its markup would be "
         f"ruined. {_ADVICE[kind]}. --lines reads it as plain lines."

@@ -1,4 +1,4 @@
-"""Says what the name of an encoding means: what it does to a browser, or else what it does to Python."""
+"""Looks up encodings by name: first as a browser understands the name, and then as Python does."""
 
 import codecs
 
@@ -11,17 +11,20 @@ AS_BROWSERS = "nmt-as-browsers"
 
 
 def find_encoding(name: str) -> webencodings.Encoding | None:
-    """Looks a name up. To a browser, `iso-8859-1` is Windows' code page, which has `€`."""
-    own = python_name(name)
-    found = (name.isascii() and webencodings.lookup(name)) or (own and webencodings.lookup(own.replace("_", "-")))
-    if not found or found.name == "replacement":  # which stands for those that browsers have given up
-        return webencodings.Encoding(own, codecs.lookup(own)) if own else None
-    return webencodings.lookup("gb18030") if found.name == "gbk" else found  # the standard gives both one decoder
+    """Returns the encoding of this name, or None. To a browser, `iso-8859-1` is Windows' code page, with `€`."""
+    codec = python_name(name)
+    encoding = (name.isascii() and webencodings.lookup(name)) or (
+        codec and webencodings.lookup(codec.replace("_", "-"))
+    )
+    if not encoding or encoding.name == "replacement":  # which stands for those that browsers have given up
+        return webencodings.Encoding(codec, codecs.lookup(codec)) if codec else None
+    return webencodings.lookup("gb18030") if encoding.name == "gbk" else encoding  # the standard gives both one decoder
 
 
 def encoding_named(name: str) -> webencodings.Encoding:
-    if found := find_encoding(name):
-        return found
+    """Returns the encoding of this name, or raises an error that suggests common ones."""
+    if encoding := find_encoding(name):
+        return encoding
     raise UserError(f"unknown encoding {name!r}. Try utf-8, cp1252, gb18030 or shift_jis.")
 
 
@@ -35,6 +38,7 @@ def python_name(name: str) -> str | None:
 
 
 def _left_out(error: UnicodeError) -> tuple[str, int]:
+    """Decodes the few bytes that browsers take and Python's codecs do not, and raises the error for any other."""
     if isinstance(error, UnicodeDecodeError):
         byte = error.object[error.start]
         if error.encoding == "charmap" and 0x80 <= byte < 0xA0:

@@ -1,4 +1,4 @@
-"""A file to read: where it is, and its bytes."""
+"""Names a file to read, and streams its bytes. Binary formats that are not read are refused by name."""
 
 import os
 import re
@@ -26,13 +26,13 @@ _UNREAD_FORMATS = {
 
 
 def user_path(name: str | os.PathLike[str]) -> Path:
-    """With `~` expanded. In `~x`, where there is no such user, it is part of the name."""
+    """Returns the path with `~` expanded. In `~x`, where there is no such user, the `~` is part of the name."""
     return Path(os.path.expanduser(name))  # noqa: PTH111 (Path would raise)
 
 
 @dataclass(frozen=True)
 class TextFile:
-    """Where some text is, and how it is encoded."""
+    """Says where some text is, in a file or in a member of an archive, and how it is encoded."""
 
     path: Path
     encoding: str | None = None
@@ -43,16 +43,17 @@ class TextFile:
 
     @property
     def name(self) -> str:
-        """Without the suffix of any packing: `pairs.csv` for `pairs.csv.gz`."""
+        """Returns the name without the suffix of any packing: `pairs.csv` for `pairs.csv.gz`."""
         return re.sub(r"(?i)\.(gz|bz2|xz|zip)$", "", self.member or self.path.name)
 
     @property
     def suffix(self) -> str:
+        """Returns the suffix of `name`, in lower case."""
         return PurePosixPath(self.name.lower()).suffix
 
 
 def read_chunks(file: TextFile) -> Iterator[bytes]:
-    """The file's unpacked bytes, each chunk as soon as it is there."""
+    """Returns the file's unpacked bytes in chunks, each as soon as it is there."""
     if is_packed(file.path):
         # A dry run refuses a decompression bomb before any of its millions of lines are parsed.
         for _ in islice(_chunks(file), 2 * ALWAYS_ALLOWED_BYTES // CHUNK_BYTES):
@@ -61,6 +62,7 @@ def read_chunks(file: TextFile) -> Iterator[bytes]:
 
 
 def first_chunk(file: TextFile) -> bytes:
+    """Returns the start of the file's unpacked bytes, from which its format and encoding are told."""
     return next(_chunks(file))
 
 

@@ -33,9 +33,9 @@ _BY_SUFFIX = {
     "desktop": ".desktop",
 }
 MESSAGE_FORMATS = ("YAML", "TOML", "INI", "PHP", "properties", "Apple strings", "Fluent", "desktop")
-"""Those that are keys and their values, with no line of bare prose."""
+"""The formats that hold keys and their values, with no line of bare prose."""
 LIGHT_MARKUP = ("Markdown", "reStructuredText", "LaTeX", "AsciiDoc", *MESSAGE_FORMATS)
-"""Known only by their names, so they may as well hold plain lines."""
+"""The formats that are known only by their suffixes, so that such a file may just as well hold plain lines."""
 CATALOGUE_FORMATS = ("po", "xliff")
 DOCUMENT_FORMATS = (*CATALOGUE_FORMATS, "html", "srt")
 _IN_WORDS = {
@@ -79,17 +79,18 @@ _FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in _BY_SUFFIX.items() for s
 
 
 def only_member(file: TextFile) -> TextFile:
-    """For an archive of one file, that file, whose own name may show its format."""
+    """Returns the one file of an archive, whose own name may show its format. Any other file stays as it is."""
     names = [] if file.member else members(file.path)
     return replace(file, member=names[0]) if len(names) == 1 else file
 
 
 def holds_several(file: TextFile) -> bool:
+    """Says whether this is a folder, or an archive of several files of which none is picked."""
     return file.path.is_dir() or (not file.member and len(members(file.path)) > 1)
 
 
 def detect_format(file: TextFile, languages: Sequence[str] = ()) -> str:
-    """Plain lines and tables are `text`.
+    """Returns the name of a file's format, which is `text` for plain lines and for tables.
 
     A suffix that is one of the languages, as in `train.mo`, names no format.
     """
@@ -104,10 +105,11 @@ def detect_format(file: TextFile, languages: Sequence[str] = ()) -> str:
 
 def format_of_start(start: bytes) -> str:
     """Tells the format by a file's first bytes alone."""
-    if re.match(rb"PAR1\x15", start):
+    if start.startswith(b"PAR1\x15"):
         return "parquet"
     if re.match(rb"\xde\x12\x04\x95|\x95\x04\x12\xde", start):
         return "mo"
+    # Without NUL bytes and a byte-order mark, UTF-16 matches the patterns too.
     start = start.replace(b"\x00", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \r\n\t")
     return next((name for name, pattern in _BY_START.items() if re.match(pattern, start, re.DOTALL)), "text")
 

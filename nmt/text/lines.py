@@ -26,10 +26,8 @@ _ALPHABETIC = r"[\p{Latin}\p{Greek}\p{Cyrillic}]"  # these scripts need no joine
 _INVISIBLE = regex.compile(
     rf"[\ufeff\xad\u2060]|(?<={_ALPHABETIC})[\u200b-\u200d]++(?![^\s\p{{P}}{_ALPHABETIC[1:]})|(?<!\S)\u200b++(?={_ALPHABETIC})"
 )
-_DIRECTION_MARKS, _RIGHT_TO_LEFT = (
-    re.compile("[\u200e\u200f\u202a-\u202e\u2066-\u2069]"),
-    regex.compile(r"[\p{bc=R}\p{bc=AL}--\u200f]", regex.V1),
-)
+_DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202e\u2066-\u2069]")
+_RIGHT_TO_LEFT = regex.compile(r"[\p{bc=R}\p{bc=AL}--\u200f]", regex.V1)
 _MANY_MARKS = regex.compile(r"\P{ccc=0}{30}(?=\P{ccc=0})")
 _DECLARED = re.compile(
     r"""(?:\s*<\?xml[^>]*encoding\s*=\s*["']"""
@@ -41,6 +39,7 @@ _NOT_IN_TEXT = re.compile("[\x00-\x08\x0e-\x1a]")
 
 
 def clean(text: str, normalize: str = "nfc") -> str:
+    """Returns a text as the model sees it: tidy, and in Unicode's form NFC unless `normalize` is `none`."""
     return composed(tidy(text), normalize).strip()
 
 
@@ -54,13 +53,13 @@ def tidy(text: str) -> str:
 
 
 def composed(text: str, normalize: str = "nfc") -> str:
-    """With its accents composed, unless `normalize` is `none`, and its spacing as it is."""
+    """Returns a text with its accents composed (NFC), unless `normalize` is `none`. Its spacing stays."""
     text = text if text.isprintable() else _writable(text.replace("\ufeff", ""))
     return text if normalize == "none" else _normalised(text)
 
 
 def _writable(text: str) -> str:
-    """Without lone surrogates."""
+    """Replaces lone surrogates, which UTF-8 cannot hold."""
     return text.encode(errors="replace").decode()
 
 
@@ -71,17 +70,23 @@ def _normalised(text: str) -> str:
 
 
 def on_one_line(text: str) -> str:
-    """Without any line end. All other spacing stays."""
+    """Replaces each run of line ends inside a text with a space. All other spacing stays."""
     return " ".join(filter(None, text.splitlines()))
 
 
 def read_lines(file: TextFile) -> Iterator[str]:
+    """Returns a file's lines, each of them cleaned."""
     return map(clean, read_raw_lines(file))
 
 
 def read_raw_lines(file: TextFile) -> Iterator[str]:
-    """Lines as they stand, for formats in which tabs and quotes mean something."""
-    return split_lines(decode(read_chunks(file), str(file), file.encoding), str(file))
+    """Returns a file's lines as they stand, for formats in which tabs and quotes mean something."""
+    return split_lines(read_decoded(file), str(file))
+
+
+def read_decoded(file: TextFile) -> Iterator[str]:
+    """Returns a file's text in chunks."""
+    return decode(read_chunks(file), str(file), file.encoding)
 
 
 def declaration(text: str) -> re.Match[str] | None:
@@ -91,14 +96,14 @@ def declaration(text: str) -> re.Match[str] | None:
 
 def as_declared(file: TextFile) -> TextFile:
     """Gives the file the encoding that it names itself, unless it was given one."""
-    found = declaration(first_chunk(file).decode("latin-1"))
-    declared = find_encoding(found[1]) if found else None
+    match = declaration(first_chunk(file).decode("latin-1"))
+    declared = find_encoding(match[1]) if match else None
     # A declaration that can be read as ASCII is not in UTF-16, whatever it says.
-    if not found or not declared or declared.name.startswith(("utf-16", "utf-32")):
+    if not match or not declared or declared.name.startswith(("utf-16", "utf-32")):
         return file
     # One --encoding serves all of a command's files, and must not garble a memory that is the UTF-8 it says it is.
     if not file.encoding or (declared.name == "utf-8" and _holds_utf8(file)):
-        return replace(file, encoding=found[1])
+        return replace(file, encoding=match[1])
     return file
 
 
@@ -110,6 +115,7 @@ def _holds_utf8(file: TextFile) -> bool:
 
 
 def read_standard_input(encoding: str | None) -> Iterator[str]:
+    """Returns the lines of standard input as they stand, each as soon as it is complete."""
     # Unbuffered, so that a line is handed on as soon as it is typed. On Windows, descriptor 0 garbles typed text.
     stream = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
 
@@ -118,17 +124,17 @@ def read_standard_input(encoding: str | None) -> Iterator[str]:
             raise UserError("standard input is set not to wait for text. Pipe it through `cat`, or use --input.")
         return chunk
 
-    chunks = iter(read, b"")
-    return split_lines(decode(chunks, "standard input", encoding), "standard input")
+    return split_lines(decode(iter(read, b""), "standard input", encoding), "standard input")
 
 
 def check_encoding(encoding: str) -> str:
+    """Returns the name of an encoding, or raises an error if it is unknown."""
     encoding_named(encoding)
     return encoding
 
 
 def decode(chunks: Iterable[bytes], name: str, encoding: str | None) -> Iterator[str]:
-    """A byte-order mark decides the encoding, then `encoding`, then UTF-8. Nothing is guessed."""
+    """Decodes a stream of bytes by its byte-order mark, or else by `encoding`, or else as UTF-8. Nothing is guessed."""
     given = encoding_named(encoding or "utf-8")
     if given.name.startswith("utf-32"):  # browsers do not know it, and take its mark for UTF-16's
         decoder = given.codec_info.incrementaldecoder()
@@ -153,6 +159,7 @@ def decode(chunks: Iterable[bytes], name: str, encoding: str | None) -> Iterator
 
 
 def split_lines(texts: Iterable[str], name: str) -> Iterator[str]:
+    """Yields the lines of a stream of text, without their endings. `name` names the stream in errors."""
     ending = ""  # unknown until an LF comes, or too much text without one
     pending, number = "", 0
     for text in chain(texts, [None]):
@@ -173,6 +180,7 @@ def split_lines(texts: Iterable[str], name: str) -> Iterator[str]:
         yield pending.removesuffix("\r")
 
 
-def check_length(line: str, name: str, number: int) -> None:
+def check_length(line: str, name: object, number: int) -> None:
+    """Raises an error for a line over the limit. `name` and `number` say where it is."""
     if len(line) > MAX_LINE_BYTES // 4 and len(line.encode(errors="replace")) > MAX_LINE_BYTES:
         raise UserError(f"{name}, line {number}: longer than the limit of 1 MB. Put one sentence on each line.")
