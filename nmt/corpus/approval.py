@@ -1,4 +1,4 @@
-"""The one rule for what counts as an approved translation, by XLIFF's states and by those of translators' tools."""
+"""Decides what counts as an approved translation, by XLIFF's states and by those of translators' tools."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,20 +12,22 @@ Attributes = Mapping[str, str]
 
 
 class Status(IntEnum):
+    """Says how far a segment's translation has come."""
+
     NEW = 0
     """Nobody has worked on it, so a copy of the source is no translation."""
     DRAFT = 1
     APPROVED = 2
-    """Also where nothing is stated, as in most files."""
+    """A translator has confirmed it, or the file states nothing, as most do."""
 
 
 class Content(NamedTuple):
-    """A source or a target."""
+    """Holds the text of a source or a target."""
 
     line: str = ""
-    """With its inline codes as tags."""
+    """The text with its inline codes written as tags."""
     plain: str = ""
-    """Without them."""
+    """The text without its inline codes."""
 
 
 DRAFT_STATE = re.compile(r"needs-|rejected|draft|fuzzy|(pre|machine|auto)[-_]?translat|\bmt\b", re.IGNORECASE)
@@ -45,19 +47,19 @@ _MEMOQ = {
 }
 
 
-class Standing(NamedTuple):
-    """What a file says about one segment."""
+class SegmentState(NamedTuple):
+    """Holds the attributes in which an XLIFF file records one segment's state."""
 
     unit: Attributes
     """The attributes of its unit and its target."""
     definition: Attributes | None = None
-    """Those of its `sdl:seg`, in which Trados keeps each segment's status."""
+    """The attributes of its `sdl:seg`, in which Trados keeps each segment's status."""
 
     @property
     def status(self) -> Status:
-        """A tool's own status decides, since the tool leaves XLIFF's states as it found them."""
-        if (own := self._tools_status()) is not None:
-            return own
+        """Returns the status. A tool's own status decides, since a tool leaves XLIFF's states as it found them."""
+        if (status := self._tools_status()) is not None:
+            return status
         state, qualifier = (self.unit.get(name, "").removeprefix("x-") for name in ("state", "state-qualifier"))
         if state in _NEW_STATES:
             return Status.NEW
@@ -74,7 +76,7 @@ class Standing(NamedTuple):
     @property
     def is_closed(self) -> bool:
         """Says whether it must stay as it is, even with an empty target."""
-        locks = (own_attribute(each, "locked") for each in (self.unit, self.definition or {}))
+        locks = (tool_attribute(attributes, "locked") for attributes in (self.unit, self.definition or {}))
         is_locked = any(lock in ("true", "locked", "yes", "1") for lock in locks)
         return is_locked or self._is_final() or self._tools_status() is Status.APPROVED
 
@@ -84,13 +86,13 @@ class Standing(NamedTuple):
     def _tools_status(self) -> Status | None:
         if self.definition is not None:
             return _TRADOS.get(self.definition.get("conf", ""), Status.DRAFT)
-        if step := own_attribute(self.unit, "confirmed"):  # Phrase gives the step of the workflow that confirmed it
+        if step := tool_attribute(self.unit, "confirmed"):  # Phrase gives the step of the workflow that confirmed it
             return Status.DRAFT if step in ("0", "false") else Status.APPROVED
-        return _MEMOQ.get(own_attribute(self.unit, "status"))
+        return _MEMOQ.get(tool_attribute(self.unit, "status"))
 
 
-def own_attribute(attributes: Attributes, name: str) -> str:
-    """Gives a tool's attribute, whatever prefix the file has for the tool."""
+def tool_attribute(attributes: Attributes, name: str) -> str:
+    """Returns a tool's attribute, whatever namespace prefix the file uses for the tool."""
     return next((value for key, value in attributes.items() if key.rpartition(":")[2] == name), "")
 
 
@@ -110,10 +112,10 @@ def is_revision(attributes: Attributes) -> bool:
 
 
 def is_deletion(attributes: Attributes) -> bool:
+    """Says whether an inline element marks a tracked deletion."""
     kind = attributes.get("mtype")
-    return kind in ("x-sdl-deleted", "x-sdl-feedback-deleted") or (
-        kind == "x-mq-tc" and own_attribute(attributes, "tctype") == "del"
-    )
+    is_memoq_deletion = kind == "x-mq-tc" and tool_attribute(attributes, "tctype") == "del"
+    return is_memoq_deletion or kind in ("x-sdl-deleted", "x-sdl-feedback-deleted")
 
 
 def is_untranslated(source: Content, target: Content, status: Status = Status.APPROVED) -> bool:
@@ -124,7 +126,7 @@ def is_untranslated(source: Content, target: Content, status: Status = Status.AP
 
 
 def without_outdated(pairs: Iterable[Pair], side: int = 0) -> Iterator[Pair]:
-    """Leaves out a pair that follows a newer one with the same text on this side, since in a memory the last wins."""
+    """Leaves out a pair that follows a newer one with the same text on `side`, as a memory keeps the last."""
     dates: dict[object, str] = {}
     for pair in pairs:
         if pair.date and pair.source and pair.target:

@@ -1,6 +1,7 @@
-"""gettext's catalogues: the entries of a PO file with their places, its header, and its plural forms.
+"""Parses gettext's PO files: the entries with their positions, the header, and the plural forms.
 
-polib refuses comments and spacing that gettext takes, and does not say where an entry's strings are.
+polib is not used, because it refuses comments and spacing that gettext takes, and does not say where an entry's strings
+are.
 """
 
 import re
@@ -31,37 +32,40 @@ _ESCAPED = dict(zip('abfnrtv"\\', '\a\b\f\n\r\t\v"\\', strict=True))
 
 
 class Form(NamedTuple):
-    """One `msgstr`."""
+    """Holds one `msgstr` of an entry."""
 
     key: str
-    """As written, with the space after it."""
+    """The keyword as written, such as `msgstr[1]`, with the space after it."""
     string: str
-    """As written, with its quotes."""
+    """The string as written, with its quotes and escapes."""
     text: str
 
 
 class Entry(NamedTuple):
+    """Holds one message of a PO file. All positions count characters from the start of the file."""
+
     line: int
     comments: list[tuple[int, str]]
-    """Each with its place in the file."""
+    """Each comment line, after its position."""
     start: int
-    """Where the comments are over."""
+    """The position of the first keyword after the comments."""
     context: str | None
     singular: str
     plural: str | None
     forms: dict[int, Form]
-    """By index, in the file's order. A plain `msgstr` is 0."""
+    """The translations by index, in the file's order. A plain `msgstr` has index 0."""
     forms_start: int
     end: int
 
     @property
     def flags(self) -> set[str]:
-        """Returns those after `#,`, and those after `#=`, which newer versions of gettext take too."""
+        """Returns the flags after `#,`, and those after `#=`, which newer versions of gettext take too."""
         lines = (comment[2:] for _, comment in self.comments if comment.startswith(("#,", "#=")))
         return {flag for line in lines for flag in line.replace(",", " ").split()}
 
     @property
     def is_header(self) -> bool:
+        """Says whether this is the entry with an empty `msgid`, which holds the file's metadata."""
         return not self.singular and self.context is None
 
 
@@ -69,38 +73,38 @@ def parse_po(file: object, text: str) -> Iterator[Entry]:
     """Yields the entries that are not obsolete."""
     newline = "\n" if "\n" in text else "\r"
     place, line, counted = 0, 1, 0
-    while found := _ENTRY.match(text, place):
-        start = found.start("start")
+    while match := _ENTRY.match(text, place):
+        start = match.start("start")
         line, counted = line + text.count(newline, counted, start), start
-        indexes = [int("".join(filter(str.isdecimal, key)) or 0) for key in found.captures("key")]
+        indexes = [int("".join(filter(str.isdecimal, key)) or 0) for key in match.captures("key")]
         if len(set(indexes)) < len(indexes):
             raise UserError(f"{file}, line {line}: this PO entry has the same msgstr twice. Remove one.")
-        written = zip(indexes, found.captures("key"), found.captures("value"), strict=True)
+        written = zip(indexes, match.captures("key"), match.captures("value"), strict=True)
         forms = {index: Form(key, string, _unquoted(string)) for index, key, string in written}
-        context, plural = (found[name] and _unquoted(found[name]) for name in ("context", "plural"))
-        place, singular = found.end(), _unquoted(found["id"])
-        yield Entry(line, _own_comments(found), start, context, singular, plural, forms, found.starts("key")[0], place)
+        context, plural = (match[name] and _unquoted(match[name]) for name in ("context", "plural"))
+        place, singular = match.end(), _unquoted(match["id"])
+        yield Entry(line, _comments_of(match), start, context, singular, plural, forms, match.starts("key")[0], place)
     if (rest := _REST.match(text, place)) and rest.end() < len(text):
         line += text.count(newline, counted, rest.end())
         raise UserError(f"{file}, line {line}: not a valid PO entry. Check it with `msgfmt --check`.")
 
 
-def _own_comments(entry: regex.Match[str]) -> list[tuple[int, str]]:
-    """Leaves out the obsolete entries before it, which are comments too, and their flags."""
+def _comments_of(entry: regex.Match[str]) -> list[tuple[int, str]]:
+    """Returns an entry's comments, without the obsolete entries before it, which are comments too."""
     comments = list(zip(entry.starts("comment"), entry.captures("comment"), strict=True))
     obsolete = [index for index, (_, comment) in enumerate(comments) if comment.startswith("#~")]
     return comments[obsolete[-1] + 1 :] if obsolete else comments
 
 
 def _unquoted(string: str) -> str:
-    return _ESCAPES.sub(_unescaped, "".join(each[1:-1] for each in _QUOTED.findall(string)))
+    return _ESCAPES.sub(_unescaped, "".join(quoted[1:-1] for quoted in _QUOTED.findall(string)))
 
 
-def _unescaped(found: re.Match[str]) -> str:
+def _unescaped(match: re.Match[str]) -> str:
     """Reads a run of numbers as UTF-8, since `msgcat --escape` writes each character beyond ASCII as its bytes."""
-    if found[2]:
-        return _ESCAPED.get(found[2], found[0])
-    numbers = (int(each[1:], 16) if each[0] == "x" else int(each, 8) for each in found[1].split("\\")[1:])
+    if match[2]:
+        return _ESCAPED.get(match[2], match[0])
+    numbers = (int(code[1:], 16) if code[0] == "x" else int(code, 8) for code in match[1].split("\\")[1:])
     return bytes(number % 256 for number in numbers).decode(errors="replace")
 
 
@@ -120,11 +124,11 @@ def usual_plural_forms(language: str) -> str:
 
 def counts_by_form(plural_forms: str) -> list[list[int]]:
     """Returns the counts below 200 that each form serves, or no forms if the formula is not valid."""
-    if not (found := PLURAL_FORMS.search(plural_forms)):
+    if not (match := PLURAL_FORMS.search(plural_forms)):
         return []
-    forms: list[list[int]] = [[] for _ in range(int(found[1]))]
+    forms: list[list[int]] = [[] for _ in range(int(match[1]))]
     try:
-        for count, index in zip(_COUNTS, map(c2py(found[2]), _COUNTS), strict=True):
+        for count, index in zip(_COUNTS, map(c2py(match[2]), _COUNTS), strict=True):
             forms[index if 0 <= index < len(forms) else 0].append(count)  # as gettext does
     except (ValueError, ArithmeticError, SyntaxError):
         return []

@@ -16,22 +16,26 @@ DROP_KEYS = {
 
 
 def sentence_length(text: str) -> int:
-    """In words. Ten bytes count as one at least, which gives scripts without spaces a length too."""
+    """Returns a text's length in words. Ten bytes count as at least one, for scripts that have no spaces."""
     return max(text.count(" ") + 1, len(text.encode()) // 10) if text else 0
 
 
 def is_copy(source: str, target: str) -> bool:
+    """Says whether the target only repeats the source."""
     return bool(source) and source == target
 
 
 class Cleaner:
+    """Filters training pairs by their length and length ratio, and drops copies, leaks and duplicates."""
+
     def __init__(self, data: DataConfig, held_out: Iterable[tuple[str, str]], has_directions: bool) -> None:
-        """With several directions, either side of a pair may be a source."""
+        """With `has_directions`, either side of a pair may be a source, so both are checked for leaks."""
         self.data, self._sides = data, 2 if has_directions else 1
         self._held_out = {text.casefold() for pair in held_out for text in pair[: self._sides]}
         self._seen: set[int] = set()
 
     def drop_reason(self, pair: Pair) -> str | None:
+        """Returns why a pair is dropped, or None if it is kept. A kept pair is remembered, to find duplicates."""
         data = self.data
         if pair.left_out:
             return pair.left_out
@@ -41,6 +45,7 @@ class Cleaner:
             return "extra_cells"
         if max(sentence_length(pair.source), sentence_length(pair.target)) > data.max_length:
             return "too_long"
+        # The ten extra bytes keep the ratio mild for very short texts.
         shorter, longer = sorted((len(pair.source.encode()) + 10, len(pair.target.encode()) + 10))
         if longer > data.max_ratio * shorter:
             return "length_ratio"

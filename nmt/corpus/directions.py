@@ -1,4 +1,4 @@
-"""Which language a run translates into which, as its corpora and `data.directions` have it."""
+"""Works out which translation directions a run has, from its corpora and `data.directions`."""
 
 from nmt.config.schema import CorpusEntry, DataConfig, Languages
 from nmt.errors import UserError
@@ -6,42 +6,50 @@ from nmt.languages import full_code
 
 
 def in_words(languages: Languages) -> str:
+    """Returns a direction as text for a message, such as `en to de`."""
     return f"{languages[0]} to {languages[1]}"
 
 
 def reverse(languages: Languages) -> Languages:
+    """Returns the opposite direction."""
     return languages[1], languages[0]
 
 
 class Directions:
-    """Each language has one spelling here: the first that the config uses."""
+    """Lists a run's directions, with each language spelt as the config first spells it.
+
+    `offered` are those that the model will translate. `back_translated` are those of them that have monolingual text in
+    their target language. `trained` adds the opposite directions that back-translation needs.
+    """
 
     def __init__(self, data: DataConfig) -> None:
         self._data, self._spellings = data, dict[str, str]()
         main = self._spelt(data.source_lang), self._spelt(data.target_lang)
-        written = sorted(dict.fromkeys(map(self.of, data.train)), key=lambda each: each != main)
-        self.offered = list(dict.fromkeys(written + [*map(reverse, written)] * (data.directions == "both")))
-        self.back_translated = [each for each in self.offered if each[1] in map(self._spelt, data.monolingual or ())]
-        """Those that gain from monolingual text in their target language."""
+        written = sorted(dict.fromkeys(map(self.of, data.train)), key=lambda direction: direction != main)
+        opposite = map(reverse, written) if data.directions == "both" else ()
+        self.offered = list(dict.fromkeys([*written, *opposite]))
+        self.back_translated = [way for way in self.offered if way[1] in map(self._spelt, data.monolingual or ())]
         self.trained = list(dict.fromkeys([*self.offered, *map(reverse, self.back_translated)]))
         self._check(written)
 
     def of(self, entry: CorpusEntry) -> Languages:
+        """Returns the direction in which a corpus entry is written."""
         source, target = self._data.languages_of(entry)
         return self._spelt(source), self._spelt(target)
 
     def serves(self, written: Languages, direction: Languages) -> bool:
-        """Whether a training corpus that is written one way teaches this direction."""
-        may_turn = self._data.directions == "both" or direction not in self.offered
-        return written == direction or (may_turn and reverse(written) == direction)
+        """Says whether a corpus that is written in one direction supplies training pairs for `direction`."""
+        may_reverse = self._data.directions == "both" or direction not in self.offered
+        return written == direction or (may_reverse and reverse(written) == direction)
 
     def split_by(self, languages: Languages) -> Languages:
-        """Corpora of two languages are split as one, whichever way they are written, by the one that comes first here.
+        """Returns the two languages, led by the one whose sentences decide which pairs are held out.
 
-        That is the language that more pairs have, so corpora that share their sentences hold out the same ones.
+        That is the language that occurs in more language pairs, so corpora that share their sentences hold out the same
+        ones, whichever way they are written.
         """
-        first = next(each for each in self.offered if each in (languages, reverse(languages)))
-        source, target = (sum(own in pair for pair in set(map(frozenset, self.offered))) for own in first)
+        first = next(direction for direction in self.offered if direction in (languages, reverse(languages)))
+        source, target = (sum(language in pair for pair in set(map(frozenset, self.offered))) for language in first)
         return first if source >= target else reverse(first)
 
     def _spelt(self, language: str) -> str:

@@ -1,4 +1,4 @@
-"""Reads a corpus entry of the config."""
+"""Reads one corpus entry of the config, and fingerprints entries so that a run notices when its data changes."""
 
 import hashlib
 import json
@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from nmt.config.schema import CorpusEntry, DataConfig
+from nmt.config.schema import CorpusEntry, DataConfig, Languages
 from nmt.corpus import synthetic
 from nmt.corpus.formats import LAYOUT_KEYS, MEMORY_FORMATS, SOURCE, TARGET, read_pairs, read_side
 from nmt.corpus.locating import Part, locate
 from nmt.corpus.message_keys import without_keys
-from nmt.corpus.pairs import OtherLanguages, Pair, Reading, without_config_keys
+from nmt.corpus.pairs import OtherLanguages, Pair, Reading, numbered, without_config_keys
 from nmt.errors import UserError
 from nmt.languages import base_code, language_of_file
 from nmt.log import log
@@ -23,7 +23,7 @@ from nmt.text.lines import clean, composed
 
 
 def read_entry(entry: CorpusEntry, data: DataConfig, normalize: str = "nfc") -> Iterator[Reading]:
-    """The cleaned pairs of each of its files. Of several files, those in other languages are left out."""
+    """Yields the cleaned pairs of each file of an entry. Of several files, those in other languages are left out."""
     for reading in _readings(entry, data, normalize):
         may_have_keys = entry.path and not entry.columns
         yield reading._replace(units=without_keys(reading.name, reading.units)) if may_have_keys else reading
@@ -32,21 +32,22 @@ def read_entry(entry: CorpusEntry, data: DataConfig, normalize: str = "nfc") -> 
 def _readings(entry: CorpusEntry, data: DataConfig, normalize: str) -> Iterator[Reading]:
     languages = data.languages_of(entry)
     if entry.corpus == "synthetic":
-        generated = synthetic.generate(str(entry.split), languages)
-        pairs = (Pair(*pair, line) for line, pair in enumerate(generated, start=1))
+        pairs = numbered(synthetic.generate(str(entry.split), languages))
         yield _cleaned(Reading(f"synthetic ({entry.split})", "the built-in synthetic corpus", pairs), normalize)
         return
     parts = locate(entry, data)
     for part in parts:
-        reading = _read_one_of_many if len(parts) > 1 else _read
-        yield _cleaned(reading(part, entry, languages), normalize)
+        read = _read_one_of_many if len(parts) > 1 else _read
+        yield _cleaned(read(part, entry, languages), normalize)
 
 
-def read_named(file: TextFile, languages: tuple[str, str], normalize: str = "none") -> Iterator[Pair]:
-    """The pairs of a file, a folder or an archive that is named on the command line. Only the file drops any."""
-    data = DataConfig.model_construct(
-        source_lang=languages[0], target_lang=languages[1], encoding=file.encoding, train=[]
-    )
+def read_named(file: TextFile, languages: Languages, normalize: str = "none") -> Iterator[Pair]:
+    """Yields the pairs of a file, a folder or an archive that is named on the command line.
+
+    Nothing is filtered, apart from what the file itself marks as unapproved.
+    """
+    source, target = languages
+    data = DataConfig.model_construct(source_lang=source, target_lang=target, encoding=file.encoding, train=[])
     has_pairs = has_unapproved = False
     with without_config_keys(languages):
         for reading in _readings(CorpusEntry.model_construct(path=str(file.path)), data, normalize):
@@ -60,29 +61,32 @@ def read_named(file: TextFile, languages: tuple[str, str], normalize: str = "non
 
 
 def name_of(entry: CorpusEntry) -> str:
-    """Short, for a table of scores."""
-    return (
-        f"{entry.corpus} {entry.split}" if entry.corpus else entry.member or Path(str(entry.path or entry.source)).name
-    )
+    """Returns a short name for an entry, for a table of scores."""
+    if entry.corpus:
+        return f"{entry.corpus} {entry.split}"
+    return entry.member or Path(str(entry.path or entry.source)).name
 
 
 def is_memory(entry: CorpusEntry, data: DataConfig) -> bool:
+    """Says whether any file of an entry is a translation memory or a message catalogue."""
     parts = locate(entry, data) if entry.path else []
     return any((entry.format or detect_format(part[0])) in MEMORY_FORMATS for part in parts)
 
 
 def paths_of(entries: Sequence[CorpusEntry], data: DataConfig) -> set[Path]:
+    """Returns the paths of the user's files that the entries read."""
     files = (file for entry in entries if not entry.corpus for part in locate(entry, data) for file in part)
     return {file.path.resolve() for file in files}
 
 
 def digest_of(path: Path) -> str:
+    """Returns the SHA-256 of a file's bytes."""
     with open_raw(path) as raw:
         return hashlib.file_digest(raw, "sha256").hexdigest()
 
 
 def fingerprint(entries: Sequence[CorpusEntry], data: DataConfig) -> str:
-    """Changes with the files' content and the way they are read, but not with their place."""
+    """Returns a hash that changes with the files' content and the way they are read, but not with their place."""
     digest, parts = cache(digest_of), list[object]()
     for entry in entries:
         if role := entry.model_dump(include={"source_lang", "target_lang", "weight"}, exclude_none=True):
@@ -96,17 +100,18 @@ def fingerprint(entries: Sequence[CorpusEntry], data: DataConfig) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
-def _read(part: Part, entry: CorpusEntry, languages: tuple[str, str]) -> Reading:
+def _read(part: Part, entry: CorpusEntry, languages: Languages) -> Reading:
     if len(part) == 1:
         return read_pairs(part[0], entry, languages)
     if [language_of_file(file.path) for file in reversed(part)] == list(map(base_code, languages)):
         log.warning(f"by their names, `source: {part[0]}` and `target: {part[1]}` are the wrong way round.")
     rows = aligned(part, [read_side(part[side], side, languages) for side in (SOURCE, TARGET)])
-    pairs = (Pair(source, target, line) for line, (source, target) in enumerate(rows, start=1))
-    return Reading(f"{part[0]} and {part[1]}", "two aligned files", pairs)
+    return Reading(f"{part[0]} and {part[1]}", "two aligned files", numbered(rows))
 
 
-def _read_one_of_many(part: Part, entry: CorpusEntry, languages: tuple[str, str]) -> Reading:
+def _read_one_of_many(part: Part, entry: CorpusEntry, languages: Languages) -> Reading:
+    """Reads one of an entry's several files. One that proves to be in other languages is left out."""
+
     def pairs(reading: Reading) -> Iterator[Pair]:
         try:
             yield from reading.units
@@ -124,10 +129,8 @@ def _cleaned(reading: Reading, normalize: str) -> Reading:
     def cleaned(pair: Pair) -> Pair:
         sides = written = clean(pair.source, normalize), clean(pair.target, normalize)
         if sides != pair[:2]:
-            source, target = (
-                composed(text if reading.keeps_outer_space else text.strip(), normalize) for text in pair[:2]
-            )
-            written = source, target
+            source, target = pair[:2] if reading.keeps_outer_space else (pair.source.strip(), pair.target.strip())
+            written = composed(source, normalize), composed(target, normalize)
         return Pair(*sides, pair.line, pair.is_ragged, written, *pair[5:])
 
     return reading._replace(units=map(cleaned, reading.units))

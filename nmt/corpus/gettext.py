@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import polib
 
+from nmt.config.schema import Languages
 from nmt.corpus.catalogue import ENGLISH_PLURALS, counts_by_form, header_of, parse_po, usual_plural_forms
 from nmt.corpus.pairs import Pair, Reading, is_reversed
 from nmt.errors import UserError
@@ -26,18 +27,22 @@ class _Message(NamedTuple):
     is_fuzzy: bool = False
 
 
-def read_po(file: TextFile, languages: tuple[str, str]) -> Reading:
+_Messages = Iterable[_Message]
+
+
+def read_po(file: TextFile, languages: Languages) -> Reading:
+    """Reads the pairs of a PO file."""
     entries = list(parse_po(file, "\n".join(read_raw_lines(as_declared(file)))))
-    messages = (
-        _Message(entry.line, entry.singular, entry.plural, forms, "fuzzy" in entry.flags)
-        for entry in entries
-        if not entry.is_header
-        for forms in [{index: form.text for index, form in entry.forms.items()}]
-    )
+    messages = []
+    for entry in entries:
+        if not entry.is_header:
+            forms = {index: form.text for index, form in entry.forms.items()}
+            messages.append(_Message(entry.line, entry.singular, entry.plural, forms, "fuzzy" in entry.flags))
     return _reading(file, "PO", header_of(entries), messages, languages)
 
 
-def read_mo(file: TextFile, languages: tuple[str, str]) -> Reading:
+def read_mo(file: TextFile, languages: Languages) -> Reading:
+    """Reads the pairs of an MO file, which is a compiled PO file."""
     try:
         _check_table(content := b"".join(read_chunks(file)))
         catalogue = polib.mofile(content)  # type: ignore[call-overload]  # it takes bytes too
@@ -51,30 +56,30 @@ def read_mo(file: TextFile, languages: tuple[str, str]) -> Reading:
 
 
 def _check_table(content: bytes) -> None:
-    """polib takes a string past the end for an empty one, and copies one that many entries point to."""
+    """Checks the string table, as polib reads a string past the end as empty, and copies overlapping ones."""
     order = "<" if content.startswith(b"\xde") else ">"
     count, *tables = struct.unpack_from(f"{order}3I", content, 8)
-    places = [each for start in tables for each in struct.iter_unpack(f"{order}2I", content[start : start + 8 * count])]
+    places = [
+        place for start in tables for place in struct.iter_unpack(f"{order}2I", content[start : start + 8 * count])
+    ]
     if len(places) < 2 * count or any(start + size >= len(content) for size, start in places):
         raise ValueError("it is cut off")
     if sum(size for size, _ in places) > 2 * len(content):
         raise ValueError("its strings overlap")
 
 
-def _reading(
-    file: TextFile, kind: str, header: dict[str, str], messages: Iterable[_Message], languages: tuple[str, str]
-) -> Reading:
+def _reading(file: TextFile, kind: str, header: dict[str, str], messages: _Messages, languages: Languages) -> Reading:
+    """Makes a pair of each message, and of a plural message two: its singular and its plural."""
     language = header.get("Language")
     is_english = re.match("en[-_@]", language or "")  # such a catalogue only respells English messages
     step = -1 if is_reversed(file, "en" if is_english else None, language, languages) else 1
 
-    if all(languages) and not any(same_language("en", each) for each in languages):
-        log.warning(
-            f"{file}: its msgids are read as {languages[::step][0]}, though most catalogues have them in English."
-        )
+    msgid_lang, msgstr_lang = languages[::step]
+    if all(languages) and not any(same_language("en", side) for side in languages):
+        log.warning(f"{file}: its msgids are read as {msgid_lang}, though most catalogues have them in English.")
 
     # An entry with another number of forms than the header says was written for another formula.
-    formulas = ENGLISH_PLURALS, usual_plural_forms(language or languages[::step][1]), header.get("Plural-Forms", "")
+    formulas = ENGLISH_PLURALS, usual_plural_forms(language or msgstr_lang), header.get("Plural-Forms", "")
     valid = list(filter(None, map(counts_by_form, formulas)))
     indexes = {1: (0, 0)} | {len(forms): _singular_and_plural(forms) for forms in valid}
     otherwise = indexes[len(valid[-1])]
@@ -84,7 +89,7 @@ def _reading(
             one, many = indexes.get(len(forms), otherwise)
             for source, index in [(singular, one), (plural, many)] if plural else [(singular, 0)]:
                 target = forms.get(index, "")
-                check_length(max(source, target, key=len), str(file), line)
+                check_length(max(source, target, key=len), file, line)
                 reason = "empty" if not target else "unapproved" if is_fuzzy else ""
                 source, target = (source, target)[::step]
                 yield Pair(source, target, line, left_out=reason)

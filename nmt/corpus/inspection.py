@@ -1,4 +1,4 @@
-"""Statistics of what a config's corpora hold, for a look before training."""
+"""Computes the corpus statistics that `nmt inspect` shows before training."""
 
 from array import array
 from collections.abc import Iterable
@@ -16,6 +16,7 @@ PERCENTILES = (5, 50, 95, 100)
 def inspect_corpus(
     data: DataConfig, normalize: str = "nfc", parent_sets: ParentSets | None = None
 ) -> dict[str, dict[str, Any]]:
+    """Returns each split's size, lengths, examples, duplicates and overlap with the other splits."""
     with open_corpus(data, normalize=normalize, parent_sets=parent_sets) as corpus:
         train = _describe(corpus.training_pairs())
     report = {"train": train | {"dropped": dict(corpus.dropped), "dropped_lines": dict(corpus.dropped_lines)}}
@@ -23,10 +24,9 @@ def inspect_corpus(
     report["train"]["keys_that_drop"] = {count: DROP_KEYS[reason] for count, reason in reasons.items()}
     for split in HELD_OUT_SPLITS:
         report[split] = _describe(corpus.held_out_pairs(split)) | {"also_in_train": corpus.overlap[split]}
-    valid_sources = {source.casefold() for source, _ in corpus.held_out_pairs("valid")}
-    report["test"]["also_in_valid"] = sum(
-        source.casefold() in valid_sources for source, _ in corpus.held_out_pairs("test")
-    )
+    valid, test = ([source.casefold() for source, _ in corpus.held_out_pairs(split)] for split in HELD_OUT_SPLITS)
+    valid_sources = set(valid)
+    report["test"]["also_in_valid"] = sum(source in valid_sources for source in test)
     if corpus.monolingual:
         report["train"]["monolingual"] = {target: len(lines) for (_, target), lines in corpus.monolingual.items()}
     return report

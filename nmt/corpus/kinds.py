@@ -1,4 +1,4 @@
-"""Sees from a sample of pairs what kind of lines each side has."""
+"""Measures, on a sample of pairs, whether each side has running text, single words or spaced symbols."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ _UNSPACED, _HANGUL = regex.compile(f"[{UNSPACED}]"), regex.compile("[\uac00-\ud7
 
 
 def kinds_of(pairs: Sequence[tuple[str, str]]) -> tuple[Kind, Kind]:
+    """Returns the kind of the source side and of the target side: `text`, `words` or `symbols`."""
     sides = list(zip(*pairs, strict=True))
     source, target = map(_kind_of, sides)
     # A Chinese sentence has no spaces either, so such a side is words only if the other side shows it.
@@ -29,9 +30,8 @@ def kinds_of(pairs: Sequence[tuple[str, str]]) -> tuple[Kind, Kind]:
 
 def _kind_of(lines: Sequence[str]) -> Kind:
     tokens = Counter(" ".join(lines).split(" "))
-    if len(tokens) <= min(_MOST_SYMBOLS, tokens.total() / _LEAST_USES) and tokens.total() >= _LEAST_PER_LINE * len(
-        lines
-    ):
+    has_few_types = len(tokens) <= min(_MOST_SYMBOLS, tokens.total() / _LEAST_USES)
+    if has_few_types and tokens.total() >= _LEAST_PER_LINE * len(lines):
         letters = sum(count * len(regex.findall(r"[^\p{M}\p{Lm}]", token)) for token, count in tokens.items())
         if letters <= _LONGEST_MEAN_SYMBOL * tokens.total():
             return "symbols"
@@ -45,21 +45,23 @@ def _is_unspaced(lines: Sequence[str]) -> bool:
 
 
 def is_hangul(lines: Sequence[str]) -> bool:
+    """Says whether most lines have Korean syllables."""
     return _mostly(_HANGUL, lines)
 
 
 def _mostly(script: regex.Pattern[str], lines: Sequence[str]) -> bool:
-    some = lines[:: 1 + len(lines) // _LINES_FOR_SCRIPT]
-    return 2 * sum(bool(script.search(line)) for line in some) > len(some)
+    sample = lines[:: 1 + len(lines) // _LINES_FOR_SCRIPT]
+    return 2 * sum(bool(script.search(line)) for line in sample) > len(sample)
 
 
 def rare_share(lines: Sequence[str]) -> float:
-    """Of the words that occur once. That is also the chance that a word in new text is unseen (Good 1953)."""
+    """Returns the share of words that occur once, which estimates the chance of an unseen word (Good 1953)."""
     text = " ".join(lines).casefold()
     counts = Counter(TOKEN.findall(text) if _is_unspaced(lines) else text.split())
     return sum(count == 1 for count in counts.values()) / max(1, counts.total())
 
 
 def common_letters(lines: Sequence[str]) -> str:
+    """Returns the commonest letters, which show the script that the lines are written in."""
     counts = Counter("".join(lines[:: 1 + len(lines) // _LINES_FOR_SCRIPT]))
     return "".join([letter for letter, _ in counts.most_common() if letter.isalpha()][:_COMMON_LETTERS])

@@ -1,12 +1,13 @@
-"""Finds the files of a corpus entry: in a folder or an archive, each file of pairs and each two aligned files."""
+"""Finds the files of a corpus entry. In a folder or an archive, it also matches up aligned files by their names."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 
-from nmt.config.schema import CorpusEntry, DataConfig
+from nmt.config.schema import CorpusEntry, DataConfig, Languages
 from nmt.corpus import multi30k
 from nmt.corpus.formats import LAYOUT_KEYS, MEMORY_FORMATS
 from nmt.errors import UserError, some
@@ -17,13 +18,18 @@ from nmt.text.files import TextFile, user_path
 from nmt.text.formats import detect_format
 
 Part = Sequence[TextFile]
-"""Two aligned files, or one that holds both sides."""
+"""One file that holds both sides, or two aligned files."""
 _LANGUAGE_CODE = re.compile(r"(?<![A-Za-z])[a-z]{2}(?![A-Za-z])")
 _LANGUAGE_PAIR = re.compile(r"(?<![A-Za-z_-])([a-z]{2})-([a-z]{2})(?=[./])")
+# The groups are the stem, the language and the suffix of a name such as train.en or news-src.en.sgm.gz.
+_SIDE_NAME = re.compile(
+    r"(.*?)(?:[.-](?:src|ref))?\.([A-Za-z]{2,3}(?:[-_]\w{2,4})?)(\.(?:txt|sgm|xml))?(?:\.(?:gz|bz2|xz))?"
+)
 _SPLITS = (r"train(ing)?", r"dev|val(id(ation)?)?", r"te?st")
 
 
 def locate(entry: CorpusEntry, data: DataConfig) -> list[Part]:
+    """Returns the parts that an entry consists of. A named corpus is downloaded if it is missing."""
     languages, encoding = data.languages_of(entry), entry.encoding or data.encoding
     if entry.corpus:
         return [[TextFile(multi30k.fetch(str(entry.split), language)) for language in languages]]
@@ -36,16 +42,16 @@ def locate(entry: CorpusEntry, data: DataConfig) -> list[Part]:
     return _parts(TextFile(paths[0], encoding), entry, languages)
 
 
-def _parts(whole: TextFile, entry: CorpusEntry, languages: tuple[str, str]) -> list[Part]:
+def _parts(whole: TextFile, entry: CorpusEntry, languages: Languages) -> list[Part]:
+    """Returns the parts of a single file, an archive or a folder."""
     path, is_folder = whole.path, whole.path.is_dir()
     if not is_folder and (entry.member in all_members(path) or not members(path)):
         return [[replace(whole, member=entry.member)]]
     held = _files_in(path) if is_folder else members(path)
     chosen = [name for name in held if not entry.member or _is_picked(name, entry.member)]
     if not chosen:
-        raise UserError(
-            f"{path} holds {some(held) or 'no data file'}{f', but no {entry.member}' * bool(entry.member)}."
-        )
+        missing = f", but no {entry.member}" if entry.member else ""
+        raise UserError(f"{path} holds {some(held) or 'no data file'}{missing}.")
     chosen = chosen if entry.member else _without_others(chosen, languages, path)
     files = {name: replace(whole, path=path / name) if is_folder else replace(whole, member=name) for name in chosen}
     grouped = [[name] for name in chosen] if entry.model_fields_set & LAYOUT_KEYS else _grouped(files, languages, path)
@@ -53,76 +59,76 @@ def _parts(whole: TextFile, entry: CorpusEntry, languages: tuple[str, str]) -> l
     if len(parts) > 1 and not entry.member:
         mixes_splits = sum(any(_names_split(group[0], split) for group in grouped) for split in _SPLITS) > 1
         if mixes_splits or not (is_folder or all(detect_format(part[0]) in MEMORY_FORMATS for part in parts)):
+            note = ", which seem to be different splits" if mixes_splits else ""
             raise UserError(
-                f"{path} holds {some(chosen)}{', which seem to be different splits' * mixes_splits}. Pick with "
+                f"{path} holds {some(chosen)}{note}. Pick with "
                 "{path: ..., member: NAME}, where NAME may be a pattern such as 'train*', or '*' for all."
             )
-    if is_folder:  # its files may be archives in turn
-        whole_files = entry.model_copy(update={"member": None})
-        return [
-            each for part in parts for each in (_parts(part[0], whole_files, languages) if len(part) == 1 else [part])
-        ]
-    return parts
+    if not is_folder:
+        return parts
+    # A folder's files may be archives in turn.
+    inner = entry.model_copy(update={"member": None})
+    return list(chain.from_iterable(_parts(part[0], inner, languages) if len(part) == 1 else [part] for part in parts))
 
 
-def _without_others(held: list[str], languages: tuple[str, str], whole: Path) -> list[str]:
-    """Leaves out a compiled catalogue beside its source, and `fr/a.po` beside `de/a.po`, or `en-fr.tsv`."""
-    present, own = set(held), set(map(base_code, languages))
+def _without_others(held: list[str], languages: Languages, whole: Path) -> list[str]:
+    """Leaves out a compiled catalogue beside its source, and files whose names show other languages.
+
+    For English to German, those are `en-fr.tsv`, and `fr/a.po` if there is a `de/a.po`.
+    """
+    present, wanted = set(held), set(map(base_code, languages))
 
     def is_other(name: str) -> bool:
         pair = _LANGUAGE_PAIR.search(name)
-        if pair and all(names(code, ()) for code in pair.groups()) and len(own & set(pair.groups())) == 1 < len(own):
+        if (
+            pair
+            and all(names(code, ()) for code in pair.groups())
+            and len(wanted & set(pair.groups())) == 1 < len(wanted)
+        ):
             return True
-        codes = (code for code in _LANGUAGE_CODE.finditer(name) if code[0] not in own and names(code[0], ()))
-        return any(name[: code.start()] + each + name[code.end() :] in present for code in codes for each in own)
+        codes = (code for code in _LANGUAGE_CODE.finditer(name) if code[0] not in wanted and names(code[0], ()))
+        return any(name[: code.start()] + ours + name[code.end() :] in present for code in codes for ours in wanted)
 
     if others := list(filter(is_other, held)) if all(languages) else []:
         log.info(f"{whole}: by their names these are in other languages, and are left out: {some(others)}")
     present -= set(others)
-    return [
-        name
-        for name in held
-        if name in present and not (name.endswith("mo") and re.sub(r"\.g?mo$", ".po", name) in present)
-    ]
+    compiled = {name for name in present if name.endswith("mo") and re.sub(r"\.g?mo$", ".po", name) in present}
+    return [name for name in held if name in present and name not in compiled]
 
 
 def _files_in(folder: Path) -> list[str]:
-    found = (file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
-    return sorted(name for name in found if not PACKAGING.search(name))
+    relative = (file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
+    return sorted(name for name in relative if not PACKAGING.search(name))
 
 
 def _is_picked(name: str, pattern: str) -> bool:
-    return any(fnmatchcase(each, pattern) for each in (name, name.rpartition("/")[2]))
+    return fnmatchcase(name, pattern) or fnmatchcase(name.rpartition("/")[2], pattern)
 
 
 def _names_split(name: str, split: str) -> bool:
     return bool(re.search(rf"(?<![a-z])(news)?({split})(?![a-z])", name.lower()))
 
 
-def _grouped(files: dict[str, TextFile], languages: tuple[str, str], whole: Path) -> list[list[str]]:
-    """Aligned files' names differ in the language alone: train.en and train.de, or x-src.en.sgm and x-ref.de.sgm."""
+def _grouped(files: dict[str, TextFile], languages: Languages, whole: Path) -> list[list[str]]:
+    """Groups aligned files, whose names differ in the language alone, as train.en and train.de do."""
     sides: dict[tuple[str, str], list[list[str]]] = {}
     groups, others = [], []
     for name, file in files.items():
-        found = re.fullmatch(
-            r"(.*?)(?:[.-](?:src|ref))?\.([A-Za-z]{2,3}(?:[-_]\w{2,4})?)(\.(?:txt|sgm|xml))?(?:\.(?:gz|bz2|xz))?", name
-        )
-        fits = [fit_of(found[2], language) for language in languages] if found else [0]
-        is_side = found and detect_format(file) in ("text", "sgm") and file.suffix not in (".tsv", ".csv")
-        if found and is_side and max(fits):
-            sides.setdefault((found[1], found[3]), [[], []])[fits.index(max(fits))].append(name)
-        elif found and is_side and len(found[2]) == 2 and names(found[2], ()):
+        match = _SIDE_NAME.fullmatch(name)
+        fits = [fit_of(match[2], language) for language in languages] if match else [0]
+        is_side = match and detect_format(file) in ("text", "sgm") and file.suffix not in (".tsv", ".csv")
+        if match and is_side and max(fits):
+            sides.setdefault((match[1], match[3]), [[], []])[fits.index(max(fits))].append(name)
+        elif match and is_side and len(match[2]) == 2 and names(match[2], ()):
             others.append(name)  # another language
         else:
             groups.append([name])
     for sources, targets in sides.values():
-        if len(sources) == len(targets) == 1 or len(files) == 1:
-            groups.append(sources + targets)
-        else:
-            raise UserError(
-                f"{whole} has no single file aligned with {some(sources + targets)}. Add it, or pick with `member`."
-            )
+        group = sources + targets
+        if not (len(sources) == len(targets) == 1 or len(files) == 1):
+            raise UserError(f"{whole} has no single file aligned with {some(group)}. Add it, or pick with `member`.")
+        groups.append(group)
     # OPUS adds the sentences' ids to its aligned files.
     stems = {stem for stem, _ in sides}
-    groups = [each for each in groups if len(each) == 2 or re.sub(r"\.(ids|xml|scores)$", "", each[0]) not in stems]
+    groups = [kept for kept in groups if len(kept) == 2 or re.sub(r"\.(ids|xml|scores)$", "", kept[0]) not in stems]
     return sorted(groups) or [[name] for name in others]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 
 from nmt.corpus.pairs import Pair
 from nmt.errors import UserError
@@ -10,15 +11,15 @@ _KEY = re.compile(r"[A-Za-z_][\w-]*?(?:[._]|::?|(?<=[a-z])(?=[A-Z][a-z]))[A-Za-z
 _LONGEST_KEY, _FEWEST, _SAMPLE = 200, 3, 200
 
 
-def is_key(text: str) -> bool:
+def _is_key(text: str) -> bool:
+    """Says whether a text looks like an identifier, such as `menu.open` or `saveFile`."""
     return len(text) <= _LONGEST_KEY and bool(_KEY.fullmatch(text.strip()))
 
 
 def refuse_keys(file: object, texts: Sequence[str], translations: Sequence[str] = ()) -> None:
     """Refuses texts of which most are keys. A name that is one in its translation too, such as `Node.js`, is none."""
-    keys = [
-        text for index, text in enumerate(texts) if is_key(text) and not (translations and is_key(translations[index]))
-    ]
+    rows = zip_longest(texts, translations, fillvalue="")
+    keys = [text for text, translation in rows if _is_key(text) and not _is_key(translation)]
     if len(keys) >= _FEWEST and 2 * len(keys) > len(texts):
         raise UserError(
             f"{file} has message keys, such as {keys[0]!r:.80}, in the place of one language's text. "

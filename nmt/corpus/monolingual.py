@@ -1,4 +1,4 @@
-"""Reads the text that has no translation."""
+"""Reads monolingual text, which back-translation turns into training pairs."""
 
 import hashlib
 import heapq
@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import groupby, islice
 
-from nmt.config.schema import DataConfig
+from nmt.config.schema import DataConfig, Languages
 from nmt.corpus.cleaning import sentence_length
 from nmt.corpus.columns import find_table
 from nmt.corpus.dialect import SAMPLE_ROWS
@@ -24,15 +24,16 @@ _ROW_NUMBER = re.compile(r"^\d+\t")
 
 
 def monolingual_files(data: DataConfig, language: str | None = None) -> list[str]:
-    """Those of one language, or else of all."""
-    given = (
-        own for key, own in (data.monolingual or {}).items() if not language or full_code(key) == full_code(language)
-    )
-    return [name for names in given for name in ([names] if isinstance(names, str) else names)]
+    """Returns the names of the monolingual files of one language, or of all languages."""
+    files: list[str] = []
+    for key, names in (data.monolingual or {}).items():
+        if not language or full_code(key) == full_code(language):
+            files += [names] if isinstance(names, str) else names
+    return files
 
 
 def monolingual_fingerprint(data: DataConfig) -> str:
-    """Changes with the languages and the files' content."""
+    """Returns a hash that changes with the languages and the files' content."""
     for name in monolingual_files(data):
         if (path := user_path(name)).exists() and not path.is_file():
             raise UserError(f"`data.monolingual`: {path} is not a file. Name a file, or a list of files.")
@@ -42,14 +43,17 @@ def monolingual_fingerprint(data: DataConfig) -> str:
 
 def read_monolingual(
     names: Sequence[str],
-    languages: tuple[str, str],
+    languages: Languages,
     data: DataConfig,
     normalize: str,
     held_out: Collection[str],
     order: Callable[[str], int],
-    most: int,
+    limit: int,
 ) -> list[str]:
-    """Distinct lines of the target language, `most` of them at most, in the random `order`. None is held out."""
+    """Returns a sample of distinct lines of the target language, none of them too long or held out.
+
+    `order` hashes a line, and the `limit` lines with the smallest hashes are the sample.
+    """
     counts = {"read": 0, "too long": 0, "in valid or test": 0}
 
     def usable() -> Iterator[str]:
@@ -64,7 +68,7 @@ def read_monolingual(
                     else:
                         yield line
 
-    lines = [line for line, _ in groupby(heapq.nsmallest(most, usable(), key=order))]
+    lines = [line for line, _ in groupby(heapq.nsmallest(limit, usable(), key=order))]
     dropped = "".join(f", {count:,} {reason}" for reason, count in list(counts.items())[1:] if count)
     if not lines:
         raise UserError(f"`data.monolingual` has no usable line of {languages[1]}: {counts['read']:,} read{dropped}.")
@@ -72,7 +76,7 @@ def read_monolingual(
     return lines
 
 
-def _lines_of(file: TextFile, languages: tuple[str, str]) -> Iterator[str]:
+def _lines_of(file: TextFile, languages: Languages) -> Iterator[str]:
     """Reads the target language's text, and never a table's other column or a message's key."""
     kind = detect_format(file := only_member(file), languages)
     sample = list(islice(read_raw_lines(file), SAMPLE_ROWS)) if kind == "text" else []

@@ -1,4 +1,4 @@
-"""The named corpus `multi30k` (Elliott, Frank, Sima'an and Specia, 2016), downloaded on first use."""
+"""Provides the named corpus `multi30k` (Elliott, Frank, Sima'an and Specia, 2016), downloaded on first use."""
 
 import os
 from importlib.resources import files
@@ -13,20 +13,22 @@ URL = "https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a9
 
 
 def checksums() -> dict[str, str]:
+    """Returns the SHA-256 of each of the corpus's files, by its name."""
     rows = files("nmt.corpus").joinpath("multi30k.sha256").read_text().splitlines()
     return {name: checksum for checksum, name in map(str.split, rows)}
 
 
 def fetch(split: str, language: str) -> Path:
+    """Returns the path of one language's file of a split, after downloading it if needed and checking it."""
     import pooch  # slow to import, and only named corpora need it
 
     known = checksums()
     name = f"{split}.{base_code(language)}.gz"
     if name not in known:
-        languages = [each.split(".")[1] for each in known if each.startswith(f"{split}.")]
+        languages = [file.split(".")[1] for file in known if file.startswith(f"{split}.")]
         if languages:
             raise UserError(f"multi30k's `split: {split}` has {', '.join(languages)}, but not {language}.")
-        splits = sorted({each.split(".")[0] for each in known})
+        splits = sorted({file.split(".")[0] for file in known})
         raise UserError(f"multi30k has no `split: {split}`. Choose from {', '.join(splits)}.")
     folder = user_path(os.environ.get("NMT_DATA_DIR") or pooch.os_cache("nmt")) / "multi30k"
     path = folder / name

@@ -3,7 +3,7 @@
 import io
 from importlib.util import find_spec
 
-from nmt.config.schema import CorpusEntry
+from nmt.config.schema import CorpusEntry, Languages
 from nmt.corpus.pairs import Reading
 from nmt.corpus.records import Records, read_records
 from nmt.errors import UserError
@@ -13,7 +13,8 @@ from nmt.text.files import TextFile, read_chunks
 _BATCH_ROWS = 256
 
 
-def read_parquet(file: TextFile, entry: CorpusEntry, languages: tuple[str, str]) -> Reading:
+def read_parquet(file: TextFile, entry: CorpusEntry, languages: Languages) -> Reading:
+    """Reads a Parquet file's records in batches."""
     if not find_spec("pyarrow"):
         raise UserError(f"{file} is a Parquet file, which needs the `parquet` extra: pip install pyarrow")
     import pyarrow.parquet
@@ -23,10 +24,8 @@ def read_parquet(file: TextFile, entry: CorpusEntry, languages: tuple[str, str])
         line, unpacked, packed = 1, 0, file.path.stat().st_size
         try:
             with pyarrow.parquet.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False) as table:
-                groups = map(table.metadata.row_group, range(table.num_row_groups))
-                check_expansion(
-                    file, max(table.metadata.num_rows, sum(each.total_byte_size for each in groups)), packed
-                )
+                size = sum(table.metadata.row_group(index).total_byte_size for index in range(table.num_row_groups))
+                check_expansion(file, max(table.metadata.num_rows, size), packed)
                 for batch in table.iter_batches(_BATCH_ROWS, use_threads=False):
                     check_expansion(file, unpacked := unpacked + batch.nbytes, packed)
                     yield from enumerate(batch.to_pylist(maps_as_pydicts="lossy"), start=line)

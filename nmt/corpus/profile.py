@@ -1,5 +1,6 @@
-"""Measures a surveyed corpus, for the defaults that follow it."""
+"""Measures the corpus statistics from which the config's defaults are fitted."""
 
+from itertools import cycle
 from statistics import mean
 
 from nmt.config.defaults import CorpusProfile, Kind
@@ -13,6 +14,7 @@ _SAMPLE, _PARAGRAPH_SAMPLE = 10_000, 2000
 
 
 def profile_of(corpus: Corpus) -> CorpusProfile:
+    """Returns a corpus's size and the kind of its text, measured on a sample of each direction's pairs."""
     directions, pairs = corpus.directions, sum(corpus.counts().values())
     samples = {
         direction: list(corpus.training_pairs(direction, 1 + sum(corpus.counts(direction).values()) // _SAMPLE))
@@ -29,31 +31,30 @@ def profile_of(corpus: Corpus) -> CorpusProfile:
         for direction in directions.offered
         for entry, count in corpus.counts(direction).items()
     )
-    lines = [line for own in corpus.monolingual.values() for line in own]
+    monolingual = [line for lines in corpus.monolingual.values() for line in lines]
     paragraphs = (
         len(sentence_ranges(source, base_code(direction[0]))) > 1
         for direction in directions.offered
         for source, _ in samples[direction][:: 1 + len(samples[direction]) // _PARAGRAPH_SAMPLE]
     )
-    all_words = words + sum(map(sentence_length, lines)) / 2
+    all_words = words + sum(map(sentence_length, monolingual)) / 2
+    all_sides = [lines for both in sides for lines in both]  # sources and targets in turn
     return CorpusProfile(
         pairs,
         int(all_words),
-        len(corpus.characters.union(*lines)),
+        len(corpus.characters.union(*monolingual)),
         paragraphs=float(mean(paragraphs)),
         source_kind=source_kind,
         target_kind=target_kind,
-        has_hangul_words=any(
-            kind == "words" and is_hangul(lines) for own in sides for lines, kind in zip(own, kinds, strict=True)
-        ),
+        has_hangul_words=any(kind == "words" and is_hangul(lines) for lines, kind in zip(all_sides, cycle(kinds))),
         rare_words=max(rare_share(targets) for _, targets in sides[: len(directions.offered)]),
-        letters="".join(common_letters(lines) for own in sides for lines in own),
-        repeats=(in_epoch + len(lines)) / pairs * words / max(1, all_words),
+        letters="".join(common_letters(lines) for lines in all_sides),
+        repeats=(in_epoch + len(monolingual)) / pairs * words / max(1, all_words),
     )
 
 
 def _covering(kinds: tuple[Kind, ...]) -> Kind:
-    """One side of the network serves all directions, and characters can spell both words and symbols."""
+    """Returns the kind that can spell all of these, since one side of the network serves all directions."""
     return "text" if "text" in kinds else "words" if "words" in kinds else "symbols"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import count, islice
 from typing import Any
 
-from nmt.config.schema import CorpusEntry
+from nmt.config.schema import CorpusEntry, Languages
 from nmt.corpus.header import find_sides, holds_metadata
 from nmt.corpus.pairs import Pair, Reading, both_in_words
 from nmt.errors import UserError, some
@@ -12,12 +12,16 @@ from nmt.text.files import TextFile
 from nmt.text.lines import check_length
 
 Records = Iterator[tuple[int, Any]]
-"""Each with its line, or its number."""
+"""Each record comes after its line, or after its number where the format has no lines."""
 
 
 def read_records(
-    file: TextFile, kind: str, records: Callable[[], Records], entry: CorpusEntry, languages: tuple[str, str]
+    file: TextFile, kind: str, records: Callable[[], Records], entry: CorpusEntry, languages: Languages
 ) -> Reading:
+    """Finds the keys of the two sides in the first records, and reads every record by them.
+
+    `records` is called twice, and must start from the beginning each time.
+    """
     unit = "line" if kind == "JSON Lines" else "record"
 
     def flat() -> Iterator[tuple[int, dict[str, Any]]]:
@@ -46,19 +50,19 @@ def read_records(
 
     def pairs() -> Iterator[Pair]:
         for line, record in flat():
-            own_keys = keys if keys[0] in record else _side_keys(record, entry, languages) or keys
-            texts = [record.get(key) for key in own_keys]
-            for key, text in zip(own_keys, texts, strict=True):
+            record_keys = keys if keys[0] in record else _side_keys(record, entry, languages) or keys
+            texts = [record.get(key) for key in record_keys]
+            for key, text in zip(record_keys, texts, strict=True):
                 if text is not None and not isinstance(text, str):
                     raise UserError(f"{file}, {unit} {line}: `{key}` must hold one string.")
-                check_length(text or "", str(file), line)
+                check_length(text or "", file, line)
             yield Pair(texts[0] or "", texts[1] or "", line)
 
     assumed = (int(keys[0]), int(keys[1])) if all(map(str.isdecimal, keys)) else None
     return Reading(str(file), f"{kind}, keys {keys[0]} and {keys[1]}", pairs(), assumed, keeps_outer_space=True)
 
 
-def _side_keys(record: dict[str, Any], entry: CorpusEntry, languages: tuple[str, str]) -> list[str] | None:
+def _side_keys(record: dict[str, Any], entry: CorpusEntry, languages: Languages) -> list[str] | None:
     keys = list(record)
     if entry.columns:
         given = [str(column) for column in entry.columns]
@@ -68,5 +72,5 @@ def _side_keys(record: dict[str, Any], entry: CorpusEntry, languages: tuple[str,
 
 
 def _is_metadata(sample: list[dict[str, Any]], key: str) -> bool:
-    """A key that is just a language code is believed. `source` may as well be a link."""
+    """Says whether a key holds ids or links, as `source` may. A key as short as a language code is trusted."""
     return len(key) > 3 and holds_metadata([str(record.get(key, "")) for record in sample])

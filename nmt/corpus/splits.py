@@ -1,13 +1,16 @@
-"""Reads a config's corpora once, as a stream: filters the training pairs and splits off what is missing."""
+"""Makes the training, validation and test sets from the corpora that a config names.
+
+`Corpus.__init__` lists the steps, and its methods follow in the same order.
+"""
 
 import hashlib
 import tempfile
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
-from itertools import compress
+from itertools import compress, groupby
 from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
@@ -27,221 +30,165 @@ from nmt.text.lines import tidy
 HELD_OUT_SPLITS = ("valid", "test")
 MAX_HELD_OUT_SENTENCES = 1000
 MONOLINGUAL_PER_PAIR, MOST_MONOLINGUAL = 16, 500_000
-_EXAMPLE_LINES = 5
+_EXAMPLE_LINES = 5  # how many dropped lines are listed for each reason
 TextPair = tuple[str, str]
+Origin = Literal["given", "split off", "the training pairs", "the parent's"]
 
 
 class HeldOut(NamedTuple):
-    """One corpus's part of the validation or the test set."""
+    """Holds one corpus's part of the validation or the test set."""
 
     name: str
     languages: Languages
     pairs: list[TextPair]
-    origin: Literal["given", "split off", "the training pairs", "the parent's"]
+    origin: Origin
 
 
 ParentSets = Mapping[Languages, Mapping[str, Sequence[TextPair]]]
-"""These are a parent model's pairs, by their direction and their split."""
+"""Maps a direction and a split to the pairs that a parent model held out."""
 
 
 @contextmanager
 def open_corpus(
     data: DataConfig, scratch: Path | None = None, normalize: str = "nfc", parent_sets: ParentSets | None = None
 ) -> Iterator["Corpus"]:
+    """Reads and splits the corpora. The training pairs can be read until the `with` block ends."""
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n", dir=scratch) as spool:
         yield Corpus(data, spool, normalize, parent_sets or {})
 
 
 class Corpus:
-    """The training pairs wait in a temporary file. Memory holds only a few bytes for each."""
+    """Holds a run's filtered training pairs, its validation and test sets, and its monolingual text.
+
+    The training pairs are read as a stream and kept in a temporary file, the spool. For each of them, memory holds
+    only its entry's index in `data.train` and whether it is still in the training set.
+    """
 
     def __init__(self, data: DataConfig, spool: IO[str], normalize: str, parent_sets: ParentSets) -> None:
         self.data, self.directions, self._spool, self._normalize = data, Directions(data), spool, normalize
-        self._written, self._files = list(map(self.directions.of, data.train)), 0
+        self._entry_languages = [self.directions.of(entry) for entry in data.train]
         self._split_by = cache(self.directions.split_by)
+        self._training_files = 0
         self.dropped: Counter[str] = Counter()
         self.dropped_lines: dict[str, list[str]] = defaultdict(list)
-        self.words = 0
-        """On both sides."""
+        self.words = 0  # on both sides together
         self.characters: set[str] = set()
-        self.held_out = {split: self._read_held_out(split) for split in HELD_OUT_SPLITS}
-        keys, self._entries = self._spool_training_pairs()
+
+        # 1. Read the validation and test sets that the config gives, so that the filter can find leaks.
+        self.held_out = {split: self._read_given(split) for split in HELD_OUT_SPLITS}
+        # 2. Filter the training pairs.
+        keys, self._entries = self._filter_training_pairs()
         self._in_training = np.ones(len(keys), dtype=bool)
-        for languages in dict.fromkeys(map(self._split_by, self._written)):
+        # 3. For each language pair, split off the sets that the config does not give.
+        for languages in dict.fromkeys(map(self._split_by, self._entry_languages)):
             self._split_off(keys, languages, parent_sets)
-        training_keys = keys[self._in_training]
-        self.overlap = {
-            split: int(np.isin(held, training_keys[np.isin(training_keys, held)]).sum())
-            for split in HELD_OUT_SPLITS
-            for held in [self._keys([each for each in self.held_out[split] if each.origin == "given"])]
-        }
+        # 4. Report the sizes, and the given sentences that also occur in training.
+        self.overlap = {split: self._count_overlap(split, keys[self._in_training]) for split in HELD_OUT_SPLITS}
         self._log_counts()
-        self.monolingual = {
-            direction: self._read_monolingual(direction) for direction in self.directions.back_translated
-        }
+        # 5. Sample the monolingual text for back-translation.
+        self.monolingual = {way: self._read_monolingual(way) for way in self.directions.back_translated}
 
-    def counts(self, direction: Languages | None = None) -> dict[int, int]:
-        """The number of training pairs of each entry that teaches the direction, by its place in `data.train`."""
-        counts = np.bincount(self._entries[self._in_training], minlength=len(self._written)).tolist()
-        serves = (not direction or self.directions.serves(each, direction) for each in self._written)
-        return dict(compress(enumerate(counts), serves))
+    # Step 1: reading
 
-    def training_pairs(self, direction: Languages | None = None, every: int = 1) -> Iterator[TextPair]:
-        """Those that teach the direction, turned its way. With none, all as they are written."""
-        wanted = self._in_training & np.isin(self._entries, list(self.counts(direction)))
-        if every > 1:
-            wanted[np.flatnonzero(wanted)[np.arange(wanted.sum()) % every > 0]] = False
-        for entry, pair in self._spooled(wanted):
-            yield pair if direction in (None, self._written[entry]) else (pair[1], pair[0])
-
-    def held_out_pairs(self, split: str) -> list[TextPair]:
-        return [pair for each in self.held_out[split] for pair in each.pairs]
-
-    def held_out_for(self, split: str, direction: Languages) -> list[HeldOut]:
-        """Those that are written its way, or else those that are written the other way, turned."""
-        own = [each for each in self.held_out[split] if each.languages == direction]
-        return own or [
-            each._replace(languages=direction, pairs=[(target, source) for source, target in each.pairs])
-            for each in self.held_out[split]
-            if each.languages == reverse(direction)
-        ]
-
-    def approved_pairs(self, direction: Languages) -> Iterator[TextPair]:
-        """Yields the pairs of `train` as they were written, also those that are split off or too long to train on.
-
-        Those that the user named as `valid` or `test` stay out.
-        """
-        named = [each for sets in self.held_out.values() for each in sets if each.origin == "given"]
-        given = {pair[:: 1 if each.languages == direction else -1] for each in named for pair in each.pairs}
-        leaks = set(self._keys(named).tolist()) if self.data.drop_leaks else set()
-        for index in self.counts(direction):
-            step = 1 if self._written[index] == direction else -1
-            readings = read_entry(self.data.train[index], self.data, self._normalize)
-            pairs = (pair for reading in readings for pair in reading.pairs)
-            for pair in without_outdated(pairs, side=0 if step == 1 else 1):
-                is_named = pair[:2][::step] in given or self._pair_key(pair[:2], self._written[index]) in leaks
-                if pair.source and pair.target and not pair.is_ragged and not is_named:
-                    yield pair.as_written if step == 1 else (pair.as_written[1], pair.as_written[0])
-
-    def held_out_test(self, direction: Languages, with_given: bool) -> Callable[[TextPair], bool]:
-        """Returns a function that tells whether a pair's sentence is in the validation or the test set."""
-        sets = [each for split in HELD_OUT_SPLITS for each in self._really_held_out(split)]
-        keys = set(self._keys([each for each in sets if with_given or each.origin != "given"]).tolist())
-        return lambda pair: self._pair_key((tidy(pair[0]), tidy(pair[1])), direction) in keys
-
-    def _really_held_out(self, split: str) -> list[HeldOut]:
-        return [each for each in self.held_out[split] if each.origin != "the training pairs"]
-
-    def _spooled(self, wanted: np.ndarray) -> Iterator[tuple[int, TextPair]]:
-        self._spool.seek(0)
-        for entry, line in zip(self._entries[wanted], compress(self._spool, wanted), strict=True):
-            source, _, target = line[:-1].partition("\t")
-            yield entry, (source, target)
-
-    def _key(self, text: str) -> int:
-        """A seeded hash. Its order is the random order in which sentences are split off."""
-        digest = hashlib.blake2b(f"{self.data.seed} {text.casefold()}".encode(), digest_size=8).digest()
-        return int.from_bytes(digest)
-
-    def _pair_key(self, pair: TextPair, languages: Languages) -> int:
-        return self._key(pair[languages != self._split_by(languages)])
-
-    def _keys(self, held_out: Sequence[HeldOut]) -> np.ndarray:
-        return np.array([self._pair_key(pair, each.languages) for each in held_out for pair in each.pairs], np.uint64)
+    def _read_given(self, split: str) -> list[HeldOut]:
+        """Reads `data.valid` or `data.test`. These are not filtered, so that scores stay comparable."""
+        given = []
+        for entry in getattr(self.data, split) or ():
+            pairs = [pair.checked(name)[:2] for name, pair in self._read(split, entry)]
+            given.append(HeldOut(name_of(entry), self.directions.of(entry), pairs, "given"))
+        for languages in dict.fromkeys(part.languages for part in given):
+            if not any(all(pair) for part in given if part.languages == languages for pair in part.pairs):
+                problem = f"it has no {in_words(languages)} pair with text on both sides"
+                raise UserError(f"`data.{split}` is empty: {problem}.")
+        return [part for part in given if part.pairs]
 
     def _read(self, split: str, entry: CorpusEntry) -> Iterator[tuple[str, Pair]]:
+        """Yields each pair with its file's name, and logs one pair of a file so that the user can check its sides."""
         source_lang, target_lang = self.data.languages_of(entry)
         for reading in read_entry(entry, self.data, self._normalize):
-            self._files += split == "train"
+            self._training_files += split == "train"
             log.info(f"{split}: {reading.name}: {reading.layout}")
-            is_shown = split != "train" and not reading.assumed_columns
+            needs_example = split == "train" or bool(reading.assumed_columns)
             units = reading.units if split == "train" else reading.pairs
             for pair in progress_bar(f"Reading {split}", iterable=units, unit=" pairs", unit_scale=True):
-                if not is_shown and pair.source and pair.target and not pair.left_out:
+                if needs_example and pair.source and pair.target and not pair.left_out:
                     log.info(f"  {source_lang}: {pair.source:.200}\n  {target_lang}: {pair.target:.200}")
                     if columns := reading.assumed_columns:
                         log.info(f"  The wrong way round? Then give {{path: ..., columns: {list(columns[::-1])}}}.")
-                    is_shown = True
+                    needs_example = False
                 yield reading.name, pair
 
-    def _read_held_out(self, split: str) -> list[HeldOut]:
-        given = [
-            HeldOut(name_of(entry), self.directions.of(entry), pairs, "given")
-            for entry in getattr(self.data, split) or ()
-            for pairs in [[pair.checked(name)[:2] for name, pair in self._read(split, entry)]]
-        ]
-        for languages in dict.fromkeys(each.languages for each in given):
-            if not any(all(pair) for each in given if each.languages == languages for pair in each.pairs):
-                raise UserError(
-                    f"`data.{split}` is empty: it has no {in_words(languages)} pair with text on both sides."
-                )
-        return [each for each in given if each.pairs]
+    # Step 2: filtering
 
-    def _read_monolingual(self, direction: Languages) -> list[str]:
-        held_out = {
-            side.casefold() for split in HELD_OUT_SPLITS for pair in self.held_out_pairs(split) for side in pair
-        }
-        most = min(MOST_MONOLINGUAL, MONOLINGUAL_PER_PAIR * sum(self.counts(direction).values()))
-        names = monolingual_files(self.data, direction[1])
-        return read_monolingual(names, direction, self.data, self._normalize, held_out, self._key, most)
-
-    def _spool_training_pairs(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each pair's key and its entry."""
-        keys, counts, has_text = array("Q"), [0] * len(self._written), [False] * 2
-        held_out = (pair for split in HELD_OUT_SPLITS for pair in self.held_out_pairs(split))
-        cleaner = Cleaner(self.data, held_out, has_directions=len(self.directions.offered) > 1)
-        for index, (entry, languages) in enumerate(zip(self.data.train, self._written, strict=True)):
-            keyed_side = languages != self._split_by(languages)
+    def _filter_training_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """Writes the pairs that pass the `Cleaner` to the spool, and returns each one's key and entry index."""
+        keys, counts = array("Q"), [0] * len(self.data.train)
+        has_source = has_target = False
+        cleaner = Cleaner(self.data, self._all_held_out_pairs(), has_directions=len(self.directions.offered) > 1)
+        for index, entry in enumerate(self.data.train):
             for name, pair in self._read("train", entry):
-                if not all(has_text):
-                    has_text = [has_text[0] or bool(pair.source), has_text[1] or bool(pair.target)]
+                has_source, has_target = has_source or bool(pair.source), has_target or bool(pair.target)
                 if reason := cleaner.drop_reason(pair):
                     self._note_drop(reason, name, pair.line)
                     continue
                 line = f"{pair.source}\t{pair.target}\n"
                 self._spool.write(line)
-                keys.append(self._key(pair[:2][keyed_side]))
+                keys.append(self._pair_key(pair[:2], self._entry_languages[index]))
                 counts[index] += 1
                 self.words += sentence_length(line)
                 self.characters.update(line)
-        for languages in self._written:
-            if not any(compress(counts, (each == languages for each in self._written))):
-                own = f" from {in_words(languages)}" * (len(set(self._written)) > 1)
-                raise UserError(f"`data.train` has no usable pair{own}: {self._why_none(has_text)}.")
+        for languages in self._entry_languages:
+            if languages not in compress(self._entry_languages, counts):
+                which = f" from {in_words(languages)}" if len(set(self._entry_languages)) > 1 else ""
+                raise UserError(f"`data.train` has no usable pair{which}: {self._why_none(has_source, has_target)}.")
         return np.frombuffer(keys, np.uint64), np.repeat(np.arange(len(counts), dtype=np.uint16), counts)
 
     def _note_drop(self, reason: str, name: str, line: int) -> None:
         self.dropped[reason] += 1
         if len(self.dropped_lines[reason]) < _EXAMPLE_LINES:
-            has_several = self._files > 1 or len(self.data.train) > 1
-            self.dropped_lines[reason].append(f"{name}:{line}" if has_several else str(line))
+            has_several_files = self._training_files > 1 or len(self.data.train) > 1
+            self.dropped_lines[reason].append(f"{name}:{line}" if has_several_files else str(line))
 
-    def _why_none(self, has_text: list[bool]) -> str:
-        if not any(has_text) or not self.dropped:
+    def _why_none(self, has_source: bool, has_target: bool) -> str:
+        if not (has_source or has_target) or not self.dropped:
             return "it is empty, or none of it is translated"
-        if not all(has_text):
-            side, language = ("target", self._written[0][1]) if has_text[0] else ("source", self._written[0][0])
-            return f"its {side} side ({language}) is empty in every row. Check the file, or its `columns`"
-        keys = [DROP_KEYS[reason] for reason in self.dropped if reason in DROP_KEYS]
-        return f"all were dropped ({self._drops()})" + f". See {' and '.join(keys)}" * bool(keys)
+        if not (has_source and has_target):
+            source_lang, target_lang = self._entry_languages[0]
+            side = f"target side ({target_lang})" if has_source else f"source side ({source_lang})"
+            return f"its {side} is empty in every row. Check the file, or its `columns`"
+        keys = " and ".join(DROP_KEYS[reason] for reason in self.dropped if reason in DROP_KEYS)
+        return f"all were dropped ({self._drops()})" + (f". See {keys}" if keys else "")
+
+    # Step 3: splitting
+
+    def _key(self, text: str) -> int:
+        """Returns a seeded hash of a sentence. Sorting by it shuffles the sentences, whatever their order on file."""
+        digest = hashlib.blake2b(f"{self.data.seed} {text.casefold()}".encode(), digest_size=8).digest()
+        return int.from_bytes(digest)
+
+    def _pair_key(self, pair: TextPair, languages: Languages) -> int:
+        """Returns the key of the side that the language pair is split by, which is usually the source."""
+        return self._key(pair[0] if languages == self._split_by(languages) else pair[1])
+
+    def _keys(self, parts: Iterable[HeldOut]) -> np.ndarray:
+        return np.array([self._pair_key(pair, part.languages) for part in parts for pair in part.pairs], np.uint64)
 
     def _split_off(self, keys: np.ndarray, languages: Languages, parent_sets: ParentSets) -> None:
-        """Moves whole source sentences, with all their translations, to the splits that were not given."""
+        """Moves the sentences with the smallest keys to the missing splits: 5% to each, and 1,000 at most.
+
+        All translations of one sentence have one key, so they move together and none stays behind in training.
+        """
         missing = [split for split in HELD_OUT_SPLITS if not self.held_out_for(split, languages)]
         if not missing:
             return
-        entries = [index for index, each in enumerate(self._written) if self._split_by(each) == languages]
-        is_own = np.isin(self._entries, entries)
-        if is_own.sum() < self.data.min_pairs_to_split:
+        entries = [index for index, written in enumerate(self._entry_languages) if self._split_by(written) == languages]
+        in_languages = np.isin(self._entries, entries)
+        if in_languages.sum() < self.data.min_pairs_to_split:
             for split in missing:
-                inherited = list(self._unseen_of_parent(split, is_own, languages, parent_sets))
-                # Validation also watches how well the new pairs are learnt. The test score is of unseen ones alone.
-                if split == "valid" or not inherited:
-                    self._hold_out(split, is_own, "the training pairs")
-                self.held_out[split] += inherited
+                self._fill_without_splitting(split, in_languages, languages, parent_sets)
             return
-        given = self._keys([each for sets in self.held_out.values() for each in sets if each.origin == "given"])
-        distinct = np.sort(keys[is_own])
+        given = self._keys(self._held_out_parts("given"))
+        distinct = np.sort(keys[in_languages])
         distinct = distinct[np.append(True, distinct[1:] != distinct[:-1])]
         count = min(MAX_HELD_OUT_SENTENCES, max(1, len(distinct) // 20))
         candidates = np.setdiff1d(distinct[: 2 * count + len(given)], given)
@@ -251,46 +198,132 @@ class Corpus:
                 f"{in_words(languages)}. Add pairs, or give {' and '.join(f'`data.{split}`' for split in missing)}."
             )
         for index, split in enumerate(missing):
-            chosen = is_own & np.isin(keys, candidates[index * count : (index + 1) * count])
+            chosen = in_languages & np.isin(keys, candidates[index * count : (index + 1) * count])
             self._hold_out(split, chosen, "split off")
             self._in_training &= ~chosen
 
-    def _unseen_of_parent(
-        self, split: str, is_own: np.ndarray, languages: Languages, parent_sets: ParentSets
-    ) -> Iterator[HeldOut]:
-        """Yields the parent's validation or test set, without the sentences that this run trains on."""
-        seen = {text.casefold() for _, pair in self._spooled(is_own) for text in pair}
+    def _fill_without_splitting(self, split: str, mask: np.ndarray, languages: Languages, parent: ParentSets) -> None:
+        """Fills a split of a corpus too small to spare any pair: with the parent's unseen pairs, or else its own."""
+        seen = {text.casefold() for _, pair in self._spooled(mask) for text in pair}
+        inherited = []
         for direction in self.directions.offered:
-            pairs = [pair for pair in parent_sets.get(direction, {}).get(split, ()) if pair[0].casefold() not in seen]
+            pairs = [pair for pair in parent.get(direction, {}).get(split, ()) if pair[0].casefold() not in seen]
             if pairs and self._split_by(direction) == languages:
-                yield HeldOut("the parent's", direction, pairs, "the parent's")
+                inherited.append(HeldOut("the parent's", direction, pairs, "the parent's"))
+        # Validation also watches how well the new pairs are learnt. The test score is of unseen ones alone.
+        if split == "valid" or not inherited:
+            self._hold_out(split, mask, "the training pairs")
+        self.held_out[split] += inherited
 
-    def _hold_out(self, split: str, chosen: np.ndarray, origin: Literal["split off", "the training pairs"]) -> None:
-        by_entry = defaultdict(list)
-        for entry, pair in self._spooled(chosen):
-            by_entry[entry].append(pair)
-        self.held_out[split] += (
-            HeldOut(name_of(self.data.train[entry]), self._written[entry], pairs, origin)
-            for entry, pairs in by_entry.items()
-        )
+    def _hold_out(self, split: str, mask: np.ndarray, origin: Origin) -> None:
+        """Adds the masked pairs to a split, as one part for each entry."""
+        for entry, rows in groupby(self._spooled(mask), key=lambda row: row[0]):
+            name, pairs = name_of(self.data.train[entry]), [pair for _, pair in rows]
+            self.held_out[split].append(HeldOut(name, self._entry_languages[entry], pairs, origin))
+
+    def _spooled(self, mask: np.ndarray) -> Iterator[tuple[int, TextPair]]:
+        """Reads the masked pairs back from the spool, each with its entry index."""
+        self._spool.seek(0)
+        for entry, line in zip(self._entries[mask], compress(self._spool, mask), strict=True):
+            source, _, target = line[:-1].partition("\t")
+            yield entry, (source, target)
+
+    # Step 4: reporting
+
+    def _count_overlap(self, split: str, training_keys: np.ndarray) -> int:
+        given = self._keys(part for part in self.held_out[split] if part.origin == "given")
+        # The inner test leaves only a few training keys for the outer one to sort.
+        return int(np.isin(given, training_keys[np.isin(training_keys, given)]).sum())
 
     def _drops(self) -> str:
         return ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items())
 
     def _log_counts(self) -> None:
-        sizes = [f"{self._in_training.sum():,} train"]
-        for split, sets in self.held_out.items():
-            origins = sorted({each.origin for each in sets} - {"given"})
-            sizes.append(f"{len(self.held_out_pairs(split)):,} {split}" + f" ({', '.join(origins)})" * bool(origins))
-        log.info(f"Pairs: {', '.join(sizes)}" + (f". Dropped from training: {self._drops()}" if self.dropped else ""))
+        sizes, only_trained_on = f"{self._in_training.sum():,} train", []
+        for split, parts in self.held_out.items():
+            origins = ", ".join(sorted({part.origin for part in parts} - {"given"}))
+            sizes += f", {len(self.held_out_pairs(split)):,} {split}" + (f" ({origins})" if origins else "")
+            if all(part.origin == "the training pairs" for part in parts):
+                only_trained_on.append(split)
+        log.info(f"Pairs: {sizes}" + (f". Dropped from training: {self._drops()}" if self.dropped else ""))
         for split, count in self.overlap.items():
             if count:
                 log.warning(
                     f"{count:,} of the {len(self.held_out_pairs(split)):,} {split} sentences also occur in training. "
                     f"`{DROP_KEYS['leak']}: true` drops those pairs."
                 )
-        if stand_ins := [split for split in HELD_OUT_SPLITS if not self._really_held_out(split)]:
+        if only_trained_on:
             log.warning(
                 f"with under {self.data.min_pairs_to_split:,} pairs (`data.min_pairs_to_split`), all are trained on. "
-                f"So the {' and '.join(stand_ins)} scores show only how well these were learnt."
+                f"So the {' and '.join(only_trained_on)} scores show only how well these were learnt."
             )
+
+    # Step 5: monolingual text
+
+    def _read_monolingual(self, direction: Languages) -> list[str]:
+        held_out = {text.casefold() for pair in self._all_held_out_pairs() for text in pair}
+        limit = min(MOST_MONOLINGUAL, MONOLINGUAL_PER_PAIR * sum(self.counts(direction).values()))
+        names = monolingual_files(self.data, direction[1])
+        return read_monolingual(names, direction, self.data, self._normalize, held_out, self._key, limit)
+
+    # The result, as training reads it
+
+    def counts(self, direction: Languages | None = None) -> dict[int, int]:
+        """Returns the number of training pairs of each entry that serves the direction, by its index."""
+        counts = np.bincount(self._entries[self._in_training], minlength=len(self.data.train)).tolist()
+        serves = (not direction or self.directions.serves(written, direction) for written in self._entry_languages)
+        return dict(compress(enumerate(counts), serves))
+
+    def training_pairs(self, direction: Languages | None = None, every: int = 1) -> Iterator[TextPair]:
+        """Yields a direction's training pairs, reversed where needed, or with no direction all pairs as written.
+
+        With `every` above 1, it yields only one in that many.
+        """
+        mask = self._in_training & np.isin(self._entries, list(self.counts(direction)))
+        if every > 1:
+            mask[np.flatnonzero(mask)[np.arange(mask.sum()) % every > 0]] = False
+        for entry, pair in self._spooled(mask):
+            yield pair if direction in (None, self._entry_languages[entry]) else pair[::-1]
+
+    def held_out_pairs(self, split: str) -> list[TextPair]:
+        """Returns all pairs of the validation or the test set, as they are written."""
+        return [pair for part in self.held_out[split] for pair in part.pairs]
+
+    def held_out_for(self, split: str, direction: Languages) -> list[HeldOut]:
+        """Returns a split's parts in this direction. If it has none, those of the opposite direction are reversed."""
+        if parts := [part for part in self.held_out[split] if part.languages == direction]:
+            return parts
+        opposite = (part for part in self.held_out[split] if part.languages == reverse(direction))
+        return [part._replace(languages=direction, pairs=[pair[::-1] for pair in part.pairs]) for part in opposite]
+
+    def approved_pairs(self, direction: Languages) -> Iterator[TextPair]:
+        """Yields the pairs of `data.train` for a translation memory, with their spacing as it was written.
+
+        They include those that are split off or too long to train on, but none that the user gave as `valid` or `test`.
+        """
+        parts = self._held_out_parts("given")
+        given = {pair if part.languages == direction else pair[::-1] for part in parts for pair in part.pairs}
+        leaks = set(self._keys(parts).tolist()) if self.data.drop_leaks else set()
+        for index in self.counts(direction):
+            written = self._entry_languages[index]
+            step = 1 if written == direction else -1
+            readings = read_entry(self.data.train[index], self.data, self._normalize)
+            pairs = (pair for reading in readings for pair in reading.pairs)
+            for pair in without_outdated(pairs, side=0 if step == 1 else 1):
+                is_given = pair[:2][::step] in given or self._pair_key(pair[:2], written) in leaks
+                if pair.source and pair.target and not pair.is_ragged and not is_given:
+                    yield pair.as_written if step == 1 else pair.as_written[::-1]
+
+    def held_out_test(self, direction: Languages, with_given: bool) -> Callable[[TextPair], bool]:
+        """Returns a function that tells whether a pair's sentence is in the validation or the test set."""
+        parts = self._held_out_parts("split off", "the parent's")
+        if with_given:
+            parts += self._held_out_parts("given")
+        keys = set(self._keys(parts).tolist())
+        return lambda pair: self._pair_key((tidy(pair[0]), tidy(pair[1])), direction) in keys
+
+    def _held_out_parts(self, *origins: Origin) -> list[HeldOut]:
+        return [part for parts in self.held_out.values() for part in parts if part.origin in origins]
+
+    def _all_held_out_pairs(self) -> list[TextPair]:
+        return self.held_out_pairs("valid") + self.held_out_pairs("test")

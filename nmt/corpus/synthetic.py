@@ -1,7 +1,7 @@
-"""The built-in synthetic corpus: English and German sentences from a small grammar.
+"""Generates the built-in synthetic corpus of English and German sentences from a small grammar.
 
-German articles and adjectives agree in gender, number and case, and verbs move to the end of a
-subordinate clause or after a modal. It shows that training works; its BLEU says nothing of real text.
+German articles and adjectives agree in gender, number and case, and verbs move to the end of a subordinate clause or
+after a modal. The corpus shows that training works, but its BLEU says nothing of real text.
 """
 
 from collections import defaultdict
@@ -10,6 +10,7 @@ from importlib.resources import files
 from random import Random
 from typing import NamedTuple
 
+from nmt.config.schema import Languages
 from nmt.errors import UserError
 from nmt.languages import base_code
 
@@ -31,18 +32,23 @@ _OBJECTS = {
 
 
 class Word(NamedTuple):
+    """Lists a word's forms in both languages. A German noun's list starts with its gender."""
+
     english: list[str]
     german: list[str]
 
 
 class Clause(NamedTuple):
+    """Holds an English clause, and its German translation in parts, whose order depends on the sentence."""
+
     english: str
     subject: str
     verb: str
     rest: list[str]
 
 
-def generate(split: str, languages: tuple[str, str]) -> list[tuple[str, str]]:
+def generate(split: str, languages: Languages) -> list[tuple[str, str]]:
+    """Returns the pairs of a split, which are the same on every call."""
     codes = tuple(map(base_code, languages))
     if sorted(codes) != ["de", "en"]:
         raise UserError("`corpus: synthetic` has en and de only. Set data.source_lang and data.target_lang to them.")
@@ -103,12 +109,8 @@ class _Grammar:
         if self.chance(0.25):
             english_rest, german_rest = [verb.english[1], *english_rest], [*german_rest, verb.german[1]]
             verb = self.pick("modal")
-        return Clause(
-            " ".join([subject[0], verb.english[plural], *english_rest]),
-            subject[1],
-            verb.german[plural],
-            german_rest,
-        )
+        english = " ".join([subject[0], verb.english[plural], *english_rest])
+        return Clause(english, subject[1], verb.german[plural], german_rest)
 
     def noun_phrase(self, kind: str, case: int, plural: bool) -> tuple[str, str]:
         noun = self.pick(kind)
@@ -124,7 +126,6 @@ class _Grammar:
         if definite:
             return f"the {english}", f"{_DEFINITE[form].split()[case]} {german}"
         article = "an" if english[0] in "aeiou" else "a"
-        determiner, stem = self.random.choice(
-            [("my", "mein"), ("our", "unser"), *([] if plural else [(article, "ein")] * 2)]
-        )
+        indefinite = [] if plural else [(article, "ein"), (article, "ein")]  # twice as likely as a possessive
+        determiner, stem = self.random.choice([("my", "mein"), ("our", "unser"), *indefinite])
         return f"{determiner} {english}", f"{stem}{_POSSESSIVE_ENDINGS[form].split(',')[case]} {german}"

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice, zip_longest
 
-from nmt.config.schema import CorpusEntry
+from nmt.config.schema import CorpusEntry, Languages
 from nmt.corpus.dialect import SAMPLE_ROWS, TITLE_ROWS, TRIPLE_BAR, Row, detect_dialect
 from nmt.corpus.header import MAX_COLUMNS, find_sides, holds_metadata, looks_like_header
 from nmt.corpus.pairs import Pair, Reading, both_in_words
@@ -17,17 +17,12 @@ _NOT_A_SENTENCE = re.compile(r"[\d\s.,:/#-]*$|CC-BY ")  # ids, scores, dates, an
 _PICK_COLUMNS = "Pick them with {path: ..., columns: [SOURCE, TARGET]}, by number or header name"
 
 
-def read_table(file: TextFile, entry: CorpusEntry, languages: tuple[str, str]) -> Reading:
+def read_table(file: TextFile, entry: CorpusEntry, languages: Languages) -> Reading:
+    """Reads a text file whose cells are separated by tabs, commas or another delimiter."""
     dialect = detect_dialect(file, entry, languages)
     cuts_text = dialect.delimiter not in ("\t", TRIPLE_BAR)
-    return read_rows(
-        str(file),
-        f"table, {dialect}",
-        lambda: dialect.rows(read_raw_lines(file), str(file)),
-        entry,
-        languages,
-        cuts_text,
-    )
+    name, layout = str(file), f"table, {dialect}"
+    return read_rows(name, layout, lambda: dialect.rows(read_raw_lines(file), name), entry, languages, cuts_text)
 
 
 def read_rows(
@@ -35,10 +30,14 @@ def read_rows(
     kind: str,
     rows: Callable[[], Iterator[Row]],
     entry: CorpusEntry,
-    languages: tuple[str, str],
+    languages: Languages,
     cuts_text: bool = False,
 ) -> Reading:
-    """`cuts_text`: whether the delimiter may also occur inside a sentence."""
+    """Finds the header and the two columns in a sample of rows, and reads every row by them.
+
+    `rows` must start from the beginning on each call. `cuts_text` says that the delimiter may also occur inside a
+    sentence.
+    """
     sample = [_without_empty_end(row, file) for row in islice(rows(), SAMPLE_ROWS)]
     if not sample:
         raise UserError(f"{file} is empty.")
@@ -55,9 +54,8 @@ def read_rows(
 
     def pairs() -> Iterator[Pair]:
         for line, cells in rows():
-            if header and (
-                line <= header.line or cells[: len(header.cells)] == header.cells
-            ):  # joined exports repeat it
+            # Exports that were joined into one file repeat the header.
+            if header and (line <= header.line or cells[: len(header.cells)] == header.cells):
                 continue
             # After a tab, a score or a credit is harmless. After a comma, a number may be the end of a price.
             is_ragged = any(cell.strip() and (cuts_text or not _NOT_A_SENTENCE.match(cell)) for cell in cells[width:])
@@ -70,17 +68,16 @@ def read_rows(
 
 
 def _without_empty_end(row: Row, file: str) -> Row:
-    """A spreadsheet may write out all of its 16,384 columns."""
+    """Cuts the empty cells off a very wide row, since a spreadsheet may write all its 16,384 columns."""
     if len(row.cells) <= MAX_COLUMNS:
         return row
     if "".join(row.cells[MAX_COLUMNS:]).strip():
-        raise UserError(
-            f"{file}, line {row.line}: more than the limit of {MAX_COLUMNS:,} columns. Remove those not needed."
-        )
+        problem = f"more than the limit of {MAX_COLUMNS:,} columns"
+        raise UserError(f"{file}, line {row.line}: {problem}. Remove those not needed.")
     return row._replace(cells=row.cells[: max(2, *(i + 1 for i, cell in enumerate(row.cells[:MAX_COLUMNS]) if cell))])
 
 
-def _find_header(sample: list[Row], entry: CorpusEntry, languages: tuple[str, str], file: str) -> Row | None:
+def _find_header(sample: list[Row], entry: CorpusEntry, languages: Languages, file: str) -> Row | None:
     if entry.header is False:
         return None
     names = {_label(column) for column in entry.columns or () if isinstance(column, str)}
@@ -104,7 +101,7 @@ def _find_header(sample: list[Row], entry: CorpusEntry, languages: tuple[str, st
 
 
 def _are_tags(sides: tuple[int, int], row: Row, sample: list[Row]) -> bool:
-    """Whether these cells give the row's own languages, as they do in the other rows, and label no column."""
+    """Says whether these cells are language tags that every row has, and so label no column."""
     others = [other.cells for other in sample if other.cells != row.cells and len(other.cells) > max(sides)]
     if not others:
         return any(re.search(r"[.!?。]\s*$", cell) for cell in row.cells)
@@ -128,8 +125,8 @@ def _column_index(column: int | str, header: Row | None, sample: list[Row], file
         return column - 1
     labels = [_label(cell) for cell in header.cells] if header else []
     if labels.count(_label(column)) != 1:
-        found = f"its header has {some(header.cells)}" if header else "it has `header: false`"
-        raise UserError(f"`columns` needs one column named {column!r} in {file}, but {found}.")
+        problem = f"its header has {some(header.cells)}" if header else "it has `header: false`"
+        raise UserError(f"`columns` needs one column named {column!r} in {file}, but {problem}.")
     return labels.index(_label(column))
 
 
@@ -144,6 +141,7 @@ def _only_text_columns(rows: list[Row], file: str) -> tuple[int, int]:
 
 
 def _refuse_metadata(rows: list[Row], chosen: tuple[int, int], file: str) -> None:
+    """Raises an error if a chosen column holds ids or tags in place of sentences."""
     columns = list(zip_longest(*(row.cells for row in rows), fillvalue=""))
     has_other_text = any(
         any(map(str.strip, column)) and not holds_metadata(column) and not all(map(_NOT_A_SENTENCE.match, column))

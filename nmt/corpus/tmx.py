@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from xml.sax.xmlreader import AttributesImpl
 
+from nmt.config.schema import Languages
 from nmt.corpus.approval import Content, is_untranslated
 from nmt.corpus.pairs import OtherLanguages, Pair, Reading
 from nmt.corpus.xml_segments import SegmentReader
@@ -13,29 +14,32 @@ from nmt.log import log
 from nmt.text.files import TextFile
 
 
-def read_tmx(file: TextFile, languages: tuple[str, str]) -> Reading:
+def read_tmx(file: TextFile, languages: Languages) -> Reading:
+    """Reads from each translation unit the two segments whose language tags fit best."""
+
     def pairs() -> Iterator[Pair]:
-        seen: dict[str, None] = {}
-        used: tuple[dict[str, None], ...] = {}, {}
+        seen: set[str] = set()
+        used: tuple[list[str], ...] = [], []
         for line, segments, dates in _Units(file).read():
-            seen |= dict.fromkeys(segments)
+            seen.update(segments)
             tags = pick_tags(tuple(segments), languages)
             for side, tag in zip(used, tags, strict=True):
-                side.update({tag: None} if tag else {})
+                if tag and tag not in side:
+                    side.append(tag)
             source, target = (segments[tag] if tag else Content() for tag in tags)
             date = max(dates.get(tag, "") for tag in (None, *tags))
             yield Pair(_text(source, target), _text(target, source), line, date=date)
         for key, language, tags_used in zip(("source_lang", "target_lang"), languages, used, strict=True):
             if language and not tags_used:
-                found = some(sorted(seen)) or "no translation units"
-                raise OtherLanguages(f"{file} has no text in `data.{key}: {language}`. It has {found}.")
-        log.info(f"{file}: from {some(list(used[0]))} into {some(list(used[1]))}")
+                present = some(sorted(seen)) or "no translation units"
+                raise OtherLanguages(f"{file} has no text in `data.{key}: {language}`. It has {present}.")
+        log.info(f"{file}: from {some(used[0])} into {some(used[1])}")
 
     return Reading(str(file), "TMX", pairs(), keeps_outer_space=True)
 
 
-def _text(own: Content, other: Content) -> str:
-    return "" if is_untranslated(other, own) else own.line
+def _text(side: Content, other: Content) -> str:
+    return "" if is_untranslated(other, side) else side.line
 
 
 def _date(attrs: AttributesImpl) -> str:
@@ -43,6 +47,8 @@ def _date(attrs: AttributesImpl) -> str:
 
 
 class _Units(SegmentReader):
+    """Yields each `tu` as its line, its segments by language, and their dates."""
+
     format = "TMX"
 
     def __init__(self, file: TextFile) -> None:

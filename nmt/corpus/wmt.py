@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 from xml.sax.xmlreader import AttributesImpl
 
+from nmt.config.schema import Languages
 from nmt.corpus.pairs import Pair, Reading, is_reversed
 from nmt.corpus.xml_segments import SegmentReader
 from nmt.languages import same_language
 from nmt.text.files import TextFile
 
 
-def read_wmt(file: TextFile, languages: tuple[str, str], translations: str = "ref") -> Reading:
-    """`translations` is `ref`, or `hyp` for a system's. Documents that lack them are left out, unless all do."""
+def read_wmt(file: TextFile, languages: Languages, translations: str = "ref") -> Reading:
+    """Reads each document's source and first translation. Documents with none are left out, unless none has one.
+
+    `translations` is `ref` for the references, or `hyp` for a system's output.
+    """
 
     def pairs() -> Iterator[Pair]:
         has_any = any("target" in sides for _, sides in _Documents(file, languages, translations).read())
@@ -22,13 +26,16 @@ def read_wmt(file: TextFile, languages: tuple[str, str], translations: str = "re
 
 
 def has_outputs(file: TextFile) -> bool:
+    """Says whether a file holds a system's translations."""
     return any("target" in sides for _, sides in _Documents(file, ("", ""), "hyp").read())
 
 
 class _Documents(SegmentReader):
+    """Yields each segment's line, and its text on each side that the document has."""
+
     format = "XML"
 
-    def __init__(self, file: TextFile, languages: tuple[str, str], translations: str) -> None:
+    def __init__(self, file: TextFile, languages: Languages, translations: str) -> None:
         super().__init__(file)
         self.languages, self.translations, self.id = languages, translations, ""
         self.parts: list[tuple[str, str | None, dict[str, tuple[int, str]]]] = []  # each with its kind and language
@@ -42,18 +49,19 @@ class _Documents(SegmentReader):
 
     def closed(self, name: str) -> None:
         if name == "seg" and self.parts:
-            self.parts[-1][2][self.id] = self.line, self.take_text()
+            self.parts[-1][2][self.id] = self.line, self.take_content().line
         elif name == "doc":
             (_, source_lang, sources), (_, target_lang, targets) = map(self._first, ("src", self.translations))
-            names = ("source", "target")[
-                :: -1 if is_reversed(self.file, source_lang, target_lang, self.languages) else 1
-            ]
+            is_backward = is_reversed(self.file, source_lang, target_lang, self.languages)
+            source_side, target_side = ("target", "source") if is_backward else ("source", "target")
             for key, (line, text) in (sources or targets).items():
-                sides = {names[0]: text} if sources else {}
-                self.units.append((line, sides | ({names[1]: targets.get(key, (0, ""))[1]} if targets else {})))
+                sides = {source_side: text} if sources else {}
+                if targets:
+                    sides[target_side] = targets.get(key, (0, ""))[1]
+                self.units.append((line, sides))
             self.parts = []
 
     def _first(self, kind: str) -> tuple[str, str | None, dict[str, tuple[int, str]]]:
-        """In the languages asked for, if there is one."""
-        own = [part for part in self.parts if part[0] == kind] or [(kind, None, {})]
-        return max(own, key=lambda part: any(same_language(part[1] or "", each) for each in self.languages if each))
+        """Returns the document's first part of this kind, preferring one in the languages asked for."""
+        parts = [part for part in self.parts if part[0] == kind] or [(kind, None, {})]
+        return max(parts, key=lambda part: any(same_language(part[1] or "", side) for side in self.languages if side))

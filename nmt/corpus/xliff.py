@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from xml.sax.xmlreader import AttributesImpl
 
-from nmt.corpus.approval import Attributes, Content, Standing, Status, is_untranslated, segment_id
+from nmt.config.schema import Languages
+from nmt.corpus.approval import Attributes, Content, SegmentState, Status, is_untranslated, segment_id
 from nmt.corpus.pairs import OtherLanguages, Pair, Reading, is_reversed
 from nmt.corpus.xml_segments import SegmentReader
 from nmt.text.files import TextFile
@@ -12,33 +13,34 @@ UNITS = ("trans-unit", "segment")
 _SIDES = ("source", "seg-source", "target")
 
 
-def read_xliff(file: TextFile, languages: tuple[str, str]) -> Reading:
-    """Where one holds several files, those in other languages are left out."""
+def read_xliff(file: TextFile, languages: Languages) -> Reading:
+    """Reads the segments of an XLIFF file. Of several `file` elements, those in other languages are left out."""
 
     def pairs() -> Iterator[Pair]:
-        reader, has_any = _Units(file, languages), False
-        for pair in reader.read():
-            has_any = True
-            yield pair
-        if reader.misfit and not has_any:
+        reader = _Units(file, languages)
+        yield from reader.read()
+        if reader.misfit and not reader.has_pairs:
             raise reader.misfit
 
     return Reading(str(file), "XLIFF", pairs(), keeps_outer_space=True)
 
 
 def named_languages(attributes: AttributesImpl | Mapping[str, str]) -> tuple[str | None, str | None]:
-    """Of a `file` in version 1.2, or of the root in version 2."""
+    """Returns the languages that a `file` element names in version 1.2, or the root in version 2."""
     get = attributes.get
     return get("source-language") or get("srcLang"), get("target-language") or get("trgLang")
 
 
 class _Units(SegmentReader):
+    """Yields a pair for each segment, or for each unit whose source and target are not segmented alike."""
+
     format = "XLIFF"
 
-    def __init__(self, file: TextFile, languages: tuple[str, str]) -> None:
+    def __init__(self, file: TextFile, languages: Languages) -> None:
         super().__init__(file)
         self.languages, self.step, self.is_wanted = languages, 1, True
-        self.misfit: OtherLanguages | None = None
+        self.has_pairs = False
+        self.misfit: OtherLanguages | None = None  # the error for a `file` in other languages
         self.unit_depth, self.unit_prefix = 0, ""  # the depth is 0 outside a unit
         self.attributes: dict[str, str] = {}
         self.definitions: dict[str, Attributes] = {}
@@ -62,7 +64,7 @@ class _Units(SegmentReader):
                 self.misfit, self.is_wanted = error, False
 
     def _opened_in_unit(self, name: str, attrs: AttributesImpl) -> None:
-        """Suggestions, earlier versions and other elements may hold a source and a target of their own."""
+        """Starts a side, or skips the element, since a suggestion or an old version has sides of its own."""
         if name in _SIDES and self.prefix == self.unit_prefix:
             self.side, self.text = name, ""
             self.attributes.update(attrs.items() if name == "target" else ())
@@ -84,7 +86,9 @@ class _Units(SegmentReader):
             self.sides[name] = self.take_content()
         elif self.depth < self.unit_depth:
             self.unit_depth = 0
-            self.units += self._pairs() if self.is_wanted and self.sides else ()
+            if self.is_wanted and self.sides:
+                self.units += self._pairs()
+                self.has_pairs = True
 
     def _pairs(self) -> Iterator[Pair]:
         sources, targets = (self.segments.get(name, {}) for name in _SIDES[1:])
@@ -96,7 +100,7 @@ class _Units(SegmentReader):
             yield self._pair(self.sides.get("source", Content()), self.sides.get("target", Content()), status)
 
     def _status(self, key: str) -> Status:
-        return Standing(self.attributes, self.definitions.get(segment_id(key))).status
+        return SegmentState(self.attributes, self.definitions.get(segment_id(key))).status
 
     def _pair(self, source: Content, target: Content, status: Status) -> Pair:
         sides = (source.line, "" if is_untranslated(source, target) else target.line)[:: self.step]

@@ -1,4 +1,4 @@
-"""What TMX and XLIFF share: a stream of XML, and segments with inline codes. Nothing is expanded or fetched."""
+"""Streams the segments of TMX, XLIFF and WMT's XML, with their inline codes. No entity is expanded or fetched."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -12,8 +12,8 @@ from defusedxml.expatreader import DefusedExpatParser
 
 from nmt.corpus.approval import Content, is_deletion
 from nmt.errors import UserError
-from nmt.text.files import TextFile, read_chunks
-from nmt.text.lines import as_declared, check_length, decode
+from nmt.text.files import TextFile
+from nmt.text.lines import as_declared, check_length, read_decoded
 from nmt.text.spans import find_spans, replace_spans
 
 NATIVE_CODES = {"bpt", "ept", "ph", "it", "ut"}  # they may hold the original document's markup
@@ -26,9 +26,9 @@ CONTROL = re.compile(
 
 
 def xml_text(file: TextFile) -> Iterator[str]:
-    """With a space for each control character, which XML forbids and translation tools write all the same."""
+    """Yields a file's text with a space for each control character, which XML forbids but some tools write."""
     pending = ""
-    for text in decode(read_chunks(file), str(file), as_declared(file).encoding):
+    for text in read_decoded(as_declared(file)):
         text = pending + text
         cut = len(text) if (place := text.find("&", -12)) < 0 else place  # a reference may go on in the next chunk
         pending = text[cut:]
@@ -37,21 +37,20 @@ def xml_text(file: TextFile) -> Iterator[str]:
 
 
 class SegmentReader(ContentHandler):
-    """A subclass says where units and segments start and end."""
+    """Collects the text of segments from a stream of XML, with each inline code written as a tag.
+
+    A subclass sets `text` to "" where a segment starts, takes it where the segment ends, and appends to `units`.
+    """
 
     format: str
 
     def __init__(self, file: TextFile) -> None:
         super().__init__()
         self.file, self.line, self.depth = file, 0, 0
-        self.prefix = ""
-        """Of the element that has just opened."""
-        self.units: list[Any] = []
-        """Those that are read and not yet yielded, in the form that the subclass chooses."""
-        self.text: str | None = None
-        """Of the segment being read."""
-        self.plain = ""
-        """The same without its codes."""
+        self.prefix = ""  # the namespace prefix of the element that has just opened
+        self.units: list[Any] = []  # read and not yet yielded, in the form that the subclass chooses
+        self.text: str | None = None  # the current segment so far, or None outside a segment
+        self.plain = ""  # the same without its codes
         self._skipped = 0  # the depth of an element whose content is passed over
         # A DOCTYPE may name an outside DTD. It is allowed, and never read.
         self._parser = DefusedExpatParser(forbid_entities=True, forbid_external=False)
@@ -59,32 +58,33 @@ class SegmentReader(ContentHandler):
         self._codes: list[tuple[int, str]] = []  # each open code's place in the text, and its id
 
     def opened(self, name: str, attrs: AttributesImpl) -> None:
+        """Handles a start tag outside a segment."""
         raise NotImplementedError
 
     def opened_in_text(self, name: str, attrs: AttributesImpl) -> None:
-        pass
+        """Handles a start tag inside a segment that is not an inline code."""
 
     def closed(self, name: str) -> None:
+        """Handles an end tag that is not part of an inline code."""
         raise NotImplementedError
 
     def read(self) -> Iterator[Any]:
+        """Parses the file chunk by chunk, and yields the units as they are completed."""
         try:
             for text in xml_text(self.file):
                 self._parser.feed(text)
                 yield from self._take()
             self._parser.close()
         except DefusedXmlException:
-            raise UserError(
-                f"{self.file} declares XML entities, which are never expanded. Export it without."
-            ) from None
+            problem = "declares XML entities, which are never expanded"
+            raise UserError(f"{self.file} {problem}. Export it without.") from None
         except SAXParseException as error:
-            raise UserError(
-                f"{self.file}, line {error.getLineNumber()}: not well-formed {self.format} ({error.getMessage()}). "
-                "Export it again."
-            ) from None
+            problem = f"not well-formed {self.format} ({error.getMessage()})"
+            raise UserError(f"{self.file}, line {error.getLineNumber()}: {problem}. Export it again.") from None
         yield from self._take()
 
     def start_unit(self) -> None:
+        """Notes the line on which a unit starts."""
         self.line = self._parser.getLineNumber() or 0
 
     def skip(self) -> None:
@@ -92,13 +92,12 @@ class SegmentReader(ContentHandler):
         self._skipped = self.depth
 
     def take_content(self) -> Content:
+        """Ends the current segment, and returns its text."""
         content, self.text, self.plain = Content(self.text or "", self.plain), None, ""
         return content
 
-    def take_text(self) -> str:
-        return self.take_content().line
-
     def startElement(self, name: str, attrs: AttributesImpl) -> None:
+        """Writes an inline code into the segment's text, and hands any other element to the subclass."""
         self.prefix, _, name = name.rpartition(":")
         self.depth += 1
         if self.depth > DEEPEST:
@@ -120,6 +119,7 @@ class SegmentReader(ContentHandler):
             self.opened_in_text(name, attrs)
 
     def endElement(self, name: str) -> None:
+        """Closes an inline code, and hands any other element to the subclass."""
         name, self.depth = name.rpartition(":")[2], self.depth - 1
         if self._skipped:
             self._skipped = 0 if self.depth < self._skipped else self._skipped
@@ -132,12 +132,14 @@ class SegmentReader(ContentHandler):
             self.closed(name)
 
     def characters(self, content: str) -> None:
+        """Adds text to the current segment, if there is one."""
         if self.text is not None and not self._skipped:
             self.text += content
             self.plain += "" if self._codes else content
-            check_length(self.text, str(self.file), self.line)
+            check_length(self.text, self.file, self.line)
 
     def skippedEntity(self, name: str) -> None:
+        """Refuses an entity in a segment, whose text would otherwise be lost."""
         if self.text is not None:
             raise UserError(f"{self.file}, line {self.line}: the entity &{name}; is never expanded. Replace it.")
 
@@ -147,16 +149,17 @@ class SegmentReader(ContentHandler):
 
 
 def id_of_code(attrs: AttributesImpl | Mapping[str, str]) -> str:
-    """In TMX, `x` links a code to its mate in another language, and `i` only a start to its end."""
+    """Returns an inline code's id. TMX's `x` comes before its `i`, since it is the same in both languages."""
     return re.sub(r"[^\w.-]", "", next(filter(None, map(attrs.get, ("rid", "id", "x", "i", "startRef"))), ""))
 
 
 def as_tag(name: str, code_id: str) -> str:
-    return f'<{name} id="{code_id}"{"/" * (name in EMPTY_CODES)}>'
+    """Writes an inline code as an XLIFF tag with only its id."""
+    return f'<{name} id="{code_id}"/>' if name in EMPTY_CODES else f'<{name} id="{code_id}">'
 
 
 def as_span(name: str, code_id: str, native: str) -> str:
-    """The native code, if it is a tag or a placeholder as it stands. Any other gives way to a tag of XLIFF's."""
+    """Returns the native markup if it is a tag or a placeholder as it stands, and otherwise an XLIFF tag."""
     spans = [span for span in find_spans(native) if span.kind != "number"]
     if spans and not replace_spans(native, spans, lambda _: "").strip():
         return native

@@ -1,22 +1,40 @@
-"""Reads one JSON array of records, as a stream."""
+"""Reads JSON Lines, and JSON files that hold one array of records."""
 
+import json
 from collections.abc import Iterator
-from decimal import Decimal
 from typing import Any
 
 import ijson
 
-from nmt.config.schema import CorpusEntry
+from nmt.config.schema import CorpusEntry, Languages
 from nmt.corpus.pairs import Reading
 from nmt.corpus.records import Records, read_records
 from nmt.errors import UserError
-from nmt.text.files import TextFile, read_chunks
-from nmt.text.lines import MAX_LINE_BYTES, decode
+from nmt.text.files import TextFile
+from nmt.text.lines import MAX_LINE_BYTES, read_decoded, read_raw_lines
+
+
+def read_jsonl(file: TextFile, entry: CorpusEntry, languages: Languages) -> Reading:
+    """Reads JSON Lines, which has one record on each line."""
+
+    def records() -> Records:
+        for line, text in enumerate(read_raw_lines(file), start=1):
+            if text := text.strip().removeprefix("\ufeff"):
+                try:
+                    yield line, json.loads(text, strict=False, parse_int=str, parse_float=str)
+                except (ValueError, RecursionError):
+                    remedy = "Write one object per line, or one array of them with nothing round it."
+                    raise UserError(f"{file}, line {line}: not a JSON object. {remedy}") from None
+
+    return read_records(file, "JSON Lines", records, entry, languages)
+
 
 _DEEPEST = 100
 
 
-def read_json_array(file: TextFile, entry: CorpusEntry, languages: tuple[str, str]) -> Reading:
+def read_json_array(file: TextFile, entry: CorpusEntry, languages: Languages) -> Reading:
+    """Reads one JSON array of records as a stream, so that a large file is never in memory whole."""
+
     def records() -> Records:
         number, depth, builder = 1, 0, ijson.ObjectBuilder()
         try:
@@ -24,10 +42,8 @@ def read_json_array(file: TextFile, entry: CorpusEntry, languages: tuple[str, st
                 depth += event.startswith("start_")
                 if depth > _DEEPEST:
                     raise UserError(f"{file}, record {number}: nested over {_DEEPEST} levels deep. Flatten it.")
-                if depth > 1 or not event.endswith("_array"):
-                    builder.event(
-                        event, str(value) if isinstance(value, int | Decimal) and event == "number" else value
-                    )
+                if depth > 1 or not event.endswith("_array"):  # the outer array is part of no record
+                    builder.event(event, str(value) if event == "number" else value)
                 depth -= event.startswith("end_")
                 if depth == 1 and event != "start_array":
                     yield number, builder.value
@@ -40,9 +56,10 @@ def read_json_array(file: TextFile, entry: CorpusEntry, languages: tuple[str, st
 
 
 def _events(file: TextFile) -> Iterator[tuple[str, Any]]:
+    """Yields the streaming parser's events, such as `start_map` or `string`, each with its value."""
     events, waiting = ijson.sendable_list(), 0
     parser = ijson.basic_parse_coro(events)
-    for text in filter(None, decode(read_chunks(file), str(file), file.encoding)):
+    for text in filter(None, read_decoded(file)):
         parser.send(text.encode())
         waiting = 0 if events else waiting + len(text)
         if waiting > MAX_LINE_BYTES:
