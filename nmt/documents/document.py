@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import webencodings
 
+from nmt.config.schema import Languages
 from nmt.documents.html import translate_html
 from nmt.documents.po import translate_po
 from nmt.documents.srt import translate_srt
@@ -14,10 +15,10 @@ from nmt.documents.translating import TranslateLines, translate_units
 from nmt.documents.unit import Translate, Unit, line_end
 from nmt.documents.xliff import translate_xliff
 from nmt.text.encodings import encoding_named, find_encoding, python_name
-from nmt.text.files import TextFile, first_chunk, read_chunks
-from nmt.text.lines import as_declared, check_length, declaration, decode
+from nmt.text.files import TextFile, first_chunk
+from nmt.text.lines import as_declared, check_length, declaration, read_decoded
 
-_FORMATS: dict[str, Callable[[TextFile, str, tuple[str, str], Translate], str]] = {
+_FORMATS: dict[str, Callable[[TextFile, str, Languages, Translate], str]] = {
     "po": translate_po,
     "xliff": translate_xliff,
     "html": translate_html,
@@ -26,25 +27,28 @@ _FORMATS: dict[str, Callable[[TextFile, str, tuple[str, str], Translate], str]] 
 
 
 class Translated(NamedTuple):
+    """Holds a translated document's bytes, and the warnings about it."""
+
     content: bytes
     warnings: list[tuple[int, list[str]]]
-    """Of each text that was translated, with its line."""
+    """The line and the warnings of each text that was translated."""
 
 
-def translate_document(file: TextFile, kind: str, languages: tuple[str, str], translate: TranslateLines) -> Translated:
+def translate_document(file: TextFile, kind: str, languages: Languages, translate: TranslateLines) -> Translated:
+    """Translates a file of the format `kind`, which is `po`, `xliff`, `html` or `srt`."""
     file = file if kind == "srt" else as_declared(file)
-    text = "".join(decode(read_chunks(file), str(file), file.encoding))
-    line_ends = [found.end() for found in re.finditer(line_end(text), text)]
+    text = "".join(read_decoded(file))
+    line_ends = [match.end() for match in re.finditer(line_end(text), text)]
     warnings: list[tuple[int, list[str]]] = []
 
     def translate_all(units: Sequence[Unit]) -> list[str | None]:
         lines = [bisect_right(line_ends, unit.offset) + 1 for unit in units]
         for line, unit in zip(lines, units, strict=True):
-            check_length(unit.line, str(file), line)
+            check_length(unit.line, file, line)
         results = translate_units(units, translate)
-        warnings.extend(
-            (line, own) for line, unit, (_, own) in zip(lines, units, results, strict=True) if unit.line.strip()
-        )
+        for line, unit, (_, unit_warnings) in zip(lines, units, results, strict=True):
+            if unit.line.strip():
+                warnings.append((line, unit_warnings))
         return [written for written, _ in results]
 
     new = _FORMATS[kind](file, text, languages, translate_all)
@@ -62,10 +66,10 @@ def _encoded(new: str, kind: str, file: TextFile, old: str) -> bytes:
         return webencodings.encode("\ufeff" + new, marked)
     if kind == "srt":
         return new.encode()
-    if found := declaration(new):
-        declared = find_encoding(name := found[1])
+    if match := declaration(new):
+        declared = find_encoding(name := match[1])
         if not declared or declared.name != read_as.name:
-            return (new[: found.start(1)] + "utf-8" + new[found.end(1) :]).encode()
+            return (new[: match.start(1)] + "utf-8" + new[match.end(1) :]).encode()
     # XML parsers take a name at its word: their iso-8859-1 has no `€`.
     if (narrow := python_name(name)) and (kind == "xliff" or (narrow == "ascii" and old.isascii())):
         return new.encode(narrow, "xmlcharrefreplace")

@@ -1,4 +1,4 @@
-"""HTML: each block's text with its inline tags, and the attributes that people read."""
+"""Translates HTML: each block's text with its inline tags, and the attributes that people read."""
 
 import html
 import re
@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping
 from html.parser import HTMLParser
 from itertools import accumulate, groupby
 
+from nmt.config.schema import Languages
 from nmt.documents.markup import Markup, Token, attribute_values
-from nmt.documents.unit import Code, Edit, Part, Translate, Unit, edited
+from nmt.documents.unit import Code, Edit, Part, Placed, Translate, Unit, edited, translation_edits
 from nmt.errors import UserError
 from nmt.languages import same_language
 from nmt.text.files import TextFile
@@ -23,14 +24,12 @@ _CODE = _names("code kbd samp var tt svg math")
 _NEVER = _CODE | _names("script style pre textarea xmp")
 _VOID = _names("area base br col embed hr img input link meta param source track wbr")
 _CONTROLS = _names("a button label")
-_INLINE = (
-    _CODE
-    | _CONTROLS
-    | _names(
-        "abbr acronym b bdi bdo big br cite data del dfn em font i img input ins mark nobr q s small span strike "
-        "strong sub sup time u wbr"
-    )
+_PHRASING = _names(
+    "abbr acronym b bdi bdo big br cite data del dfn em font i img input ins mark nobr q s small span strike "
+    "strong sub sup time u wbr"
 )
+
+_INLINE = _CODE | _CONTROLS | _PHRASING
 _READ_ATTRIBUTES = _names("alt title placeholder aria-label")
 _BLOCKS = _names(
     "address aside details fieldset figure main menu nav "
@@ -51,29 +50,22 @@ _SPACE = " \t\r\n\f"
 _SPACES = re.compile(f"[{_SPACE}]+")
 
 
-def translate_html(file: TextFile, text: str, languages: tuple[str, str], translate: Translate) -> str:
+_Item = tuple[int, int]
+"""The first and the last token of what is one part of a unit."""
+
+
+def translate_html(file: TextFile, text: str, languages: Languages, translate: Translate) -> str:
+    """Returns the page with its text translated, and its `lang` set to the target language."""
     # The attributes go first, since a tag that has one may move with its words.
     page = _Page(file, text)
-    places, units = _unzipped(page.attributes())
-    edits = [
-        Edit(start, end, f"{quote}{new}{quote}")
-        for (start, end), new in zip(places, translate(units), strict=True)
-        for quote in [text[start] if text[start] in "\"'" else '"']
-        if new is not None
-    ]
-    edits += page.language_edits(*languages)
-    page = _Page(file, text := edited(text, edits)) if edits else page
-    places, units = _unzipped(page.blocks())
-    found = zip(places, translate(units), strict=True)
-    return edited(text, [Edit(*place, new) for place, new in found if new is not None])
-
-
-Placed = tuple[tuple[int, int], Unit]
-
-
-def _unzipped(found: Iterator[Placed]) -> tuple[list[tuple[int, int]], list[Unit]]:
-    both = list(found)
-    return [place for place, _ in both], [unit for _, unit in both]
+    edits = list(page.language_edits(*languages))
+    for start, end, value in translation_edits(page.attributes(), translate):
+        quote = "'" if text[start] == "'" else '"'
+        edits.append(Edit(start, end, f"{quote}{value}{quote}"))
+    if edits:
+        text = edited(text, edits)
+        page = _Page(file, text)
+    return edited(text, translation_edits(page.blocks(), translate))
 
 
 def _escape(text: str) -> str:
@@ -81,16 +73,18 @@ def _escape(text: str) -> str:
 
 
 class _Page(HTMLParser):
+    """Parses a page into tokens, and finds in them the units to translate."""
+
     def __init__(self, file: TextFile, text: str) -> None:
         super().__init__()
         self._line_starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
         self._tokens: list[Token] = []
         self._closings: dict[int, int] = {}
         self._is_wanted: list[bool] = []  # whether each token is to be translated
-        self._open: list[int] = []
+        self._open: list[int] = []  # the start tags that are not yet closed, innermost last
         self._open_names: Counter[str] = Counter()
         try:
-            self.feed(_SERVER_CODE.sub(lambda found: "<?" + re.sub(".", " ", found[0][2:-1]) + ">", text))
+            self.feed(_SERVER_CODE.sub(lambda code: "<?" + re.sub(".", " ", code[0][2:-1]) + ">", text))
             if not self.cdata_elem and self.rawdata.count("<", 1) > _MOST_SWALLOWED:
                 raise UserError(
                     f"{file}, line {self.getpos()[0]}: a tag, quote or comment never ends, and more than "
@@ -102,18 +96,14 @@ class _Page(HTMLParser):
         self.markup = Markup(text, [*self._tokens, Token(len(text), "other")], self._closings)
 
     def attributes(self) -> Iterator[Placed]:
+        """Yields a unit for each attribute that people read, unless it holds server code."""
         for index, token in enumerate(self._tokens):
-            if (self._is_wanted[index] or token.value == "textarea") and not _READ_ATTRIBUTES.isdisjoint(
-                token.attributes
-            ):
+            is_wanted = (self._is_wanted[index] or token.value == "textarea") and token.value not in ("link", "meta")
+            if is_wanted and not _READ_ATTRIBUTES.isdisjoint(token.attributes):
                 for name, start, end in attribute_values(self.markup.raw(index)):
-                    if (
-                        name.lower() in _READ_ATTRIBUTES
-                        and token.value not in ("link", "meta")
-                        and "<?" not in token.attributes.get(name.lower(), "")
-                    ):
-                        unit = Unit([token.attributes.get(name.lower(), "")], html.escape, token.start)
-                        yield (token.start + start, token.start + end), unit
+                    value = token.attributes.get(name.lower(), "")
+                    if name.lower() in _READ_ATTRIBUTES and "<?" not in value:
+                        yield (token.start + start, token.start + end), Unit([value], html.escape, token.start)
 
     def language_edits(self, source: str, target: str) -> Iterator[Edit]:
         """Names the target language where the page as a whole names the source language."""
@@ -124,15 +114,16 @@ class _Page(HTMLParser):
                         yield Edit(token.start + start, token.start + end, f'"{target.replace("_", "-")}"')
 
     def blocks(self) -> Iterator[Placed]:
+        """Yields each run of text and inline tags between two block boundaries as a unit."""
         for is_inline, group in groupby(self._items(), key=lambda item: item is not None):
             items = [item for item in group if item] if is_inline else []
-            for own in self._controls_apart(items):
-                if any(self._tokens[first].kind == "text" for first, _ in own):
-                    yield self._block(self._trimmed(own))
+            for block in self._controls_apart(items):
+                if any(self._tokens[first].kind == "text" for first, _ in block):
+                    yield self._block(self._trimmed(block))
 
-    def _controls_apart(self, items: list[tuple[int, int]]) -> list[list[tuple[int, int]]]:
-        """Links or buttons with no word between them are a menu, and not a sentence."""
-        contents: list[list[tuple[int, int]]] = []
+    def _controls_apart(self, items: list[_Item]) -> list[list[_Item]]:
+        """Splits a block that has only links or buttons into their contents, as it is a menu and no sentence."""
+        contents: list[list[_Item]] = []
         end = -1
         for first, last in items:
             token = self._tokens[first]
@@ -145,8 +136,8 @@ class _Page(HTMLParser):
                 return [items]
         return contents
 
-    def _items(self) -> Iterator[tuple[int, int] | None]:
-        """The first and last token of each text, inline tag or element that is left alone. None parts two blocks."""
+    def _items(self) -> Iterator[_Item | None]:
+        """Yields the item of each text, inline tag or element that is left alone, and None between two blocks."""
         inline = self._inline_tags()
         index = 0
         while index < len(self._tokens):
@@ -159,7 +150,7 @@ class _Page(HTMLParser):
             index = last + 1
 
     def _inline_tags(self) -> set[int]:
-        """Those that can move with their words: void ones, and pairs that hold no block or are left alone."""
+        """Returns the tags that can move with their words: void ones, and pairs that hold no block or hold code."""
         inline, last_block = set[int](), -1
         openings = {closing: opening for opening, closing in self._closings.items()}
         for index, token in enumerate(self._tokens):
@@ -172,17 +163,13 @@ class _Page(HTMLParser):
                 last_block = index
         return inline
 
-    def _trimmed(self, items: list[tuple[int, int]]) -> list[tuple[int, int]]:
-        """Without the blank texts and comments at either end, which so keep their lines."""
-
-        def matters(item: tuple[int, int]) -> bool:
-            token = self._tokens[item[0]]
-            return token.kind != "other" and bool(token.value.strip(_SPACE))
-
-        kept = [place for place, item in enumerate(items) if matters(item)] or [0]
+    def _trimmed(self, items: list[_Item]) -> list[_Item]:
+        """Drops the blank texts and the comments at either end, so that they keep their lines."""
+        tokens = (self._tokens[first] for first, _ in items)
+        kept = [i for i, token in enumerate(tokens) if token.kind != "other" and token.value.strip(_SPACE)] or [0]
         return items[kept[0] : kept[-1] + 1]
 
-    def _block(self, items: list[tuple[int, int]]) -> Placed:
+    def _block(self, items: list[_Item]) -> Placed:
         parts: list[Part] = []
         openings: dict[int, Code] = {}  # by the index of their end tags
         for number, (first, last) in enumerate(items, start=1):
@@ -199,8 +186,8 @@ class _Page(HTMLParser):
                 parts.append(Code(raw, "<br>" if name == "br" else f'<wbr id="{number}"/>'))
             else:
                 parts.append(Code(raw, f'<{"img" if name == "img" else "x"} id="{number}"/>'))
-        raw = self.markup.raw(items[0][0], items[-1][1])
-        start, end = self._tokens[items[0][0]].start, self.markup.tokens[items[-1][1] + 1].start
+        start, end = self.markup.span(items[0][0], items[-1][1])
+        raw = self.markup.text[start:end]
         start, end = start + len(raw) - len(raw.lstrip(_SPACE)), end - len(raw) + len(raw.rstrip(_SPACE))
         parts[0] = parts[0].lstrip(" ") if isinstance(parts[0], str) else parts[0]
         parts[-1] = parts[-1].rstrip(" ") if isinstance(parts[-1], str) else parts[-1]
@@ -209,7 +196,7 @@ class _Page(HTMLParser):
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         while self._open and tag in _ENDED_BY.get(self._tokens[self._open[-1]].value, ()):
             self._close_last()
-        self._add("start", tag, {name: value or "" for name, value in reversed(attrs)})
+        self.handle_startendtag(tag, attrs)
         if tag not in _VOID:
             self._open.append(len(self._tokens) - 1)
             self._open_names[tag] += 1
@@ -230,10 +217,7 @@ class _Page(HTMLParser):
     def handle_comment(self, data: str) -> None:
         self._add("other")
 
-    def handle_decl(self, decl: str) -> None:
-        self._add("other")
-
-    handle_pi = unknown_decl = handle_comment
+    handle_decl = handle_pi = unknown_decl = handle_comment  # type: ignore[assignment]
 
     def _close_last(self) -> int:
         self._open_names[self._tokens[self._open[-1]].value] -= 1
@@ -244,8 +228,8 @@ class _Page(HTMLParser):
         self._tokens.append(Token(self._line_starts[line - 1] + column, kind, value, attributes))  # type: ignore[arg-type]
         is_wanted = self._is_wanted[self._open[-1]] if self._open else True
         if kind == "start":
-            said = attributes.get("translate", "inherit").lower()
-            is_refused = said == "no" or "notranslate" in attributes.get("class", "").split()
-            is_wanted = said in ("yes", "") or (is_wanted and value not in _NEVER)
+            setting = attributes.get("translate", "inherit").lower()
+            is_refused = setting == "no" or "notranslate" in attributes.get("class", "").split()
+            is_wanted = setting in ("yes", "") or (is_wanted and value not in _NEVER)
             is_wanted &= not is_refused and value not in ("script", "style")
         self._is_wanted.append(is_wanted)

@@ -1,10 +1,11 @@
-"""PO and POT: fills each empty `msgstr`, and flags its entry as fuzzy."""
+"""Translates PO and POT files: fills each empty `msgstr`, and flags its entry as fuzzy."""
 
 import re
 
 import polib
 import regex
 
+from nmt.config.schema import Languages
 from nmt.corpus.catalogue import PLURAL_FORMS, Entry, counts_by_form, header_of, parse_po, usual_plural_forms
 from nmt.corpus.message_keys import refuse_keys
 from nmt.corpus.pairs import check_direction
@@ -16,7 +17,8 @@ from nmt.text.files import TextFile
 _CONTROL = re.compile(r"((?<! ) *+\t[\t ]*|\x1b\[[\d;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f])")
 
 
-def translate_po(file: TextFile, text: str, languages: tuple[str, str], translate: Translate) -> str:
+def translate_po(file: TextFile, text: str, languages: Languages, translate: Translate) -> str:
+    """Returns the catalogue with its empty messages filled, and its header made fit for the target language."""
     entries, newline = list(parse_po(file, text)), line_end(text)
     header = header_of(entries)
     check_direction(file, None, header.get("Language"), languages)
@@ -25,13 +27,15 @@ def translate_po(file: TextFile, text: str, languages: tuple[str, str], translat
     plural_forms = (header | fields).get("Plural-Forms", "")
     if not (forms := counts_by_form(plural_forms)) and plural_forms:
         raise UserError(f"{file}: the Plural-Forms of its header are not valid. Mend or remove that line.")
-    heading = next((entry for entry in entries if entry.is_header), None)
-    edits = [_with_fields(heading, fields, newline)] if fields else []
+    header_entry = next((entry for entry in entries if entry.is_header), None)
+    edits = [_with_fields(header_entry, fields, newline)] if fields else []
 
     gaps = [(entry, units) for entry in entries if entry.singular and (units := _gaps(entry, forms))]
-    found = iter(translate([unit for _, units in gaps for unit in units.values()]))
+    translations = iter(translate([unit for _, units in gaps for unit in units.values()]))
     for entry, units in gaps:
-        strings = {index: _wrapped(next(found) or unit.written(unit.parts), newline) for index, unit in units.items()}
+        strings = {
+            index: _wrapped(next(translations) or unit.written(unit.parts), newline) for index, unit in units.items()
+        }
         edits += _filled(entry, strings, newline), *_as_fuzzy(entry, newline)
     return edited(text, edits)
 
@@ -47,17 +51,17 @@ def _filled(entry: Entry, strings: dict[int, str], newline: str) -> Edit:
 
 
 def _escape(text: str) -> str:
-    return re.sub(r"[\x00-\x1f\x7f]", lambda found: f"\\{ord(found[0]):03o}", polib.escape(text))
+    return re.sub(r"[\x00-\x1f\x7f]", lambda match: f"\\{ord(match[0]):03o}", polib.escape(text))
 
 
 def _wrapped(escaped: str, newline: str) -> str:
-    """As gettext writes it, with a line of the file for each line of the message."""
+    """Quotes a message as gettext does, with a line of the file for each line of the message."""
     lines = [line for line in regex.findall(r"(?:[^\\]++|\\[^n])*+(?:\\n)?", escaped) if line]
-    return newline.join(f'"{line}"' for line in ([""] * (len(lines) != 1) + lines))
+    return newline.join(f'"{line}"' for line in (lines if len(lines) == 1 else ["", *lines]))
 
 
 def _header_fields(header: dict[str, str], language: str, has_plurals: bool) -> dict[str, str]:
-    """What must change for gettext to use the result, which is written as UTF-8."""
+    """Returns the header fields that must change for gettext to use the result, which is written as UTF-8."""
     fields = {} if header.get("Language") else {"Language": language.replace("-", "_")}
     if not re.search(r"(?i)charset=utf-?8", header.get("Content-Type", "")):
         fields["Content-Type"] = "text/plain; charset=UTF-8"
@@ -66,30 +70,29 @@ def _header_fields(header: dict[str, str], language: str, has_plurals: bool) -> 
     return fields
 
 
-def _with_fields(heading: Entry | None, fields: dict[str, str], newline: str) -> Edit:
-    text = "".join(form.text for form in heading.forms.values()) if heading else ""
+def _with_fields(header_entry: Entry | None, fields: dict[str, str], newline: str) -> Edit:
+    text = "".join(form.text for form in header_entry.forms.values()) if header_entry else ""
     for name, value in fields.items():
         text, count = re.subn(rf"(?m)^{name}:.*", f"{name}: {value}", text)
-        text = text if count else (text.removesuffix("\n") + "\n" if text else "") + f"{name}: {value}\n"
+        if not count:
+            text += f"{name}: {value}\n" if not text or text.endswith("\n") else f"\n{name}: {value}\n"
     string = _wrapped(_escape(text), newline)
-    if heading:
-        return Edit(heading.forms_start, heading.end, f"msgstr {string}")
+    if header_entry:
+        return Edit(header_entry.forms_start, header_entry.end, f"msgstr {string}")
     return Edit(0, 0, f'msgid ""{newline}msgstr {string}{newline * 2}')
 
 
 def _gaps(entry: Entry, forms: list[list[int]]) -> dict[int, Unit]:
-    """What to translate for each form that is empty."""
+    """Returns the unit to translate for each form that is empty, by the form's index."""
     is_format_string = any(flag.endswith("-format") and not flag.startswith("no-") for flag in entry.flags)
     sources = [singular := entry.singular]
     if (plural := entry.plural) is not None:
-        own, theirs = ([span.text for span in fixed_spans(text, is_format_string)] for text in (singular, plural))
-        # Where the form for 1 serves 21 too, it has to show the count.
-        sources = [
-            singular
-            if 1 in counts and len(forms) > 1 and own == theirs[: len(own) if counts == [1] else None]
-            else plural
-            for counts in forms
-        ]
+        in_one, in_many = ([span.text for span in fixed_spans(text, is_format_string)] for text in (singular, plural))
+        sources = []
+        for counts in forms:
+            # Where the form for 1 serves 21 too, the singular must have all the plural's placeholders.
+            needed = in_many[: len(in_one)] if counts == [1] else in_many
+            sources.append(singular if 1 in counts and len(forms) > 1 and in_one == needed else plural)
     return {
         index: Unit(with_codes(source, _CONTROL, _control), _escape, entry.start, is_format_string)
         for index, source in enumerate(sources)
@@ -98,7 +101,7 @@ def _gaps(entry: Entry, forms: list[list[int]]) -> dict[int, Unit]:
 
 
 def _control(characters: str, number: int) -> Code:
-    """Tabs part columns, which are translated each on its own."""
+    """Returns the code for control characters. Tabs separate columns, which are translated each on its own."""
     return Code(_escape(characters), "<hr>" if "\t" in characters else f'<x id="{number}"/>')
 
 

@@ -1,10 +1,11 @@
-"""SRT subtitles: each cue's text, or each speaker's where a cue has several."""
+"""Translates SRT subtitles: each cue's text, or each speaker's where a cue has several."""
 
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
-from nmt.documents.unit import Code, Edit, Translate, Unit, edited, line_end, with_codes
+from nmt.config.schema import Languages
+from nmt.documents.unit import Code, Edit, Translate, Unit, edited, line_end, translation_edits, with_codes
 from nmt.errors import UserError
 from nmt.text.files import TextFile
 
@@ -16,22 +17,19 @@ _NOT_SPACE = re.compile(r"\S")
 _SPACE_OUTSIDE_MARKUP = re.compile(r" (?![^<>{}]{0,200}[>}])")
 
 
-def translate_srt(file: TextFile, text: str, languages: tuple[str, str], translate: Translate) -> str:
-    speeches, newline = list(_speeches(file, text)), line_end(text)
-    units = [
-        Unit(with_codes(" ".join(text[start:end].split(newline)), _MARKUP, _code), _escape, start)
-        for start, end in speeches
-    ]
-    edits = [
-        Edit(start, end, newline.join(_in_lines(new, text.count(newline, start, end) + 1)))
-        for (start, end), new in zip(speeches, translate(units), strict=True)
-        if new is not None
-    ]
+def translate_srt(file: TextFile, text: str, languages: Languages, translate: Translate) -> str:
+    """Returns the subtitles translated, with each speech on as many lines as before."""
+    placed, edits, newline = [], [], line_end(text)
+    for start, end in _speeches(file, text):
+        parts = with_codes(text[start:end].replace(newline, " "), _MARKUP, _code)
+        placed.append(((start, end), Unit(parts, _escape, start)))
+    for start, end, new in translation_edits(placed, translate):
+        edits.append(Edit(start, end, newline.join(_in_lines(new, text.count(newline, start, end) + 1))))
     return edited(text, edits)
 
 
 def _speeches(file: TextFile, text: str) -> Iterator[tuple[int, int]]:
-    """The ranges of the lines that are read as one."""
+    """Yields the range of each run of lines that one speaker says in one cue."""
     lines = [line for line in re.finditer(r"[^\r\n]+", text) if line[0].strip()]
     is_times = [bool(_TIMES.match(line[0])) for line in lines]
     if not any(is_times):
@@ -44,11 +42,9 @@ def _speeches(file: TextFile, text: str) -> Iterator[tuple[int, int]]:
             yield start, end
             end = 0
         if is_text:
-            lead = _LEAD.match(line[0])
-            start, end = (
-                start if end else line.start() + (lead.end() if lead else 0),
-                line.start() + len(line[0].rstrip()),
-            )
+            if not end:  # a speech starts after its dash and its position codes
+                start = line.start() + (lead.end() if (lead := _LEAD.match(line[0])) else 0)
+            end = line.start() + len(line[0].rstrip())
     if end:
         yield start, end
 
@@ -58,13 +54,13 @@ def _code(markup: str, number: int) -> Code:
 
 
 def _escape(text: str) -> str:
-    """SRT has no escapes, so what would be markup or a new cue gives way to something like it."""
+    """Replaces what would be read as markup or as a new cue with something like it, since SRT has no escapes."""
     text = re.sub(r"<(?=/?[A-Za-z])", "‹", re.sub(r"[\r\n]+", " ", text))
     return text.replace("-->", "→").replace("{\\", "{")
 
 
 def _in_lines(text: str, count: int) -> list[str]:
-    """Of about equal length, and as many as there were."""
+    """Breaks a text at spaces into at most `count` lines of about equal length."""
     spaces = [space.start() for space in _SPACE_OUTSIDE_MARKUP.finditer(text)]
     lines, start = [], 0
     for left in range(count, 1, -1):
@@ -79,5 +75,5 @@ def _in_lines(text: str, count: int) -> list[str]:
 
 
 def _past_space(text: str, place: int) -> int:
-    found = _NOT_SPACE.search(text, place)
-    return found.start() if found else len(text)
+    match = _NOT_SPACE.search(text, place)
+    return match.start() if match else len(text)

@@ -20,14 +20,14 @@ _CHOICE_SYNTAX = re.compile(rf"((?:{_CHOICE.pattern}(?:\s*offset:\d+)?|\}})\s*=?
 
 
 def translate_units(units: Sequence[Unit], translate: TranslateLines) -> list[tuple[str | None, list[str]]]:
-    """Each unit as it is to be written, or None if its text stays the same, and its warnings."""
-    found = _translated([unit.line for unit in units if _has_text(unit)], translate)
-    whole = [_checked(unit, found[unit.line]) if _has_text(unit) else unit.parts for unit in units]
+    """Returns each unit as it is to be written, or None if its text stays the same, with its warnings."""
+    translations = _translated([unit.line for unit in units if _has_text(unit)], translate)
+    whole = [_checked(unit, translations[unit.line]) if _has_text(unit) else unit.parts for unit in units]
     broken = {index: list(_in_runs(units[index])) for index, parts in enumerate(whole) if parts is None}
     runs = _translated([run for parts in broken.values() for run in parts if _is_text(run)], translate)
     results: list[tuple[str | None, list[str]]] = []
     for index, (unit, parts) in enumerate(zip(units, whole, strict=True)):
-        warnings = found[unit.line].warnings if _has_text(unit) else []
+        warnings = translations[unit.line].warnings if _has_text(unit) else []
         if parts is None:
             is_strict = unit.is_format_string or bool(_CHOICE.search(unit.line))
             parts = [_without_fixed(runs[run].text, is_strict) if _is_text(run) else run for run in broken[index]]
@@ -37,17 +37,14 @@ def translate_units(units: Sequence[Unit], translate: TranslateLines) -> list[tu
 
 
 def fixed_spans(text: str, is_format_string: bool) -> list[Span]:
-    """What a program will read in plain text: placeholders and tags."""
-    found = find_spans(text)
-    mates = tag_mates(found)
-    spans = [
-        span
-        for span in found
-        if span.kind == "placeholder" or (span.kind == "tag" and (span in mates or not is_bare_opening(span.text)))
-    ]
+    """Returns the placeholders and tags of a plain text, which a program will read and which must not change."""
+    candidates = find_spans(text)
+    mates = tag_mates(candidates)
+    tags = [span for span in candidates if span.kind == "tag" and (span in mates or not is_bare_opening(span.text))]
+    spans = tags + [span for span in candidates if span.kind == "placeholder"]
     if is_format_string:
-        rest = replace_spans(text, spans, lambda span: "\x00" * len(span.text))
-        spans += [Span(*each.span(), "placeholder", each[0]) for each in _DIRECTIVE.finditer(rest)]
+        rest = replace_spans(text, sorted(spans), lambda span: "\x00" * len(span.text))
+        spans += [Span(*match.span(), "placeholder", match[0]) for match in _DIRECTIVE.finditer(rest)]
     return sorted(spans)
 
 
@@ -60,42 +57,41 @@ def _has_text(unit: Unit) -> bool:
 
 
 def _translated(texts: list[str], translate: TranslateLines) -> dict[str, Translation]:
-    """Each distinct text once. The white space round it is kept here, since not every model keeps it."""
-    texts, found = list(dict.fromkeys(texts)), {}
+    """Translates each distinct text once, and keeps the white space round it, which not every model does."""
+    texts, translations = list(dict.fromkeys(texts)), {}
     for text, translation in zip(texts, translate([text.strip() for text in texts]) if texts else [], strict=True):
         leading, trailing = outer_space(text)
-        found[text] = replace(translation, text=leading + (translation.text.strip() or text.strip()) + trailing)
-    return found
+        translations[text] = replace(translation, text=leading + (translation.text.strip() or text.strip()) + trailing)
+    return translations
 
 
 def _checked(unit: Unit, translation: Translation) -> Sequence[Part] | None:
-    mine, theirs = (fixed_spans(text, unit.is_format_string) for text in (unit.line, translation.text))
-    is_same = Counter(span.text for span in mine) == Counter(span.text for span in theirs)
-    in_order = [[span.text for span in spans if must_keep_order(span)] for spans in (mine, theirs)]
+    """Returns a translation's parts, or None if it loses, adds or wrongly reorders a placeholder or a code."""
+    before, after = (fixed_spans(text, unit.is_format_string) for text in (unit.line, translation.text))
+    is_same = Counter(span.text for span in before) == Counter(span.text for span in after)
+    in_order = [[span.text for span in spans if must_keep_order(span)] for spans in (before, after)]
     is_approved = translation.origin == "memory" and translation.match == 1  # it may number its placeholders
     is_sound = is_same and in_order[0] == in_order[1] and not _CHOICE.search(unit.line)
     return unit.parts_of(translation.text) if is_approved or is_sound else None
 
 
 def _in_runs(unit: Unit) -> Iterator[Part]:
-    """Its parts, with the placeholders in its text as codes too."""
-    parts = unit.parts
-    if _CHOICE.search(unit.line):
-        parts = [
-            each
-            for part in parts
-            for each in (
-                with_codes(part, _CHOICE_SYNTAX, lambda text, _: Code(unit.escape(text), text))
-                if isinstance(part, str)
-                else [part]
-            )
-        ]
-    for part in parts:
-        place = 0
-        for span in fixed_spans(part, unit.is_format_string) if isinstance(part, str) else ():
-            yield from (str(part)[place : span.start], Code(unit.escape(span.text), span.text))
-            place = span.end
-        yield part[place:] if isinstance(part, str) else part
+    """Yields a unit's parts with its placeholders, and any ICU syntax, as codes too."""
+    has_choice = _CHOICE.search(unit.line)
+
+    def as_code(text: str, _: int = 0) -> Code:
+        return Code(unit.escape(text), text)
+
+    for whole in unit.parts:
+        for part in with_codes(whole, _CHOICE_SYNTAX, as_code) if has_choice and isinstance(whole, str) else [whole]:
+            if isinstance(part, Code):
+                yield part
+                continue
+            place = 0
+            for span in fixed_spans(part, unit.is_format_string):
+                yield from (part[place : span.start], as_code(span.text))
+                place = span.end
+            yield part[place:]
 
 
 def _without_fixed(text: str, is_strict: bool) -> str:

@@ -1,4 +1,4 @@
-"""A stretch of a document that is translated as one: text, and the markup inside it."""
+"""Defines the unit, a stretch of a document that is translated as one, and the edits that put it back."""
 
 import re
 from collections import deque
@@ -11,9 +11,10 @@ _NUMBER, _TAG = re.compile(r'"\d+"'), re.compile("<[^<>]*>")
 
 @dataclass(frozen=True, eq=False)
 class Code:
-    """Markup that must come out exactly once."""
+    """Stands for one bit of inline markup, which must come out exactly once."""
 
     raw: str
+    """The markup as the document has it."""
     shown: str
     """The tag or placeholder that the translator sees in its place."""
     opening: "Code | None" = None
@@ -21,56 +22,60 @@ class Code:
 
 
 Part = str | Code
-"""Text is plain, with no escapes."""
+"""A part of a unit is plain text, with no escapes, or a code."""
 
 
 class Unit(NamedTuple):
+    """Holds a text that is translated as one, such as a paragraph or a message, with its inline codes."""
+
     parts: Sequence[Part]
     escape: Callable[[str], str]
     """Writes plain text so that the format reads it as text."""
     offset: int
     """Where it starts in the document."""
     is_format_string: bool = False
-    """A program reads each `%` and brace in it."""
+    """Whether a program reads each `%` and brace in it."""
 
     @property
     def line(self) -> str:
+        """Returns the text that the translator sees, with a tag for each code."""
         return "".join(part if isinstance(part, str) else part.shown for part in self.parts)
 
     def written(self, parts: Iterable[Part]) -> str:
+        """Returns these parts as the document must have them: text escaped, and codes as they were."""
         return "".join(self.escape(part) if isinstance(part, str) else part.raw for part in parts)
 
     def parts_of(self, translation: str) -> list[Part] | None:
-        """With each code for its tag. None if one is missing, doubled or badly nested."""
-        waiting: dict[str, deque[Code]] = {}
+        """Splits a translation into text and codes, or returns None if a code is missing, doubled or badly nested."""
+        unused: dict[str, deque[Code]] = {}
         closings: dict[Code, Code] = {}
         tags = _Tags({part.shown for part in self.parts if isinstance(part, Code)})
         for code in self._codes(tags):
-            own = waiting.setdefault(code.shown, deque())
             if code.opening:
                 closings[code.opening] = code
             else:
-                own.append(code)
+                unused.setdefault(code.shown, deque()).append(code)
         parts: list[Part] = []
-        due: list[Code] = []
+        due: list[Code] = []  # the closing codes that must still come, innermost last
         for text, shown in tags.split(translation):
             parts.append(text)
             if due and due[-1].shown == shown:
                 parts.append(due.pop())
-            elif waiting.get(shown):
-                parts.append(code := waiting[shown].popleft())
-                due += [closings[code]] if code in closings else []
+            elif unused.get(shown):
+                parts.append(code := unused[shown].popleft())
+                if code in closings:
+                    due.append(closings[code])
             elif shown:
                 return None
-        return None if due or any(waiting.values()) else parts
+        return None if due or any(unused.values()) else parts
 
     def _codes(self, tags: "_Tags") -> Iterable[Code]:
-        """Text that happens to read like one of the codes counts as one too, and is written as text."""
+        """Yields the unit's codes. Text that happens to read like one counts as a code too, and is written as text."""
         for part in self.parts:
             if isinstance(part, Code):
                 yield part
             else:
-                yield from (Code(self.escape(each), each) for _, each in tags.split(part) if each)
+                yield from (Code(self.escape(shown), shown) for _, shown in tags.split(part) if shown)
 
 
 Translate = Callable[[Sequence[Unit]], list[str | None]]
@@ -78,28 +83,42 @@ Translate = Callable[[Sequence[Unit]], list[str | None]]
 
 
 class Edit(NamedTuple):
+    """Replaces the characters from `start` up to `end` with `text`."""
+
     start: int
     end: int
     text: str
 
 
 def edited(text: str, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> str:
-    """That range of the text, with edits that lie in it and do not overlap."""
+    """Returns a range of the text with the edits applied. They must lie in that range and not overlap."""
     parts: list[str] = []
-    for edit in sorted(edits, key=lambda each: each[:2]):
+    for edit in sorted(edits, key=lambda edit: edit[:2]):
         parts += text[start : edit.start], edit.text
         start = edit.end
     return "".join(parts) + text[start:end]
 
 
+Placed = tuple[tuple[int, int], Unit]
+"""A unit, after the range of the document that its translation replaces."""
+
+
+def translation_edits(placed: Iterable[Placed], translate: Translate) -> list[Edit]:
+    """Translates the units together, and returns an edit for each one whose text changes."""
+    placed = list(placed)
+    translations = translate([unit for _, unit in placed])
+    return [Edit(*span, new) for (span, _), new in zip(placed, translations, strict=True) if new is not None]
+
+
 def with_codes(text: str, markup: re.Pattern[str], code: Callable[[str, int], Code]) -> list[Part]:
-    """The text in parts. The pattern has one group, and `code` takes each match and its number."""
+    """Splits a text into parts at `markup`, a pattern with one group. `code` takes each match and its number."""
     return [code(part, index // 2 + 1) if index % 2 else part for index, part in enumerate(markup.split(text))]
 
 
 def line_end(text: str) -> str:
-    found = re.search(r"\r\n|\n|\r", text)
-    return found[0] if found else "\n"
+    """Returns the line ending that a text uses."""
+    match = re.search(r"\r\n|\n|\r", text)
+    return match[0] if match else "\n"
 
 
 class _Tags:
@@ -113,11 +132,11 @@ class _Tags:
     def split(self, text: str) -> Iterable[tuple[str, str]]:
         """Yields each stretch of text with the tag after it, which for the last is blank."""
         done = place = 0
-        while found := self._candidate.search(text, place):
-            if _form(found[0]) in self._forms:
-                yield text[done : found.start()], found[0]
-                done = found.end()
-            place = max(done, found.start() + 1)
+        while match := self._candidate.search(text, place):
+            if _form(match[0]) in self._forms:
+                yield text[done : match.start()], match[0]
+                done = match.end()
+            place = max(done, match.start() + 1)
         yield text[done:], ""
 
 

@@ -11,15 +11,15 @@ from nmt.corpus.approval import DRAFT_STATE
 from nmt.corpus.catalogue import parse_po
 from nmt.corpus.xml_segments import CONTROL
 from nmt.errors import UserError
-from nmt.text.files import TextFile, read_chunks
-from nmt.text.lines import as_declared, decode, read_raw_lines
+from nmt.text.files import TextFile
+from nmt.text.lines import as_declared, read_decoded, read_raw_lines
 
 _STATUSES = ("state", "subState", "approved", "conf", "status")
 _OBSOLETE = re.compile(r'^#~ msgid "(.*)"((?:\n#~ (?!msgid |msgctxt).*)*)', re.MULTILINE)
 
 
 class Work(NamedTuple):
-    """One entry that has a translation or a translator's note."""
+    """Holds one entry that has a translation or a translator's note."""
 
     source: str
     context: str
@@ -29,14 +29,17 @@ class Work(NamedTuple):
 
     @property
     def translation(self) -> tuple[object, ...]:
+        """Returns what identifies the translation, apart from its status and notes."""
         return self.source, self.context, self.targets
 
     @property
     def is_draft(self) -> bool:
+        """Says whether the status shows that nobody has confirmed it."""
         return bool(DRAFT_STATE.search(self.status))
 
 
 def read_work(file: TextFile, kind: str) -> list[Work]:
+    """Returns the entries of a `po` or `xliff` file that translators have worked on."""
     return list(_in_po(file) if kind == "po" else _in_xliff(file))
 
 
@@ -47,25 +50,25 @@ def _in_po(file: TextFile) -> Iterator[Work]:
         notes = " ".join(comment for _, comment in entry.comments if comment.startswith(("# ", "#\t")))
         if not entry.is_header and (any(targets) or notes):
             yield Work(entry.singular, entry.context or "", targets, "fuzzy" if "fuzzy" in entry.flags else "", notes)
-    for found in _OBSOLETE.finditer(text):
-        yield Work(found[1], "", (found[2],), "obsolete", "")
+    for match in _OBSOLETE.finditer(text):
+        yield Work(match[1], "", (match[2],), "obsolete", "")
 
 
 def _in_xliff(file: TextFile) -> Iterator[Work]:
-    text = "".join(decode(read_chunks(file), str(file), as_declared(file).encoding))
+    text = "".join(read_decoded(as_declared(file)))
     try:
         root = fromstring(CONTROL.sub(" ", text))
     except (ParseError, ValueError) as error:
         raise UserError(f"{file} is not well-formed XLIFF ({error!s:.200}). Export it again.") from None
-    for unit in (each for each in root.iter() if _local(each.tag) in ("trans-unit", "unit")):
+    for unit in (element for element in root.iter() if _local(element.tag) in ("trans-unit", "unit")):
         if "".join(targets := _texts(unit, "target")).strip():
-            marks = (value for each in unit.iter() for key, value in each.items() if _local(key) in _STATUSES)
+            marks = (value for element in unit.iter() for key, value in element.items() if _local(key) in _STATUSES)
             source, notes = (" ".join(_texts(unit, name)) for name in ("source", "note"))
             yield Work(source, unit.get("id", ""), targets, " ".join(marks), notes)
 
 
 def _texts(unit: Element, name: str) -> tuple[str, ...]:
-    return tuple("".join(each.itertext()) for each in unit.iter() if _local(each.tag) == name)
+    return tuple("".join(element.itertext()) for element in unit.iter() if _local(element.tag) == name)
 
 
 def _local(name: str) -> str:

@@ -1,23 +1,19 @@
-"""XLIFF 1.2 and 2: gives each untranslated unit a target, and marks it for review."""
+"""Translates XLIFF 1.2 and 2: gives each untranslated segment a target, and marks it for review."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
-from xml.parsers import expat
-from xml.sax.saxutils import escape, quoteattr
 
+from nmt.config.schema import Languages
 from nmt.corpus import approval
-from nmt.corpus.approval import Content, Standing, Status
+from nmt.corpus.approval import Attributes, Content, SegmentState, Status
 from nmt.corpus.message_keys import refuse_keys
 from nmt.corpus.pairs import check_direction
 from nmt.corpus.xliff import UNITS, named_languages, read_xliff
-from nmt.corpus.xml_segments import CONTROL, EMPTY_CODES, NATIVE_CODES, as_span, as_tag, id_of_code
-from nmt.documents.markup import Markup, Token, attribute_values
-from nmt.documents.unit import Code, Edit, Part, Translate, Unit, edited
+from nmt.documents.unit import Edit, Translate, Unit, edited
+from nmt.documents.xliff_tree import XliffTree
 from nmt.errors import UserError
 from nmt.languages import full_code, same_language
 from nmt.text.files import TextFile
-from nmt.text.lines import clean
 
 _FOR_REVIEW_1 = {"state": "needs-review-translation"}
 _FOR_REVIEW_2 = {"state": "translated", "subState": "nmt:needs-review"}  # version 2 leaves sub-states to tools
@@ -25,7 +21,7 @@ _FOR_REVIEW_TRADOS = {"conf": "Draft", "origin": "mt", "origin-system": "nmt"}
 
 
 class _Gap(NamedTuple):
-    """An element of a source, whose content is to be translated."""
+    """Holds a source, or one segment of it, that has no translation yet."""
 
     source: int
     unit: Unit
@@ -33,272 +29,129 @@ class _Gap(NamedTuple):
     """The element in which Trados keeps its status."""
 
 
-def translate_xliff(file: TextFile, text: str, languages: tuple[str, str], translate: Translate) -> str:
-    # The reader refuses entities, and what is not well-formed or past a limit.
+def translate_xliff(file: TextFile, text: str, languages: Languages, translate: Translate) -> str:
+    """Returns the file with its missing targets filled. Locked and translated segments stay as they are."""
+    # The corpus reader refuses entities, and what is not well-formed or past a limit.
     refuse_keys(file, [pair.source for pair in read_xliff(file, ("", "")).units if pair.source])
-    document = _Document(file, text, languages)
-    edits = list(document.language_edits())
-    units = [(index, gaps) for index, is_template in document.units() if (gaps := document.gaps(index, is_template))]
-    found = iter(translate([gap.unit for _, gaps in units for gap in gaps]))
-    for index, gaps in units:
-        edits += document.filled(index, {gap.source: next(found) or document.copy_of(gap) for gap in gaps})
-        edits += document.marked_as_draft(index, gaps)
+    tree = XliffTree(file, text)
+    edits = list(_language_edits(tree, languages))
+    units = [(unit, gaps) for unit in _translation_units(tree, languages[1]) if (gaps := unit.gaps())]
+    translations = iter(translate([gap.unit for _, gaps in units for gap in gaps]))
+    for unit, gaps in units:
+        edits += unit.filled({gap.source: next(translations) or _copy_of(tree, gap) for gap in gaps})
+        edits += unit.marked_as_draft(gaps)
     return edited(text, edits)
 
 
-def _escape(text: str) -> str:
-    return escape(re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", " ", text), {"\r": "&#13;"})
+def _is_template(attributes: Attributes, target_lang: str) -> bool:
+    """Says whether a file translates a language into itself, as Xcode exports the one that an app is written in."""
+    source, target = named_languages(attributes)
+    return bool(source and target and full_code(source) == full_code(target) and not same_language(target, target_lang))
 
 
-def _parsed(text: str) -> Markup:
-    content = CONTROL.sub(lambda found: " " * len(found[0]), text).encode()
-    parser, tokens, closings, unclosed = expat.ParserCreate("utf-8"), list[Token](), {}, []
-    byte = character = 0
-
-    def add(kind: str, value: str = "", attributes: dict[str, str] | None = None) -> None:
-        nonlocal byte, character
-        byte, character = parser.CurrentByteIndex, character + len(content[byte : parser.CurrentByteIndex].decode())
-        if kind == "start":
-            unclosed.append(len(tokens))
-        elif kind == "end":
-            closings[unclosed.pop()] = len(tokens)
-        name = value if kind == "text" else value.rpartition(":")[2]
-        tokens.append(Token(character, kind, name, attributes or {}))  # type: ignore[arg-type]
-
-    parser.StartElementHandler = lambda name, attributes: add("start", name, attributes)
-    parser.EndElementHandler = lambda name: add("end", name)
-    parser.CharacterDataHandler = lambda data: add("text", data)
-    parser.StartCdataSectionHandler = parser.EndCdataSectionHandler = lambda: add("text")
-    parser.DefaultHandler = lambda _: add("other")
-    parser.Parse(content, True)
-    return Markup(text, [*tokens, Token(len(text), "other")], closings)
+def _language_edits(tree: XliffTree, languages: Languages) -> Iterator[Edit]:
+    """Names the target language in a template, and in version 2, which allows no target without it."""
+    for element in (element for element in tree.closings if tree.tokens[element].value in ("xliff", "file")):
+        given = tree.attributes(element)
+        (source, target), is_template = named_languages(given), _is_template(given, languages[1])
+        check_direction(tree.file, source, None if is_template else target, languages)
+        if is_template or ("srcLang" in given and not target):
+            yield tree.with_attributes(element, {"trgLang" if "srcLang" in given else "target-language": languages[1]})
 
 
-class _Document:
-    """An element goes by the index of its start tag."""
+def _translation_units(tree: XliffTree, target_lang: str) -> Iterator["_TranslationUnit"]:
+    """Yields the units that have a source, apart from those under `translate="no"`."""
+    wanted, is_template, index = [True], False, 0
+    while index < len(tree.tokens):
+        token = tree.tokens[index]
+        if token.kind == "start":
+            wanted.append({"yes": True, "no": False}.get(token.attributes.get("translate", ""), wanted[-1]))
+            if token.value in ("xliff", "file") and any(named_languages(token.attributes)):
+                is_template = _is_template(token.attributes, target_lang)
+            elif token.value in UNITS:
+                if wanted[-1] and "source" in tree.children(index):
+                    yield _TranslationUnit(tree, index, target_lang, is_template)
+                index = tree.closings[index] - 1
+        elif token.kind == "end":
+            wanted.pop()
+        index += 1
 
-    def __init__(self, file: TextFile, text: str, languages: tuple[str, str]) -> None:
-        self.file, self.languages, self.markup = file, languages, _parsed(text)
-        self.tokens, self.closings = self.markup.tokens, self.markup.closings
 
-    def language_edits(self) -> Iterator[Edit]:
-        """Names the target language in a template, and in version 2, which allows no target without it."""
-        for index in (index for index in self.closings if self.tokens[index].value in ("xliff", "file")):
-            given, is_template = self.tokens[index].attributes, self._is_template(index)
-            source, target = named_languages(given)
-            check_direction(self.file, source, None if is_template else target, self.languages)
-            if is_template or ("srcLang" in given and not target):
-                name = "trgLang" if "srcLang" in given else "target-language"
-                yield self._with_attributes(index, {name: self.languages[1]})
+class _TranslationUnit:
+    """Finds what one `trans-unit`, or `segment` of version 2, lacks, and makes the edits that fill it."""
 
-    def units(self) -> Iterator[tuple[int, bool]]:
-        """Yields each that may be translated, and whether it is in a template."""
-        wanted, is_template, index = [True], False, 0
-        while index < len(self.tokens):
-            token = self.tokens[index]
-            if token.kind == "start":
-                wanted.append({"yes": True, "no": False}.get(token.attributes.get("translate", ""), wanted[-1]))
-                if token.value in ("xliff", "file") and any(named_languages(token.attributes)):
-                    is_template = self._is_template(index)
-                elif token.value in UNITS:
-                    if wanted[-1] and "source" in self._children(index):
-                        yield index, is_template
-                    index = self.closings[index] - 1
-            elif token.kind == "end":
-                wanted.pop()
-            index += 1
+    def __init__(self, tree: XliffTree, element: int, target_lang: str, is_template: bool) -> None:
+        self.tree, self.element, self.target_lang, self.is_template = tree, element, target_lang, is_template
+        children = tree.children(element)
+        # Version 1.2 may give the source a second time, cut into segments. The target then comes after that.
+        self.last_source = children.get("seg-source", children["source"])
+        self.source = self.last_source if tree.segments(self.last_source) else children["source"]
+        self.target = children.get("target")
+        self.source_segments = tree.segments(self.source)
+        self.target_segments = tree.segments(self.target) if self.target else {}
+        definitions = tree.elements_in(children["seg-defs"]) if "seg-defs" in children else ()
+        self.definitions = {tree.attributes(definition).get("id", ""): definition for definition in definitions}
 
-    def gaps(self, unit: int, is_template: bool) -> list[_Gap]:
-        children = self._children(unit)
-        source, target = self._source(children), children.get("target")
-        given = {**self.tokens[unit].attributes, **(self.tokens[target].attributes if target else {})}
-        sources, targets = self._segments(source), self._segments(target) if target else {}
-        if target and sources and not targets and not self._lacks(source, target, Standing(given), is_template):
+    def gaps(self) -> list[_Gap]:
+        """Returns the segments that are to be translated, or the whole source if it is not segmented."""
+        tree, sources, targets = self.tree, self.source_segments, self.target_segments
+        given = {**tree.attributes(self.element), **tree.attributes(self.target)}
+        if sources and not targets and self.target and not self._lacks(self.source, self.target, SegmentState(given)):
             return []
-        definitions, gaps = self._definitions(children), []
-        for key, own in (sources or {"": source}).items():
-            definition = definitions.get(approval.segment_id(key))
-            standing = Standing(given, self.tokens[definition].attributes if definition else None)
+        gaps = []
+        for key, source in (sources or {"": self.source}).items():
+            definition = self.definitions.get(approval.segment_id(key))
             has_place = not sources or not targets or key in targets
-            if has_place and self._lacks(own, targets.get(key) if sources else target, standing, is_template):
-                gaps.append(_Gap(own, Unit(self._parts(own), _escape, self.tokens[own].start), definition))
+            state = SegmentState(given, tree.attributes(definition) if definition else None)
+            if has_place and self._lacks(source, targets.get(key) if sources else self.target, state):
+                gaps.append(_Gap(source, tree.unit(source), definition))
         return gaps
 
-    def filled(self, unit: int, translations: dict[int, str]) -> Iterator[Edit]:
-        children = self._children(unit)
-        source, target = self._source(children), children.get("target")
-        has_own_state = self.tokens[unit].value == "trans-unit" and not self._definitions(children)
-        review = dict(_FOR_REVIEW_1) if has_own_state else {}
-        language = self.tokens[target].attributes.get("xml:lang") if target else None
-        if language and not same_language(language, self.languages[1]):  # as in a template
-            review["xml:lang"] = self.languages[1]
-        sources, targets = self._segments(source), self._segments(target) if target else {}
-        if target and sources and targets:
-            yield self._with_attributes(target, review)
-            yield from (
-                self._refilled(targets[key], {}, translations[own])
-                for key, own in sources.items()
-                if own in translations
-            )
+    def filled(self, translations: dict[int, str]) -> Iterator[Edit]:
+        """Writes each gap's translation into the target, which is added if there is none."""
+        tree, target, sources = self.tree, self.target, self.source_segments
+        has_state_on_target = tree.tokens[self.element].value == "trans-unit" and not self.definitions
+        review = dict(_FOR_REVIEW_1) if has_state_on_target else {}
+        language = tree.attributes(target).get("xml:lang")
+        if language and not same_language(language, self.target_lang):  # as in a template
+            review["xml:lang"] = self.target_lang
+        if target and sources and self.target_segments:
+            yield tree.with_attributes(target, review)
+            for key, source in sources.items():
+                if source in translations:
+                    yield tree.refilled(self.target_segments[key], {}, translations[source])
             return
-        inner = [self._refilled(each, {}, translations.get(each, "")) for each in sources.values()]
-        content = translations.get(source) or edited(self.markup.text, inner, *self._content_range(source))
+        # A new target of a segmented source is a copy of that source, with each segment's content replaced.
+        segments = [tree.refilled(source, {}, translations.get(source, "")) for source in sources.values()]
+        content = translations.get(self.source) or tree.inner_xml(self.source, segments)
         if target:
-            yield self._refilled(target, review, content)
-            return
-        last = children.get("seg-source", source)
-        name = self._prefix(unit) + "target"
-        end, tag = self.tokens[self.closings[last] + 1].start, _set(f"<{name}>", review)
-        yield Edit(end, end, f"{self._indent(last)}{tag}{content}</{name}>")
+            yield tree.refilled(target, review, content)
+        else:
+            yield tree.added_after(self.last_source, tree.prefix(self.element) + "target", review, content)
 
-    def marked_as_draft(self, unit: int, gaps: list[_Gap]) -> Iterator[Edit]:
+    def marked_as_draft(self, gaps: list[_Gap]) -> Iterator[Edit]:
         """Sets the states that are kept outside the target."""
-        token = self.tokens[unit]
-        yield self._with_attributes(
-            unit, _FOR_REVIEW_2 if token.value == "segment" else approval.memoq_draft(token.attributes)
-        )
-        yield from (self._with_attributes(gap.definition, _FOR_REVIEW_TRADOS) for gap in gaps if gap.definition)
+        token = self.tree.tokens[self.element]
+        states = _FOR_REVIEW_2 if token.value == "segment" else approval.memoq_draft(token.attributes)
+        yield self.tree.with_attributes(self.element, states)
+        yield from (self.tree.with_attributes(gap.definition, _FOR_REVIEW_TRADOS) for gap in gaps if gap.definition)
 
-    def copy_of(self, gap: _Gap) -> str:
-        if self._has_revisions(gap.source):
-            return gap.unit.written(gap.unit.parts)
-        return self.markup.text[slice(*self._content_range(gap.source))]
-
-    def _is_template(self, element: int) -> bool:
-        """Xcode exports the language that an app is written in as a translation into itself."""
-        source, target = named_languages(self.tokens[element].attributes)
-        return bool(
-            source
-            and target
-            and full_code(source) == full_code(target)
-            and not same_language(target, self.languages[1])
-        )
-
-    def _lacks(self, source: int, target: int | None, standing: Standing, is_template: bool) -> bool:
+    def _lacks(self, source: int, target: int | None, state: SegmentState) -> bool:
         """Says whether a source is to be translated. A target with tracked changes is somebody's work."""
-        own = self._content(source)
-        if standing.is_closed or not own.line or (target and self._has_revisions(target)):
+        tree, original = self.tree, self.tree.content(source)
+        if state.is_closed or not original.line or (target and tree.has_revisions(target)):
             return False
-        other = self._content(target) if target else Content()
-        if approval.is_untranslated(own, other, Status.NEW if is_template else standing.status):
+        translation = tree.content(target) if target else Content()
+        if approval.is_untranslated(original, translation, Status.NEW if self.is_template else state.status):
             return True
-        if is_template and standing.status is not Status.NEW:
+        if self.is_template and state.status is not Status.NEW:
             raise UserError(
-                f"{self.file} names one language for both sides, and has targets of its own, such as "
-                f"{other.line!r:.80}. Export it for {self.languages[1]}, or correct its target language."
+                f"{tree.file} names one language for both sides, and has targets of its own, such as "
+                f"{translation.line!r:.80}. Export it for {self.target_lang}, or correct its target language."
             )
-        return is_template
-
-    def _has_revisions(self, element: int) -> bool:
-        return any(approval.is_revision(token.attributes) for token in self.tokens[element : self.closings[element]])
-
-    def _content_range(self, element: int) -> tuple[int, int]:
-        return self.tokens[element + 1].start, self.tokens[self.closings[element]].start
-
-    def _indent(self, element: int) -> str:
-        first = element
-        while self.tokens[first - 1].kind == "text" and self.tokens[first - 1].value.isspace():
-            first -= 1
-        return self.markup.raw(first, element - 1)
-
-    def _elements_in(self, element: int) -> Iterator[int]:
-        index = element + 1
-        while index < self.closings[element]:
-            if index in self.closings:
-                yield index
-            index = self.closings.get(index, index) + 1
-
-    def _prefix(self, element: int) -> str:
-        return re.split(r"[\s/>]", self.markup.raw(element), maxsplit=1)[0][1:].removesuffix(self.tokens[element].value)
-
-    def _children(self, unit: int) -> dict[str, int]:
-        """Gives XLIFF's own by their names, and the definitions of Trados."""
-        children: dict[str, int] = {}
-        for index in self._elements_in(unit):
-            if self._prefix(index) == self._prefix(unit) or self.tokens[index].value == "seg-defs":
-                children.setdefault(self.tokens[index].value, index)
-        return children
-
-    def _definitions(self, children: dict[str, int]) -> dict[str, int]:
-        found = self._elements_in(children["seg-defs"]) if "seg-defs" in children else ()
-        return {self.tokens[index].attributes.get("id", ""): index for index in found}
-
-    def _source(self, children: dict[str, int]) -> int:
-        """Version 1.2 may give it a second time, cut into segments."""
-        segmented = children.get("seg-source")
-        return segmented if segmented and self._segments(segmented) else children["source"]
-
-    def _segments(self, element: int) -> dict[str, int]:
-        segments, index = dict[str, int](), element + 1
-        while index < self.closings[element]:
-            if self.tokens[index].attributes.get("mtype") == "seg":
-                segments[self.tokens[index].attributes.get("mid", str(len(segments)))] = index
-                index = self.closings[index]
-            index += 1
-        return segments
-
-    def _content(self, element: int) -> Content:
-        parts = self._parts(element)
-        plain = "".join(part for part in parts if isinstance(part, str))
-        return Content(Unit(parts, str, 0).line.strip(), plain.strip())
-
-    def _parts(self, element: int) -> list[Part]:
-        """Codes are shown as the corpus reader shows them, so that a memory made of such files matches."""
-        parts: list[Part] = []
-        openings: dict[int | str, Code] = {}  # by the index of the end tag, or by the id of a native pair
-        index = element + 1
-        while index < self.closings[element]:
-            token, last = self.tokens[index], self.closings.get(index, index)
-            name, code_id = token.value, id_of_code(token.attributes) or str(index - element)
-            is_protected = token.attributes.get("translate") == "no" or token.attributes.get("mtype") == "protected"
-            if is_protected and name == "sm":
-                last = self._end_of_marked(index, element)
-            if approval.is_revision(token.attributes):  # the text is read as if the change were accepted
-                last = last if approval.is_deletion(token.attributes) else index
-            elif token.kind == "text":
-                parts.append(parts.pop() + name if parts and isinstance(parts[-1], str) else name)  # type: ignore[operator]
-            elif token.kind == "end":
-                parts += [Code(self.markup.raw(index), f"</{name}>", openings[index])] if index in openings else []
-            elif token.kind == "start" and name in NATIVE_CODES:
-                native = "".join(each.value for each in self.tokens[index:last] if each.kind == "text")
-                shown = as_span(name, code_id, native if clean(native) == native else "")
-                parts.append(code := Code(self.markup.raw(index, last), shown, openings.pop(code_id, None)))
-                openings.update({code_id: code} if name == "bpt" else {})
-            elif token.kind == "other" or is_protected or name in EMPTY_CODES or last == index + 1:
-                parts.append(Code(self.markup.raw(index, last), as_tag(name if name in EMPTY_CODES else "x", code_id)))
-            else:
-                parts.append(code := Code(self.markup.raw(index), as_tag(name, code_id)))
-                openings[last], last = code, index
-            index = last + 1
-        return parts
-
-    def _end_of_marked(self, start: int, source: int) -> int:
-        """The last token of what an `sm` marks: that of its `em`, if the two are side by side in one element."""
-        index = start
-        while index < self.closings[source] and self.tokens[index].kind != "end":
-            last = self.closings.get(index, index)
-            if self.tokens[index].value == "em" and id_of_code(self.tokens[index].attributes) == id_of_code(
-                self.tokens[start].attributes
-            ):
-                return last
-            index = last + 1
-        return self.closings[start]
-
-    def _with_attributes(self, element: int, attributes: dict[str, str]) -> Edit:
-        return Edit(
-            self.tokens[element].start, self.tokens[element + 1].start, _set(self.markup.raw(element), attributes)
-        )
-
-    def _refilled(self, element: int, attributes: dict[str, str], content: str) -> Edit:
-        tag, closing = _set(self.markup.raw(element), attributes), self.markup.raw(self.closings[element])
-        if not closing:
-            tag, closing = tag[:-2].rstrip() + ">", "</" + re.split(r"[\s/]", tag[1:])[0] + ">"
-        return Edit(self.tokens[element].start, self.tokens[self.closings[element] + 1].start, tag + content + closing)
+        return self.is_template
 
 
-def _set(tag: str, attributes: dict[str, str]) -> str:
-    for name, value in attributes.items():
-        end = len(tag.removesuffix(">").removesuffix("/").rstrip())
-        places = (Edit(start, stop, quoteattr(value)) for own, start, stop in attribute_values(tag) if own == name)
-        tag = edited(tag, [next(places, Edit(end, end, f" {name}={quoteattr(value)}"))])
-    return tag
+def _copy_of(tree: XliffTree, gap: _Gap) -> str:
+    """Returns the target for a source that translates as itself, with any tracked changes accepted."""
+    return gap.unit.written(gap.unit.parts) if tree.has_revisions(gap.source) else tree.inner_xml(gap.source)

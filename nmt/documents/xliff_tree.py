@@ -1,0 +1,171 @@
+"""Parses an XLIFF file into tokens that keep their positions, so that it can be edited without being rewritten."""
+
+import re
+from collections.abc import Iterable, Iterator
+from xml.parsers import expat
+from xml.sax.saxutils import escape, quoteattr
+
+from nmt.corpus.approval import Attributes, Content, is_deletion, is_revision
+from nmt.corpus.xml_segments import CONTROL, EMPTY_CODES, NATIVE_CODES, as_span, as_tag, id_of_code
+from nmt.documents.markup import Markup, Token, attribute_values
+from nmt.documents.unit import Code, Edit, Part, Unit, edited
+from nmt.text.files import TextFile
+from nmt.text.lines import clean
+
+
+class XliffTree:
+    """Finds, reads and edits the elements of an XLIFF file. An element is the index of its start tag in `tokens`."""
+
+    def __init__(self, file: TextFile, text: str) -> None:
+        self.file, self.markup = file, _parsed(text)
+        self.tokens, self.closings = self.markup.tokens, self.markup.closings
+
+    def attributes(self, element: int | None) -> Attributes:
+        """Returns an element's attributes, and none for an element that is missing."""
+        return {} if element is None else self.tokens[element].attributes
+
+    def prefix(self, element: int) -> str:
+        """Returns an element's namespace prefix with its colon, or "" if it has none."""
+        return _full_name(self.markup.raw(element)).removesuffix(self.tokens[element].value)
+
+    def elements_in(self, element: int) -> Iterator[int]:
+        """Yields the elements directly inside one."""
+        index = element + 1
+        while index < self.closings[element]:
+            if index in self.closings:
+                yield index
+            index = self.closings.get(index, index) + 1
+
+    def children(self, unit: int) -> dict[str, int]:
+        """Returns a unit's first child of each name. Of the elements that tools add, only `seg-defs` counts."""
+        children: dict[str, int] = {}
+        for child in self.elements_in(unit):
+            if self.prefix(child) == self.prefix(unit) or self.tokens[child].value == "seg-defs":
+                children.setdefault(self.tokens[child].value, child)
+        return children
+
+    def segments(self, element: int) -> dict[str, int]:
+        """Returns the segment marks inside a source or a target, by their ids."""
+        segments, index = dict[str, int](), element + 1
+        while index < self.closings[element]:
+            if self.attributes(index).get("mtype") == "seg":
+                segments[self.attributes(index).get("mid", str(len(segments)))] = index
+                index = self.closings[index]
+            index += 1
+        return segments
+
+    def has_revisions(self, element: int) -> bool:
+        """Says whether an element holds a tracked change."""
+        return any(is_revision(token.attributes) for token in self.tokens[element : self.closings[element]])
+
+    def content(self, element: int) -> Content:
+        """Returns an element's text, with and without its inline codes."""
+        unit = self.unit(element)
+        return Content(unit.line.strip(), "".join(part for part in unit.parts if isinstance(part, str)).strip())
+
+    def unit(self, element: int) -> Unit:
+        """Returns an element's content. Codes are shown as the corpus reader shows them, so that a memory matches."""
+        parts: list[Part] = []
+        openings: dict[int | str, Code] = {}  # by the index of the end tag, or by the id of a native pair
+        index = element + 1
+        while index < self.closings[element]:
+            token, last = self.tokens[index], self.closings.get(index, index)
+            name, code_id = token.value, id_of_code(token.attributes) or str(index - element)
+            is_protected = token.attributes.get("translate") == "no" or token.attributes.get("mtype") == "protected"
+            if is_protected and name == "sm":
+                last = self._end_of_marked(index, element)
+            if is_revision(token.attributes):  # the text is read as if the change were accepted
+                last = last if is_deletion(token.attributes) else index
+            elif token.kind == "text":  # the parser may cut one text into several tokens
+                parts.append(parts.pop() + name if parts and isinstance(parts[-1], str) else name)  # type: ignore[operator]
+            elif token.kind == "end":
+                if index in openings:
+                    parts.append(Code(self.markup.raw(index), f"</{name}>", openings[index]))
+            elif token.kind == "start" and name in NATIVE_CODES:
+                native = "".join(inner.value for inner in self.tokens[index:last] if inner.kind == "text")
+                shown = as_span(name, code_id, native if clean(native) == native else "")
+                parts.append(code := Code(self.markup.raw(index, last), shown, openings.pop(code_id, None)))
+                if name == "bpt":
+                    openings[code_id] = code
+            elif token.kind == "other" or is_protected or name in EMPTY_CODES or last == index + 1:
+                parts.append(Code(self.markup.raw(index, last), as_tag(name if name in EMPTY_CODES else "x", code_id)))
+            else:  # the start of a pair, whose content is read next
+                parts.append(code := Code(self.markup.raw(index), as_tag(name, code_id)))
+                openings[last], last = code, index
+            index = last + 1
+        return Unit(parts, _escape, self.tokens[element].start)
+
+    def _end_of_marked(self, start: int, source: int) -> int:
+        """Returns the last token of what an `sm` marks: that of its `em`, if the two are siblings."""
+        index, mark_id = start, id_of_code(self.attributes(start))
+        while index < self.closings[source] and self.tokens[index].kind != "end":
+            last = self.closings.get(index, index)
+            if self.tokens[index].value == "em" and id_of_code(self.attributes(index)) == mark_id:
+                return last
+            index = last + 1
+        return self.closings[start]
+
+    def inner_xml(self, element: int, edits: Iterable[Edit] = ()) -> str:
+        """Returns all that stands between an element's tags, with these edits applied."""
+        return edited(self.markup.text, edits, *self.markup.span(element + 1, self.closings[element] - 1))
+
+    def with_attributes(self, element: int, attributes: Attributes) -> Edit:
+        """Returns the edit that sets attributes of an element."""
+        return Edit(*self.markup.span(element), _set(self.markup.raw(element), attributes))
+
+    def refilled(self, element: int, attributes: Attributes, content: str) -> Edit:
+        """Returns the edit that sets attributes of an element, and replaces its content."""
+        tag, closing = _set(self.markup.raw(element), attributes), self.markup.raw(self.closings[element])
+        if not closing:  # as in <target/>
+            tag, closing = tag[:-2].rstrip() + ">", f"</{_full_name(tag)}>"
+        return Edit(*self.markup.span(element, self.closings[element]), tag + content + closing)
+
+    def added_after(self, sibling: int, name: str, attributes: Attributes, content: str) -> Edit:
+        """Returns the edit that adds an element after another, with the same indentation."""
+        first = sibling
+        while self.tokens[first - 1].kind == "text" and self.tokens[first - 1].value.isspace():
+            first -= 1
+        _, end = self.markup.span(self.closings[sibling])
+        return Edit(end, end, f"{self.markup.raw(first, sibling - 1)}{_set(f'<{name}>', attributes)}{content}</{name}>")
+
+
+def _full_name(tag: str) -> str:
+    return re.split(r"[\s/>]", tag[1:], maxsplit=1)[0]
+
+
+def _escape(text: str) -> str:
+    return escape(re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", " ", text), {"\r": "&#13;"})
+
+
+def _parsed(text: str) -> Markup:
+    """Parses the text. Expat counts bytes, so each position is converted to characters."""
+    content = CONTROL.sub(lambda found: " " * len(found[0]), text).encode()
+    parser, tokens, closings, unclosed = expat.ParserCreate("utf-8"), list[Token](), {}, []
+    byte = character = 0
+
+    def add(kind: str, value: str = "", attributes: dict[str, str] | None = None) -> None:
+        nonlocal byte, character
+        byte, character = parser.CurrentByteIndex, character + len(content[byte : parser.CurrentByteIndex].decode())
+        if kind == "start":
+            unclosed.append(len(tokens))
+        elif kind == "end":
+            closings[unclosed.pop()] = len(tokens)
+        name = value if kind == "text" else value.rpartition(":")[2]
+        tokens.append(Token(character, kind, name, attributes or {}))  # type: ignore[arg-type]
+
+    parser.StartElementHandler = lambda name, attributes: add("start", name, attributes)
+    parser.EndElementHandler = lambda name: add("end", name)
+    parser.CharacterDataHandler = lambda data: add("text", data)
+    parser.StartCdataSectionHandler = parser.EndCdataSectionHandler = lambda: add("text")
+    parser.DefaultHandler = lambda _: add("other")
+    parser.Parse(content, True)
+    return Markup(text, [*tokens, Token(len(text), "other")], closings)
+
+
+def _set(tag: str, attributes: Attributes) -> str:
+    """Sets attributes in a start tag, each in its old place or else at the end."""
+    for name, value in attributes.items():
+        end = len(tag.removesuffix(">").removesuffix("/").rstrip())
+        places = (Edit(start, stop, quoteattr(value)) for key, start, stop in attribute_values(tag) if key == name)
+        tag = edited(tag, [next(places, Edit(end, end, f" {name}={quoteattr(value)}"))])
+    return tag
