@@ -14,6 +14,7 @@ from nmt.corpus import synthetic
 
 
 def write_corpus(path: Path, pairs: int) -> None:
+    """Writes a table of this many pairs, each made of two short synthetic sentences."""
     short = [pair for pair in synthetic.generate("train", ("en", "de")) if len(pair[0]) < 50]
     random = Random(1)
     with path.open("w", encoding="utf-8") as file:
@@ -23,6 +24,7 @@ def write_corpus(path: Path, pairs: int) -> None:
 
 
 def main() -> None:
+    """Prints a table of the time to the first training step, and the peak memory, at both sizes."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, nargs=2, default=[300_000, 3_000_000])
     print(hardware())

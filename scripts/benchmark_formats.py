@@ -1,6 +1,6 @@
 """Reads a usual file of each corpus format and translates one of each document format, then one ten times as large.
 
-Each is timed in a process of its own. Documents get a stand-in for the model, so that only the format is measured.
+Each is timed in a process of its own. Documents get a fake model, so that only the format is measured.
 """
 
 import argparse
@@ -33,18 +33,22 @@ Pairs = list[tuple[str, str]]
 
 
 def text(before: str, each: str, after: str = "") -> Callable[[Path, Pairs], object]:
+    """Returns a function that writes a text file with the template `each` filled in once for each pair."""
     return lambda path, pairs: path.write_text(before + joined(each, pairs) + after, encoding="utf-8")
 
 
 def joined(form: str, pairs: Pairs) -> str:
+    """Fills a template with each pair and its number `n`, and joins the results."""
     return "".join(form.format(*pair, n=number) for number, pair in enumerate(pairs, start=1))
 
 
 def records(pairs: Pairs) -> list[dict[str, str]]:
+    """Returns each pair as a record with the languages as its keys."""
     return [dict(zip(LANGUAGES, pair, strict=True)) for pair in pairs]
 
 
 def write_xlsx(path: Path, pairs: Pairs) -> None:
+    """Writes the pairs as an Excel workbook."""
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()
     for pair in pairs:
@@ -53,6 +57,7 @@ def write_xlsx(path: Path, pairs: Pairs) -> None:
 
 
 def write_ods(path: Path, pairs: Pairs) -> None:
+    """Writes the pairs as a minimal OpenDocument sheet."""
     cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
     rows = joined(f"<table:table-row>{cell}{cell}</table:table-row>", pairs)
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -62,22 +67,26 @@ def write_ods(path: Path, pairs: Pairs) -> None:
 
 
 def write_mo(path: Path, pairs: Pairs) -> None:
+    """Writes the pairs as a compiled gettext catalogue."""
     path.write_bytes(polib.pofile(joined('msgid "{}"\nmsgstr "{}"\n\n', pairs)).to_binary())
 
 
 def write_tar(path: Path, pairs: Pairs) -> None:
+    """Writes the pairs as a table inside a compressed tar."""
     text("", "{}\t{}\n")(table := path.with_name("pairs.tsv"), pairs)
     with tarfile.open(path, "w:gz") as archive:
         archive.add(table, table.name)
 
 
 def write_folder(path: Path, pairs: Pairs) -> None:
+    """Writes the pairs as a folder of small tables."""
     path.mkdir(exist_ok=True)
     for start in range(0, len(pairs), 200):
         text("", "{}\t{}\n")(path / f"{start}.tsv", pairs[start : start + 200])
 
 
 def write_sgm(path: Path, pairs: Pairs) -> None:
+    """Writes the pairs as one SGML file with a source set and a reference set."""
     sources, targets = (joined(f'<seg id="{{n}}">{{{side}}}</seg>\n', pairs) for side in (0, 1))
     path.write_text(f"<srcset>\n{sources}</srcset>\n<refset>\n{targets}</refset>\n", encoding="utf-8")
 
@@ -120,11 +129,12 @@ def measure(path: Path) -> None:
 
 
 def peak_megabytes() -> float:
-    """`getrusage` would start from the parent's peak."""
+    """Returns this process's peak memory. `getrusage` is not used, since it starts from the parent's peak."""
     return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
 
 def main() -> None:
+    """Prints a table of each format's time and memory at both sizes."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=10_000, help="in a usual corpus; a document has a fifth as many")
     parser.add_argument("--measure", type=Path, help="this one file, in this process")

@@ -1,51 +1,20 @@
-"""Which pairs of a translator's files count as approved, and what text they have."""
+"""Tests which pairs of a translator's files count as approved, and what text they have."""
 
 import json
 
 import pytest
 
-from nmt import UserError
 from nmt.corpus.approval import without_outdated
 from nmt.corpus.entries import read_named
 from nmt.corpus.formats import read_side
+from nmt.errors import UserError
 from nmt.text.files import TextFile
-from tests.corpus.test_tables import read, texts
+from tests.corpus.support import PAIR, dated_tmx, marks, read, texts, trados, unit, xliff
 from tests.support import write
-
-PAIR = ("The door is open.", "Die Tür ist offen.")
-
-
-def xliff(units, languages='source-language="en" target-language="de"'):
-    tools = 'xmlns:sdl="http://sdl.com/FileTypes/SdlXliff/1.0" xmlns:mq="MQXliff" xmlns:m="urn:m"'
-    return f'<xliff version="1.2" {tools}><file {languages}><body>\n{units}</body></file></xliff>'
-
-
-def unit(own="", state="", pair=PAIR, rest=""):
-    return f"<trans-unit {own}><source>{pair[0]}</source><target {state}>{pair[1]}</target>{rest}</trans-unit>\n"
-
-
-def marks(*segments):
-    return "".join(f'<mrk mtype="seg" mid="{mid}">{text}</mrk>' for mid, text in enumerate(segments, start=1))
-
-
-def trados(*segments):
-    """Takes each segment's source, target and definition."""
-    sources, targets, definitions = zip(*segments, strict=True)
-    defined = "".join(f'<sdl:seg id="{mid}" {each}/>' for mid, each in enumerate(definitions, start=1))
-    return (
-        f"<trans-unit><source>{''.join(sources)}</source><seg-source>{marks(*sources)}</seg-source>"
-        f"<target>{marks(*targets)}</target><sdl:seg-defs>{defined}</sdl:seg-defs></trans-unit>\n"
-    )
 
 
 def version_2(state):
     return f"<unit><segment {state}><source>{PAIR[0]}</source><target>{PAIR[1]}</target></segment></unit>"
-
-
-def tmx(*units):
-    """Takes each unit's attributes, its German variant's, and its two texts."""
-    form = '<tu {}><tuv xml:lang="en"><seg>{}</seg></tuv><tuv xml:lang="de" {}><seg>{}</seg></tuv></tu>'
-    return f"<tmx><body>{''.join(form.format(own, en, variant, de) for own, variant, en, de in units)}</body></tmx>"
 
 
 APPROVED = [
@@ -109,7 +78,7 @@ def test_each_segment_of_a_unit_has_its_own_status():
 def test_tracked_changes_are_read_as_accepted(deleted, added):
     target = f'Die Tür ist <mrk {deleted}><g id="1">zu</g><ph id="2">%s</ph></mrk><mrk {added}>offen</mrk>.'
     assert texts("a.xlf", xliff(trados((PAIR[0], target, 'conf="Translated"')))) == [PAIR]
-    assert texts("a.tmx", tmx(("", "", PAIR[0], target))) == [PAIR]
+    assert texts("a.tmx", dated_tmx(("", "", PAIR[0], target))) == [PAIR]
 
 
 @pytest.mark.parametrize(
@@ -127,7 +96,7 @@ def test_only_the_units_own_source_and_target_are_read(rest):
 def test_a_target_with_codes_and_no_words_is_untranslated():
     for codes in ('<g id="1"></g>', '<x id="1"/>.', '<ph id="1">%s</ph>'):
         assert texts("a.xlf", xliff(unit(pair=(f"Open{codes}", codes))))[0][1] == ""
-        assert texts("a.tmx", tmx(("", "", f"Open{codes}", codes)))[0][1] == ""
+        assert texts("a.tmx", dated_tmx(("", "", f"Open{codes}", codes)))[0][1] == ""
     kept = [('<g id="1">One</g>', '<g id="1">1</g>'), ("and", "+"), ('<x id="1"/>:', '<x id="1"/> :')]
     assert texts("a.xlf", xliff("".join(unit(pair=pair) for pair in kept))) == kept
 
@@ -167,7 +136,7 @@ NEWER, OLDER = 'changedate="20240301T080000Z"', 'changedate="20190612T170000Z"'
     [((NEWER, ""), (OLDER, "")), (("", NEWER), ("", OLDER)), ((NEWER.replace("change", "creation"), ""), (OLDER, ""))],
 )
 def test_the_newer_of_two_units_comes_last_in_a_memory(newer, older, step):
-    pairs = read("a.tmx", tmx(*[(*newer, "Save", "Speichern"), (*older, "Save", "Sichern")][::step]))
+    pairs = read("a.tmx", dated_tmx(*[(*newer, "Save", "Speichern"), (*older, "Save", "Sichern")][::step]))
     assert len(pairs) == 2
     assert list(without_outdated(pairs))[-1].target == "Speichern"
 
@@ -175,7 +144,7 @@ def test_the_newer_of_two_units_comes_last_in_a_memory(newer, older, step):
 def test_tmx_codes_are_linked_by_x():
     code = '<bpt i="{0}" x="{1}"/>{2}<ept i="{0}"/>'.format
     source, target = f"{code(1, 1, 'wine')} {code(2, 2, 'list')}", f"{code(1, 2, 'Liste')} {code(2, 1, 'Wein')}"
-    assert texts("a.tmx", tmx(("", "", source, target))) == [
+    assert texts("a.tmx", dated_tmx(("", "", source, target))) == [
         ('<g id="1">wine</g> <g id="2">list</g>', '<g id="2">Liste</g> <g id="1">Wein</g>')
     ]
 

@@ -1,4 +1,4 @@
-"""gettext's catalogues as corpora and as documents: plural forms, flags, and all that `msgfmt` takes."""
+"""Tests gettext's catalogues as corpora and as documents: plural forms, flags, and all that `msgfmt` takes."""
 
 import shutil
 import subprocess
@@ -7,11 +7,12 @@ from pathlib import Path
 import polib
 import pytest
 
-from nmt import UserError
 from nmt.config.schema import DataConfig
 from nmt.corpus.entries import read_entry, read_named
+from nmt.errors import UserError
 from nmt.text.files import TextFile
-from tests.documents.test_documents import HEADER, translated
+from tests.corpus.support import texts
+from tests.documents.support import HEADER, translated
 from tests.support import write
 
 ARABIC = "nplurals=6; plural=n==0 ? 0 : n==1 ? 1 : n==2 ? 2 : n%100>=3 && n%100<=10 ? 3 : n%100>=11 ? 4 : 5;"
@@ -122,3 +123,10 @@ def test_the_language_header_counts_with_its_region_and_script(tag, fitting, oth
     assert translated("a.po", text, languages=("en", fitting)) == text
     with pytest.raises(UserError, match=tag):
         translated("a.po", text, languages=("en", other))
+
+
+def test_plurals_and_contexts_give_pairs():
+    entries = 'msgctxt "a"\nmsgid "file"\nmsgid_plural "files"\nmsgstr[0] "Datei"\nmsgstr[1] "Dateien"\n\n'
+    entries += 'msgctxt "b"\nmsgid "file"\nmsgstr "Akte"\n'
+    expected = [("file", "Datei"), ("files", "Dateien"), ("file", "Akte")]
+    assert texts("a.po", entries) == texts("a.mo", polib.pofile(entries).to_binary()) == expected

@@ -1,15 +1,14 @@
-"""One rule says whether a file's language tag fits, whatever the format."""
+"""Tests that one rule says whether a file's language tag fits, whatever the format."""
 
 import json
 
 import polib
 import pytest
 
-from nmt import UserError
 from nmt.corpus.header import find_sides
-from tests.corpus.test_approved_pairs import tmx, unit, xliff
-from tests.corpus.test_tables import texts
-from tests.documents.test_documents import translated
+from nmt.errors import UserError
+from tests.corpus.support import dated_tmx, texts, unit, xliff
+from tests.documents.support import translated
 
 PAIR = ("dog", "perro")
 FITTING = [
@@ -40,7 +39,7 @@ def catalogue(tag, translation=PAIR[1]):
 
 
 CORPORA = {
-    "a.tmx": lambda tag: tmx(("", "", *PAIR)).replace('"de"', f'"{tag}"'),
+    "a.tmx": lambda tag: dated_tmx(("", "", *PAIR)).replace('"de"', f'"{tag}"'),
     "a.xlf": lambda tag: xliff(unit(pair=PAIR), f'source-language="en" target-language="{tag}"'),
     "a.po": lambda tag: str(catalogue(tag)),
     "a.mo": lambda tag: catalogue(tag).to_binary(),

@@ -1,15 +1,15 @@
-"""Workbooks with hidden sheets."""
+"""Tests that a workbook's hidden sheets are read only when they are named."""
 
 import io
 
 import openpyxl
 import pytest
 
-from nmt import UserError
 from nmt.config.schema import DataConfig
 from nmt.corpus.entries import read_entry
+from nmt.errors import UserError
+from tests.corpus.support import zipped
 from tests.support import write
-from tests.text.test_reading import zipped
 
 SHOWN, HIDDEN = ("A dog runs.", "Ein Hund rennt."), ("An old draft.", "Ein alter Entwurf.")
 HEADER = ("en", "de")

@@ -1,101 +1,88 @@
-"""XLIFF files of translators' tools as documents: what is filled, and how it is marked."""
+"""Tests the translation of plain XLIFF 1.2 and 2 files."""
+
+import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from nmt import UserError
-from tests.corpus.test_approved_pairs import marks, trados, unit, xliff
-from tests.corpus.test_tables import texts
-from tests.documents.test_documents import translated
+from nmt.corpus.formats import read_labelled
+from nmt.text.files import TextFile
+from tests.documents.support import copying, nested, translated, xliff_1, xliff_2
+from tests.support import write
 
-REVIEW = 'state="needs-review-translation"'
-DRAFT = 'conf="Draft" origin="mt" origin-system="nmt"'
-EMPTY, FILLED = ("dog", ""), ("dog", "Hund")
-TEMPLATE = 'source-language="en" target-language="en"'
+REVIEW = '<target state="needs-review-translation">'
+XLIFF_1_CASES = {
+    "\n <source>dog &amp; <![CDATA[<i>]]></source>\n <note>dog</note>": (
+        f"\n <source>dog &amp; <![CDATA[<i>]]></source>\n {REVIEW}Hund &amp; &lt;i&gt;</target>\n <note>dog</note>"
+    ),
+    '<source><g id="1">red</g> dog<x id="2"/></source><target/>': (
+        f'<source><g id="1">red</g> dog<x id="2"/></source>{REVIEW}Hund <g id="1">röter</g><x id="2"/></target>'
+    ),
+    '<source><bpt id="1">\\b</bpt>red<ept id="1">\\b0</ept> dog</source>': (
+        '<source><bpt id="1">\\b</bpt>red<ept id="1">\\b0</ept> dog</source>'
+        f'{REVIEW}Hund <bpt id="1">\\b</bpt>röter<ept id="1">\\b0</ept></target>'
+    ),
+    "<source>dog</source><target state='new'>dog</target>": f"<source>dog</source>{REVIEW}Hund</target>",
+    '<source>dog runs</source><seg-source><mrk mtype="seg" mid="1">dog</mrk> <mrk mtype="seg" mid="2">runs</mrk>'
+    '</seg-source><target><mrk mtype="seg" mid="1">Köter</mrk> <mrk mtype="seg" mid="2"/></target>': (
+        '<source>dog runs</source><seg-source><mrk mtype="seg" mid="1">dog</mrk> <mrk mtype="seg" mid="2">runs</mrk>'
+        f'</seg-source>{REVIEW}<mrk mtype="seg" mid="1">Köter</mrk> <mrk mtype="seg" mid="2">rennt</mrk></target>'
+    ),
+    "<source>dog</source><target>dog</target><alt-trans><source>runs</source></alt-trans>": None,
+    '<source>dog</source><target state="needs-translation">Köter</target>': None,
+}
 
 
-def assert_filled(before, after):
-    """Spaces that a tag without attributes has make no difference."""
-    found = translated("a.xlf", xliff(before))
-    assert found.replace(" ", "") == xliff(after).replace(" ", "")
-    return found
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(("before", "after"), XLIFF_1_CASES.items())
+def test_only_the_text_changes(before, after, newline):
+    before, after = (
+        xliff_1(f'<trans-unit id="dog">{text}</trans-unit>').replace("\n", newline)
+        for text in (before, after or before)
+    )
+    assert translated("a.xlf", before) == after
 
 
-@pytest.mark.parametrize(
-    "units",
+def test_xliff_2_is_marked_in_its_own_way():
+    unit = '<unit id="1"><segment{}><source><pc id="1">dog</pc> <ph id="2"/></source>{}</segment></unit>'
+    kept = '<unit id="2" translate="no"><segment><source>dog</source></segment></unit>'
+    marked = ' state="translated" subState="nmt:needs-review"'
+    found = translated("a.xlf", xliff_2(unit.format("", "") + kept, ""))
+    assert found == xliff_2(unit.format(marked, '<target><pc id="1">Hund</pc> <ph id="2"/></target>') + kept)
+    assert not any(pair.target for pair in read_labelled(TextFile(write("b.xlf", found)), ("en", "de")))
+
+
+def test_only_the_texts_of_a_plural_message_are_translated():
+    message = "<source>{dog, plural, =0 {One dog} other {# dogs, {dog}}}</source>"
+    found = translated("a.xlf", xliff_1(f"<trans-unit>{message}</trans-unit>"))
+    assert "{dog, plural, =0 {Ein Hund} other {# Hunde, {dog}}}</target>" in found
+
+
+SOURCES = nested(
     [
-        trados((*EMPTY, 'locked="true"')),
-        trados((*EMPTY, 'conf="Translated"')),
-        trados(("dog", "dog", 'conf="Draft"')),
-        trados(("dog", '<mrk mtype="x-sdl-deleted">Köter</mrk>', 'conf="Draft"')),
-        unit('mq:status="NotStarted" mq:locked="locked"', pair=EMPTY),
-        unit('mq:status="PreTranslated"', pair=("dog", "Katze")),
-        unit('m:confirmed="0" m:locked="true"', pair=EMPTY),
-        unit('m:confirmed="1" m:locked="false"', pair=EMPTY),
-        unit(pair=FILLED, rest="<mq:versions><trans-unit><source>dog</source></trans-unit></mq:versions>"),
+        '<x id="1"/>',
+        '<ph id="2">%s</ph>',
+        '<bpt id="3">&lt;b&gt;</bpt>',
+        '<ept id="3">&lt;/b&gt;</ept>',
+        "<!-- dog -->",
     ],
+    [('<g id="4">', "</g>"), ('<mrk mtype="term">', "</mrk>")],
 )
-def test_locked_and_confirmed_segments_and_drafts_stay(units):
-    assert translated("a.xlf", xliff(units)) == xliff(units)
 
 
-def test_trados_has_a_draft_for_each_filled_segment_and_for_no_other():
-    kept = ("runs", "läuft", 'conf="ApprovedSignOff"'), ("red", "", 'locked="true"')
-    found = assert_filled(
-        trados(*kept, (*EMPTY, ""), ("dog", "dog", 'origin="source"')),
-        trados(*kept, (*FILLED, DRAFT), (*FILLED, 'origin="mt" conf="Draft" origin-system="nmt"')),
+@copying
+@pytest.mark.slow
+@given(sources=st.lists(SOURCES, max_size=3))
+def test_a_copied_xliff_file_gains_only_targets_that_equal_their_sources(model, undo, sources):
+    before = xliff_1(
+        "".join(
+            f'<!-- c --><trans-unit id="{n}"><source>{each}</source></trans-unit>' for n, each in enumerate(sources)
+        )
     )
-    assert texts("b.sdlxliff", found) == [("runs", "läuft")]
-
-
-def test_a_new_target_leaves_a_locked_segment_empty():
-    before = trados(("red", "", 'locked="true"'), (*EMPTY, "")).replace(f"<target>{marks('', '')}</target>", "")
-    assert_filled(before, trados(("red", "", 'locked="true"'), (*FILLED, DRAFT)))
-
-
-def test_memoq_and_phrase_say_that_a_filled_unit_is_unconfirmed():
-    found = assert_filled(
-        unit('mq:status="NotStarted"', pair=EMPTY) + unit('m:confirmed="0" m:locked="false"', pair=EMPTY),
-        unit('mq:status="MachineTranslated"', REVIEW, FILLED)
-        + unit('m:confirmed="0" m:locked="false"', REVIEW, FILLED),
+    found = undo(translated("a.xlf", before, model))
+    assert re.sub(f"{REVIEW}.*?</target>", "", found) == before
+    assert all(
+        source == target
+        for source, target in re.findall(f"<source>((?:(?!<source>).)*?)</source>{REVIEW}(.*?)</target>", found)
     )
-    assert not texts("b.xlf", found)
-
-
-def test_a_target_with_codes_and_no_words_is_filled():
-    source = '<g id="1">dog</g>'
-    assert_filled(unit(pair=(source, '<g id="1"/>')), unit("", REVIEW, (source, '<g id="1">Hund</g>')))
-
-
-@pytest.mark.parametrize(("word", "translation"), [("dog", "Hund"), ("42", "42")])
-def test_a_source_is_translated_with_its_changes_accepted(word, translation):
-    source = f'<mrk mtype="x-sdl-deleted">red</mrk><mrk mtype="x-sdl-added">{word}</mrk>'
-    assert_filled(trados((source, "", "")), trados((source, translation, DRAFT)))
-
-
-def test_a_vendors_target_is_not_the_units_own():
-    before = "<trans-unit><source>dog</source>{}<m:target>Katze</m:target></trans-unit>"
-    assert_filled(before.format(""), before.format(f"<target {REVIEW}>Hund</target>"))
-
-
-@pytest.mark.parametrize(
-    "target",
-    ["", "<target>dog</target>", '<target state="translated">dog</target>', '<target state="new">a dog</target>'],
-)
-def test_a_template_is_filled_and_gets_its_target_language(target):
-    form = "<trans-unit><source>dog</source>{}</trans-unit>".format
-    assert translated("a.xliff", xliff(form(target), TEMPLATE)) == xliff(form(f"<target {REVIEW}>Hund</target>"))
-
-
-def test_a_file_with_one_language_and_targets_of_its_own_is_refused():
-    with pytest.raises(UserError, match="correct its target language"):
-        translated("a.xliff", xliff(unit(pair=("dog", "hound")), TEMPLATE))
-
-
-def test_names_that_are_left_in_a_translated_file_are_no_message_keys():
-    names = "".join(unit(pair=(name, "")) for name in ("YouTube", "LinkedIn", "WhatsApp"))
-    assert translated("a.xlf", xliff(unit() * 4 + names)).count("needs-review") == 3
-
-
-def test_message_keys_are_not_translated_as_words():
-    with pytest.raises(UserError, match="message keys"):
-        translated("a.xlf", xliff("".join(unit(pair=(f"pet.{name}", "")) for name in ("dog", "cat", "fish"))))

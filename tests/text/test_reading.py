@@ -1,12 +1,10 @@
-"""Text, wherever it is read."""
+"""Tests how files become lines: line endings, encodings, archives and aligned files."""
 
 import bz2
 import gzip
-import io
 import lzma
 import threading
 import unicodedata
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -18,18 +16,11 @@ from nmt.text.aligned import aligned as aligned_lines
 from nmt.text.chunking import chunks_of_lines
 from nmt.text.files import TextFile
 from nmt.text.lines import clean, decode, read_lines, split_lines
+from tests.corpus.support import zipped
 from tests.support import write
 
 LINES = ["Ein Café.", "", "Zwei Männer"]
 TEXT = "\n".join(LINES) + "\n"
-
-
-def zipped(files):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
 
 
 def lines_of(content, **options):
@@ -113,6 +104,7 @@ def test_an_endless_line_is_refused_without_being_read_whole():
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, lambda content: zipped({"a.txt": content})])
+@pytest.mark.slow
 def test_a_decompression_bomb_is_refused_before_its_first_line(pack):
     with pytest.raises(UserError, match="unpacks to over 500 times"):
         next(read_lines(TextFile(write("bomb", pack(b"a\n" * 20_000_000)))))
@@ -134,6 +126,7 @@ def test_blank_lines_keep_their_place_except_at_the_very_end():
     assert aligned("a\nb\n", "w\n\n", may_end_blank=True) == [("a", "w"), ("b", "")]
 
 
+@pytest.mark.slow
 @given(st.lists(st.text().map(clean), min_size=1), st.sampled_from(["\n", "\r\n", "\r"]), st.integers(4, 9))
 def test_written_lines_read_back_however_the_bytes_arrive(lines, ending, size):
     content = "".join(line + ending for line in lines).encode("utf-16")
