@@ -19,18 +19,39 @@ INTRODUCTION = """\
 
 <!-- Written by scripts/config_reference.py. Change that script or nmt/config/schema.py. -->
 
-Only `output_dir`, the two languages and `data.train` are required. Relative paths start at the working directory.
-`--set KEY=VALUE` replaces whatever is at a dotted key; VALUE is YAML, and `null` removes the key.
-[config.schema.json](config.schema.json) gives an editor completion and checks.
+This page lists every key of the YAML file that `nmt train` reads. Use it to look up what a key does and what its
+default is. A config needs only `output_dir`, the two languages and `data.train`. This one also chooses a cell and a
+time limit:
+
+```yaml
+output_dir: runs/en-de
+data:
+  source_lang: en
+  target_lang: de
+  train: pairs.tsv
+model:
+  cell: gru
+training:
+  max_minutes: 10
+```
+
+The tables write a key with dots, so `model.cell` is `cell` under `model`. On the command line, `--set KEY=VALUE`
+replaces whatever is at such a key. The value is YAML, and `null` removes the key. Relative paths start at the working
+directory. [config.schema.json](config.schema.json) gives your editor completion and checks.
 
 An unknown key is an error. So is a key that would have no effect, such as `window_size` with `window: global`.
-A default follows the keys that you give and the size of the corpus, as the second column says.
-The run folder's `config.yaml` shows what each one became.
+
+Many defaults follow the corpus and the keys that you give, as the second column says. Numbers change gradually with
+the corpus's size. When you [fine-tune](fine-tuning.md) a model, its architecture and tokenizer are kept, and its
+dropout, metric, `text.split` and `decoding` are the defaults. The run folder's `config.yaml` shows the result.
 """
 
 
 def describe_keys() -> None:
-    """From the docstring under each. pydantic could, but would then read its source at every start of `nmt`."""
+    """Gives each key of the schema the docstring under it as its description.
+
+    pydantic could do this, but it would then read the schema's source at every start of `nmt`.
+    """
     for section in ast.parse(inspect.getsource(schema)).body:
         if isinstance(section, ast.ClassDef):
             model = getattr(schema, section.name)
@@ -41,14 +62,18 @@ def describe_keys() -> None:
 
 
 def row(key: str, field: FieldInfo) -> str:
+    """Returns one key's row of the Markdown table."""
     options = (field.annotation, *get_args(field.annotation))
     choices = next((get_args(option) for option in options if get_origin(option) is Literal), ())
-    default = "required" if field.is_required() else "" if field.default is None else f"`{str(field.default).lower()}`"
-    listed = f" One of {', '.join(f'`{choice}`' for choice in choices)}." if choices else ""
+    default = "" if field.default is None else f"`{str(field.default).lower()}`"
+    if field.is_required():
+        default = "required"
+    listed = f" The choices are {', '.join(f'`{choice}`' for choice in choices)}." if choices else ""
     return f"| `{key}` | {(field.json_schema_extra or {}).get('fitted', default)} | {field.description}{listed} |\n"
 
 
 def generated() -> dict[Path, str]:
+    """Returns the text of each generated file, by its path."""
     describe_keys()
     sections: dict[str, str] = {}
     for key, field in fields().items():
@@ -61,6 +86,7 @@ def generated() -> dict[Path, str]:
 
 
 def json_schema() -> dict:
+    """Returns the JSON Schema of a config as users write it."""
     schema = Config.model_json_schema()
     entry = {"anyOf": [{"type": "string"}, {"$ref": "#/$defs/CorpusEntry"}]}
     data = schema["$defs"]["DataConfig"]["properties"]

@@ -2,22 +2,19 @@
 
 from collections.abc import Collection
 
-from nmt.config.defaults import FINE_TUNING_RATE, RATE_WITH_MEMORY, CorpusProfile, rehearsal_for
+from nmt.config.defaults import CorpusProfile, fine_tuning_rate, rehearsal_defaults
 from nmt.config.keys import Settings, all_settings, nest, show
 from nmt.config.resolving import applicable_settings, resolve
 from nmt.config.schema import Config
 from nmt.errors import UserError
 
 _LIMITS = ("training.max_epochs", "training.max_steps", "training.max_minutes")
+_DATA_FILES = ("data.train", "data.valid", "data.test", "data.monolingual", "data.encoding")
 # These change how long or on what hardware a run goes on, but not what it is.
 # Whether the corpus is the same is judged by its content, so its paths may change too.
 _FREE_ON_RESUME = (
     "output_dir",
-    "data.train",
-    "data.valid",
-    "data.test",
-    "data.monolingual",
-    "data.encoding",
+    *_DATA_FILES,
     *_LIMITS,
     "training.batch_tokens",
     "training.accumulate",
@@ -34,25 +31,35 @@ _FREE_ON_RESUME = (
     "decoding.length_penalty",
 )
 _DROPOUTS = ("model.dropout", "model.attention.dropout")
-_PIECES = ("tokenizer.", "text.protect", "text.normalize")
+_TOKENIZER_KEYS = ("tokenizer.", "text.protect", "text.normalize")
 
 
 def fixed_settings(config: Config) -> Settings:
+    """Returns the settings that may not change when the run resumes."""
     return {key: value for key, value in applicable_settings(config).items() if key not in _FREE_ON_RESUME}
 
 
 def saved_config(on_disk: Config, fixed: Settings) -> Config:
-    """People edit a run's config file, so only the free keys are taken from it. One newer than the run is plain."""
+    """Rebuilds a run's config from its fixed settings and its config file.
+
+    People edit that file, so only the keys that may change on resuming are taken from it. A key that is in neither gets
+    the schema's value.
+    """
     free = {key: value for key, value in all_settings(on_disk).items() if key in _FREE_ON_RESUME}
     return Config.model_validate(nest(free | fixed))
 
 
 def resumed_config(given: Settings, saved: Config, first_given: Collection[str]) -> Config:
-    """A key that was never given keeps its saved value, even if its default has moved since."""
+    """Returns the config that a run resumes with, and refuses a change to a fixed setting.
+
+    `first_given` names the keys that were given when the run started. A key that was never given keeps its saved value,
+    even if its default has moved since.
+    """
     old, applicable = all_settings(saved), applicable_settings(saved)
-    inherited = _starting_with(saved, "model.", *_PIECES) if "training.init_from" in given else {}
+    inherited = _settings_under(saved, "model.", *_TOKENIZER_KEYS) if "training.init_from" in given else {}
     new = all_settings(resolve(inherited | given))
     stated = {*given, *first_given}
+    # The key that is reported is, if possible, one that applies and that the config has now.
     for key in sorted(stated - set(_FREE_ON_RESUME), key=lambda key: (key not in applicable, key not in given, key)):
         if old.get(key) != new.get(key) and (key in applicable or key not in old):
             now = f"has {show(key, given[key])}" if key in given else "leaves it out"
@@ -62,50 +69,44 @@ def resumed_config(given: Settings, saved: Config, first_given: Collection[str])
             )
     if stated & set(_LIMITS):  # a limit that is given replaces the default one
         stated |= set(_LIMITS)
-    stated |= {key for key in _FREE_ON_RESUME if key.startswith("data.")}
-    stated |= {"training.precision", "training.tensorboard"}
+    # These are always read anew, so that leaving one out brings its default back.
+    stated |= {*_DATA_FILES, "training.precision", "training.tensorboard"}
     return Config.model_validate(nest(old | {key: new.get(key) for key in stated & set(_FREE_ON_RESUME)}))
 
 
 def with_network(given: Settings, parent: Config, keeps_pieces: bool) -> Settings:
-    """`given`, with the architecture of the model that it starts from."""
-    network = {key: value for key, value in _starting_with(parent, "model.").items() if key not in _DROPOUTS}
+    """Adds the architecture of the model that the run starts from to the given settings."""
+    network = {key: value for key, value in _settings_under(parent, "model.").items() if key not in _DROPOUTS}
     if not keeps_pieces and parent.model.tie_embeddings == "all":  # one table can start two, for two vocabularies
         del network["model.tie_embeddings"]
-    return _imposed(network, given, "training.init_from", "its architecture is kept")
+    return _inherit(network, given, "training.init_from", "its architecture is kept")
 
 
 def with_pieces(given: Settings, other: Config, key: str) -> Settings:
-    """`given`, with the tokenizer's settings from the model that `key` names."""
-    pieces = _starting_with(other, *_PIECES)
+    """Adds the tokenizer's settings from the model that `key` names to the given settings."""
+    inherited = _settings_under(other, *_TOKENIZER_KEYS)
     if key == "tokenizer.path" and not given.get("text.protect", True):  # slots may stay unused
-        del pieces["text.protect"]
-    return _imposed(pieces, given, key, "its tokenizer and its slots are kept")
+        del inherited["text.protect"]
+    return _inherit(inherited, given, key, "its tokenizer and its slots are kept")
 
 
 def for_fine_tuning(given: Settings, parent: Config) -> Settings:
-    """The parent's task goes on, so a few new pairs do not set the defaults."""
-    task = _starting_with(parent, *_DROPOUTS, "text.split", "training.metric", "decoding.")
-    rate = min(FINE_TUNING_RATE, parent.training.learning_rate)
-    return task | {"training.learning_rate": rate} | given
+    """Adds the defaults for fine-tuning. The parent's task goes on, so its settings count, and not the new corpus."""
+    task = _settings_under(parent, *_DROPOUTS, "text.split", "training.metric", "decoding.")
+    return task | {"training.learning_rate": fine_tuning_rate(parent)} | given
 
 
 def with_rehearsal(given: Settings, parent: Config, profile: CorpusProfile) -> Settings:
-    """Adds the defaults for a few corrections, which must not cost the model what it knows."""
-    if not (rehearsal := given.get("training.rehearsal", rehearsal_for(profile.pairs))):
-        return given
-    gentle = {"training.rehearsal": rehearsal, "training.weight_decay": 0.0}
-    if given.get("data.memory"):  # it returns the corrections at once, so the network need not learn them by heart
-        gentle["training.batch_tokens"] = parent.training.batch_tokens
-        gentle["training.learning_rate"] = min(RATE_WITH_MEMORY, parent.training.learning_rate)
-        if given.keys().isdisjoint(_LIMITS):
-            gentle["training.max_epochs"] = 15
-    return gentle | given
+    """Adds the defaults for mixing the parent's training pairs with a few new ones."""
+    return rehearsal_defaults(given, parent, profile) | given
 
 
-def _imposed(inherited: Settings, given: Settings, source: str, reason: str) -> Settings:
-    own_sides = (key for key in given if key.startswith(("tokenizer.source.", "tokenizer.target.")))
-    for key in (*inherited, *(own_sides if "tokenizer.type" in inherited else ())):
+def _inherit(inherited: Settings, given: Settings, source: str, reason: str) -> Settings:
+    """Adds the inherited settings to the given ones, and refuses a given key that contradicts them."""
+    keys = list(inherited)
+    if "tokenizer.type" in inherited:  # the model also fixes the keys of each side that it leaves out
+        keys += [key for key in given if key.startswith(("tokenizer.source.", "tokenizer.target."))]
+    for key in keys:
         if key in given and given[key] != inherited.get(key):
             raise UserError(
                 f"{show(key, given[key])} conflicts with `{source}`, whose model has "
@@ -114,6 +115,6 @@ def _imposed(inherited: Settings, given: Settings, source: str, reason: str) -> 
     return inherited | given
 
 
-def _starting_with(config: Config, *prefixes: str) -> Settings:
+def _settings_under(config: Config, *prefixes: str) -> Settings:
     settings = applicable_settings(config)
     return {key: value for key, value in settings.items() if key.startswith(prefixes) and key != "tokenizer.path"}

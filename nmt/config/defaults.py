@@ -1,25 +1,33 @@
-"""Every default that follows the corpus or another key. The constant ones stand beside their keys in the schema."""
+"""Chooses every default that follows the corpus or another key. The constant ones are in the schema.
+
+Each rule is a pure function that returns defaults by their dotted keys. A number that follows the corpus's size has
+plateaus, with ramps between them, so that a few more sentences never make a very different run. The figures in the
+comments are validation scores with one seed. The ramps themselves, and sizes above a million words, are not measured.
+"""
 
 import math
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeVar, cast
+from itertools import pairwise
+from typing import Literal
 
-from nmt.config.schema import AttentionConfig, Config, ModelConfig, Section, TokenizerType, TrainingConfig
+from nmt.config.keys import Settings, given_settings, nest
+from nmt.config.schema import Config, TokenizerType
 
-S = TypeVar("S", bound=Section)
 Kind = Literal["text", "words", "symbols"]
-"""What a side's lines are: running text, single words, or symbols with spaces between."""
+"""Says what a side's lines are: running text, single words, or symbols with spaces between."""
 
 
 @dataclass(frozen=True)
 class CorpusProfile:
+    """Holds what the defaults need to know about the corpus and the hardware."""
+
     pairs: int
     words: int
-    """The mean of the two sides, monolingual text included. In a single word, each letter counts."""
+    """The mean number of words on the two sides, monolingual text included. In a single word, each letter counts."""
     characters: int
-    """Distinct characters, each of which takes a place in the vocabulary."""
+    """The number of distinct characters, each of which takes a place in the vocabulary."""
     speed: float = 1.0
-    """Of the hardware, relative to two CPU cores with bf16."""
+    """The hardware's training speed, relative to two CPU cores with bf16."""
     has_gpu: bool = False
     paragraphs: float = 0.0
     """The share of sources that hold several sentences."""
@@ -29,202 +37,247 @@ class CorpusProfile:
     rare_words: float = 0.0
     """The share of the targets' words that occur only once."""
     letters: str = ""
-    """The commonest of each side."""
+    """The commonest letters of each side."""
     repeats: float = 1.0
-    """The words in an epoch over `words`, by the directions and the weights."""
+    """How often an epoch has the average word, given the directions and the corpus weights."""
 
     @property
     def is_spelling(self) -> bool:
-        """Whether the task turns one sequence of letters or symbols into another, as pronunciation does."""
+        """Says whether the task turns one sequence of letters or symbols into another, as pronunciation does."""
         return "text" not in (self.source_kind, self.target_kind)
 
-
-class _Sizes(NamedTuple):
-    up_to_words: float
-    vocabulary: int
-    width: int
-    batch_tokens: int
+    @property
+    def words_per_epoch(self) -> float:
+        """Returns the number of words that one epoch trains on."""
+        return max(1, self.words) * self.repeats
 
 
 TYPICAL = CorpusProfile(pairs=30_000, words=350_000, characters=100)
-"""Stands in until the corpus has been read."""
-FINE_TUNING_RATE, RATE_WITH_MEMORY, FEW_CORRECTIONS = 0.001, 0.0002, 1000
-_REHEARSED_PER_PAIR, _REHEARSED_EPOCH = 10, 2000
-_MANY_RARE_WORDS, _SMALL_CORPUS = 0.12, 1_000_000  # in such a corpus few runs of four words ever match
-_SIZES = (
-    _Sizes(20_000, 1000, 128, 256),
-    _Sizes(100_000, 6000, 128, 1024),
-    _Sizes(300_000, 12000, 128, 2048),
-    _Sizes(1_500_000, 12000, 160, 2048),
-    _Sizes(10_000_000, 16000, 256, 2048),
-    _Sizes(math.inf, 16000, 512, 2048),
-)
-_ALPHABET = 200  # the characters that those vocabularies have room for
-_WORDS_PER_MINUTE = 900_000  # trained on, at speed 1 and width 160
-_PIECES_PER_WORD = 1.3
-_FEW_PASSES, _MANY_PASSES, _VERY_MANY_PASSES = 8, 10, 25
-TOKENS_PER_SECOND = _WORDS_PER_MINUTE * _PIECES_PER_WORD / 60
-LARGEST_BATCH, _ENOUGH_STEPS = 8192, 5000
+"""This profile is used until the corpus has been read."""
+FEW_CORRECTIONS = 1000
+"""Fine-tuning on fewer pairs than this holds none of them out."""
+LARGEST_BATCH = 8192
+_WORDS_PER_MINUTE = 900_000  # the training speed at `speed` 1 and width 160
+_TOKENS_PER_WORD = 1.3
+TOKENS_PER_SECOND = _WORDS_PER_MINUTE * _TOKENS_PER_WORD / 60
 _CONSISTENCY_COST = 1.7  # the time of a step with the consistency loss, relative to one without
-_FEW_STEPS = 2000
-_WORDS_IN_A_SMALL_RUN = 5_000_000
-_MANY_PARAGRAPHS = 0.3
+
+# These are points for `_ramp`: the corpus's size in words, and the value at that size.
+# Large vocabularies win even on little data: at 170,000 words, 2,000 → 8,000 → 16,000 gave BLEU 9.0 → 12.0 → 12.9.
+_VOCABULARY = ((10e3, 1000), (20e3, 6000), (72e3, 6000), (100e3, 12_000), (1e6, 12_000), (2.25e6, 16_000))
+_WIDTH = ((250e3, 128), (360e3, 160), (1e6, 160), (2.25e6, 256), (7e6, 256), (14e6, 512))
+# A small corpus gets small batches, so that its run still has a thousand updates or more.
+_BATCH_TOKENS = ((10e3, 256), (20e3, 1024), (72e3, 1024), (100e3, 2048))
 
 
-def with_defaults(given: Config, profile: CorpusProfile = TYPICAL) -> Config:
-    config = given.model_copy(deep=True)
-    model, training = _unless_given(config.model), _unless_given(config.training)
-    words = max(1, profile.words)
-    words_in_time = (training.max_minutes or math.inf) * _WORDS_PER_MINUTE * profile.speed
-    # With little time, a corpus counts as only as large as can be read a few times: a small model gets further.
-    sizes = _sizes_for(min(words, max(words_in_time / _FEW_PASSES, 200_000)))
+def with_defaults(given: Settings, profile: CorpusProfile = TYPICAL) -> Config:
+    """Returns the config in which each key that was not given has its default.
 
-    _fit_tokenizer(config, profile)
-    _fit_text(config, profile)
-    _fit_network(model, _unless_given(model.attention), sizes.width)
-    if not config.tokenizer.shared:
-        model.tie_embeddings = "target"
-    training.batch_tokens = sizes.batch_tokens
-    is_sparse = profile.rare_words > _MANY_RARE_WORDS and words < _SMALL_CORPUS
-    training.metric = "exact" if profile.is_spelling else "chrf" if is_sparse else "bleu"
-    # Above 1 the search pads a translation with repeats. BLEU punishes those, and chrF minds omissions more.
-    _unless_given(config.decoding).length_penalty = 1.5 if training.metric in ("chrf", "exact") else 1.0
-    if not (training.max_epochs or training.max_steps or training.max_minutes):
-        training.max_epochs = _epochs_for(profile)
-    if profile.has_gpu and not training.max_steps:
-        training.batch_tokens = _gpu_batch(training, profile, words_in_time)
-    _fit_regularisation(model, training, profile, words_in_time)
-    training.share_spelling = training.optimizer == "muon"  # `adamw` alone means just that
-    training.exact_gradient = not config.is_noisy  # a run without noise is kept free of it
-    training.learning_rate = round(_learning_rate(model, training, profile), 6)
+    The rules run in order. Each one sees a config made of the given keys and the earlier rules' defaults.
+    """
+    config = Config.model_validate(nest(given))
+    given, defaults = given_settings(config), Settings()
+    for rule in (_tokenizer, _text, _network, _metric, _epochs, _batch, _weight_decay, _dropout, _optimizer):
+        defaults |= rule(config, given, profile)
+        config = Config.model_validate(nest(defaults | given))
     return config
 
 
-def rehearsal_for(pairs: int) -> int:
-    """Returns how many of the parent's pairs an epoch of fine-tuning has. A large corpus is a task of its own."""
-    return max(0, min(_REHEARSED_PER_PAIR * pairs, _REHEARSED_EPOCH - pairs))
-
-
-def _sizes_for(words: float) -> _Sizes:
-    return next(sizes for sizes in _SIZES if words <= sizes.up_to_words)
-
-
-def _fit_tokenizer(config: Config, profile: CorpusProfile) -> None:
-    """By the corpus alone, so that all runs on it share a vocabulary and can form an ensemble."""
-    tokenizer, sides = _unless_given(config.tokenizer), (config.tokenizer.source, config.tokenizer.target)
-    tokenizer.vocab_size = _sizes_for(profile.words).vocabulary + max(0, profile.characters - _ALPHABET) // 100 * 100
-    tokenizer.split_hangul = profile.has_hangul_words
-    types = [_pieces_for(kind, config) for kind in (profile.source_kind, profile.target_kind)]
-    sides_differ = types[0] != types[1] and "type" not in tokenizer.model_fields_set
-    is_tied = "tie_embeddings" in config.model.model_fields_set and config.model.tie_embeddings == "all"
-    tokenizer.shared = not any(side.model_fields_set for side in sides) and (is_tied or not sides_differ)
+def _tokenizer(config: Config, given: Settings, profile: CorpusProfile) -> Settings:
+    """Chooses the vocabulary. It ignores time and hardware, so that all runs on one corpus can form an ensemble."""
+    source, target = (_tokenizer_type(kind, config) for kind in (profile.source_kind, profile.target_kind))
+    sides_differ = source != target and "tokenizer.type" not in given
+    has_side_keys = any(key.startswith(("tokenizer.source.", "tokenizer.target.")) for key in given)
+    is_tied = given.get("model.tie_embeddings") == "all"
+    shared = given.get("tokenizer.shared", not has_side_keys and (is_tied or not sides_differ))
+    large_alphabet = max(0, profile.characters - 200) // 100 * 100  # the sizes have room for 200 characters
+    defaults = {
+        "tokenizer.vocab_size": _rounded(_ramp(profile.words, *_VOCABULARY), 100) + large_alphabet,
+        "tokenizer.split_hangul": profile.has_hangul_words,
+        "tokenizer.shared": shared,
+        "model.tie_embeddings": "all" if shared else "target",
+    }
     if not sides_differ:
-        tokenizer.type = types[0]
-    elif tokenizer.shared:
-        tokenizer.type = "bpe" if "bpe" in types else "char"
-    else:
-        for side, kind in zip(sides, types, strict=True):
-            _unless_given(side).type = kind
+        return defaults | {"tokenizer.type": source}
+    if shared:
+        return defaults | {"tokenizer.type": "bpe" if "bpe" in (source, target) else "char"}
+    return defaults | {"tokenizer.source.type": source, "tokenizer.target.type": target}
 
 
-def _pieces_for(kind: Kind, config: Config) -> TokenizerType:
-    """Slots and subword dropout need smaller pieces, where the user has asked for those."""
+def _tokenizer_type(kind: Kind, config: Config) -> TokenizerType:
+    """Chooses one side's tokenizer. Protected spans and subword dropout need subwords, if the user asked for those."""
     if kind == "text" or config.training.subword_dropout or (kind == "symbols" and config.text.protect):
         return "bpe"
     return "char" if kind == "words" else "word"
 
 
-def _fit_text(config: Config, profile: CorpusProfile) -> None:
-    text = _unless_given(config.text)
-    text.protect = not profile.is_spelling and all(side.type != "word" for side in config.tokenizer.sides)
+def _text(config: Config, given: Settings, profile: CorpusProfile) -> Settings:
+    """Turns on protection and sentence splitting for running text only."""
+    protect = not profile.is_spelling and all(side.type != "word" for side in config.tokenizer.sides)
     if profile.is_spelling or profile.source_kind == "symbols":
-        text.split = "never"
-    else:
-        text.split = "long" if profile.paragraphs >= _MANY_PARAGRAPHS else "always"
+        return {"text.protect": protect, "text.split": "never"}
+    return {"text.protect": protect, "text.split": "long" if profile.paragraphs >= 0.3 else "always"}
 
 
-def _fit_network(model: ModelConfig, attention: AttentionConfig, width: int) -> None:
-    is_transformer = model.type == "transformer"
-    given_widths = [getattr(model, key) for key in ("hidden_size", "embedding_size") if key in model.model_fields_set]
+def _network(config: Config, given: Settings, profile: CorpusProfile) -> Settings:
+    """Chooses the network's sizes, and the score and window that the given attention keys imply."""
+    attention, is_transformer = config.model.attention, config.model.type == "transformer"
+    given_width = given.get("model.hidden_size", given.get("model.embedding_size") if is_transformer else None)
+    heads = given.get("model.attention.heads", math.gcd(4, given_width or 4) if is_transformer else 1)
+    multiple = heads if is_transformer else math.lcm(heads, 2)  # each direction of an RNN encoder gets half
+    width = _rounded(_ramp(_words_to_size_for(config, profile), *_WIDTH), 32)  # the kernels are fastest at these
+    width = given_width or math.ceil(width / multiple) * multiple
+    defaults = {
+        "model.hidden_size": width,
+        "model.embedding_size": width,
+        "model.feedforward_size": 4 * width,
+        "model.attention.heads": heads,
+        "model.attention.size": max(1, width // heads),
+        "model.attention.window": "local_p" if "model.attention.window_size" in given else "global",
+    }
     if is_transformer:
-        model.encoder_layers = model.decoder_layers = 3
-        attention.heads = math.gcd(4, *given_widths[:1])
-    multiple = math.lcm(attention.heads, 1 if is_transformer else 2)
-    model.hidden_size = given_widths[0] if is_transformer and given_widths else math.ceil(width / multiple) * multiple
-    model.embedding_size = model.hidden_size
-    model.feedforward_size = 4 * model.hidden_size
-    attention.size = max(1, model.hidden_size // attention.heads)
-    if attention.type == "bahdanau" or attention.coverage or "size" in attention.model_fields_set:
-        attention.score = "additive"
-    elif attention.heads > 1:
-        attention.score = "scaled_dot"  # each head has its own projections already
-    if "window_size" in attention.model_fields_set:
-        attention.window = "local_p"
+        defaults |= {"model.encoder_layers": 3, "model.decoder_layers": 3}
+    if attention.type == "bahdanau" or attention.coverage or "model.attention.size" in given:
+        defaults["model.attention.score"] = "additive"
+    elif heads > 1:
+        defaults["model.attention.score"] = "scaled_dot"  # each head has its own projections already
+    return defaults
 
 
-def _gpu_batch(training: TrainingConfig, profile: CorpusProfile, words_in_time: float) -> int:
-    """An update takes as many operations at any size, so a GPU gets the largest that leaves the run enough of them."""
-    words = min(max(1, profile.words) * profile.repeats * (training.max_epochs or math.inf), words_in_time)
-    tokens = training.batch_tokens
-    while tokens < LARGEST_BATCH and words * _PIECES_PER_WORD / (2 * tokens * training.accumulate) >= _ENOUGH_STEPS:
-        tokens *= 2
-    return tokens
+def _metric(config: Config, given: Settings, profile: CorpusProfile) -> Settings:
+    """Chooses the validation metric, and the length penalty that suits it."""
+    # In a small corpus with many rare words few 4-grams ever match, so BLEU is mostly noise.
+    is_sparse = profile.rare_words > 0.12 and profile.words < 1_000_000
+    metric = given.get("training.metric", "exact" if profile.is_spelling else "chrf" if is_sparse else "bleu")
+    # A higher penalty makes longer translations: 1 → 1.5 cost up to 1.2 BLEU, and gained up to 0.7 chrF.
+    return {"training.metric": metric, "decoding.length_penalty": 1.5 if metric in ("chrf", "exact") else 1.0}
 
 
-def _fit_regularisation(
-    model: ModelConfig, training: TrainingConfig, profile: CorpusProfile, words_in_time: float
-) -> None:
-    """The more often a model sees each sentence, the more it must be kept from learning them by heart.
+def _epochs(config: Config, given: Settings, profile: CorpusProfile) -> Settings:
+    """Limits a run that has no limit: to 10 epochs, or on a small corpus to about five million words."""
+    if config.training.max_steps or config.training.max_minutes:
+        return {}
+    # At 54,000 words, 10 → 40 epochs gave chrF 22.9 → 23.4. On pronunciations, 12 → 25 gave 13.5% → 12.0% wrong.
+    most = _ramp(profile.words, (10e3, 40), (20e3, 25)) if profile.is_spelling else 40
+    if_small = max(16, min(most, 5e6 / profile.words_per_epoch))
+    return {"training.max_epochs": round(_ramp(profile.words, (250e3, if_small), (315e3, 10)))}
 
-    The consistency loss does that best, if the limit leaves enough passes once it has slowed each of them.
+
+def _batch(config: Config, given: Settings, profile: CorpusProfile) -> Settings:
+    """Chooses the batch size. A GPU is faster with large batches, and gets them as far as 5,000 updates remain."""
+    training, tokens = config.training, _ramp(_words_to_size_for(config, profile), *_BATCH_TOKENS)
+    if profile.has_gpu and not training.max_steps:
+        words = min(profile.words_per_epoch * (training.max_epochs or math.inf), _words_in_time(config, profile))
+        largest = words * _TOKENS_PER_WORD / (5000 * training.accumulate)
+        plateau = _ramp(largest, (3000, 2048), (4096, 4096), (6000, 4096), (LARGEST_BATCH, LARGEST_BATCH))
+        tokens = max(tokens, min(largest, plateau))
+    return {"training.batch_tokens": round(tokens)}
+
+
+def _weight_decay(config: Config, given: Settings, profile: CorpusProfile) -> Settings:
+    """Gives a short run more weight decay, since it has few steps in which to forget its random start."""
+    steps = _passes(config, profile) * _steps_per_epoch(config, profile)
+    # In 600 steps, 0.25 and a longer decay of the rate gave a loss of 1.879, against 1.908. The recipe for running
+    # text was measured with 0.1 at just over 2,000 steps, and that for spelling with 0.25 at just under.
+    short, long = (2000, 3000) if profile.is_spelling else (1625, 2025)
+    return {"training.weight_decay": round(_ramp(steps, (short, 0.25), (long, 0.1)), 3)}
+
+
+def _dropout(config: Config, given: Settings, profile: CorpusProfile) -> Settings:
+    """Regularises more, the more often the model sees each sentence.
+
+    The consistency loss does that best: 9.5 epochs with it gave BLEU 38.8, and 16 without it, in the same time, 37.6.
+    So it is on if ten passes remain once it has slowed each of them. It then does part of dropout's work.
     """
-    words = max(1, profile.words)
-    passes_in_time = words_in_time / (words * profile.repeats)
-    steps_per_pass = words * profile.repeats * _PIECES_PER_WORD / (training.batch_tokens * training.accumulate)
-    allowed = min(training.max_epochs or math.inf, (training.max_steps or math.inf) / steps_per_pass)
-    passes = min(allowed, passes_in_time)
-    consistent_passes = min(allowed, passes_in_time / _CONSISTENCY_COST) if model.dropout else 0
-    if passes * steps_per_pass < _FEW_STEPS:
-        training.weight_decay = 0.25  # a short run has few steps in which to forget its random start
-    if consistent_passes >= _VERY_MANY_PASSES and profile.is_spelling:  # where no letter can be guessed from the rest
-        model.dropout, training.word_dropout, training.consistency_weight = 0.25, 0.0, 1.0
-    elif consistent_passes >= _VERY_MANY_PASSES:
-        model.dropout, training.word_dropout, training.consistency_weight = 0.2, 0.1, 1.0
-    elif consistent_passes >= _MANY_PASSES:
-        model.dropout, training.word_dropout, training.consistency_weight = 0.1, 0.05, 1.0
-    elif passes >= _FEW_PASSES:
-        model.dropout, training.word_dropout = 0.2, 0.1
+    consistent_passes = _passes(config, profile, _CONSISTENCY_COST)
+    is_consistent = consistent_passes >= 10 and given.get("model.dropout") != 0
+    # Each pair is (dropout, word dropout), for a run of few passes and for one of many.
+    if is_consistent:
+        # In a spelling task, a dropped letter cannot be guessed from the others.
+        few, many = (0.1, 0.05), (0.25, 0.0) if profile.is_spelling else (0.2, 0.1)
+        share = _position(consistent_passes, 18, 25)
     else:
-        model.dropout, training.word_dropout = 0.1, 0.0
+        few, many, share = (0.1, 0.0), (0.2, 0.1), _position(_passes(config, profile), 7, 8)
+    dropout, word_dropout = (round(low + share * (high - low), 2) for low, high in zip(few, many, strict=True))
+    return {
+        "model.dropout": dropout,
+        "training.word_dropout": word_dropout,
+        "training.consistency_weight": float(is_consistent),
+    }
 
 
-def _epochs_for(profile: CorpusProfile) -> int:
-    if profile.words > 300_000:
-        return 10
-    most = 25 if profile.is_spelling and profile.words > 20_000 else 40
-    return max(16, min(most, round(_WORDS_IN_A_SMALL_RUN / max(1, profile.words * profile.repeats))))
+def _optimizer(config: Config, given: Settings, profile: CorpusProfile) -> Settings:
+    """Chooses the learning rate, which falls with the width, and the shortcuts that an update may take."""
+    model, training = config.model, config.training
+    rate = (0.003 if training.optimizer == "adamw" else 0.005) * min(1, 256 / model.hidden_size)
+    if training.optimizer == "muon" and model.type == "rnn" and model.residual:
+        # With full batches a normalised RNN gains from more: 0.005 → 0.01 → 0.018 gave a loss of 1.977 → 1.908 → 1.907.
+        scale = min(1, 160 / model.hidden_size)
+        at_half = 0.008 * scale if profile.is_spelling else rate
+        rate = _ramp(training.batch_tokens, (512, rate), (1024, at_half), (2048, 0.01 * scale))
+    return {
+        "training.learning_rate": round(rate, 6),
+        "training.share_spelling": training.optimizer == "muon",  # it gained 0.3 to 0.4 BLEU; `adamw` stays plain
+        "training.exact_gradient": not config.is_noisy,  # sampling cost 0.001 in loss, but adds noise of its own
+    }
 
 
-def _learning_rate(model: ModelConfig, training: TrainingConfig, profile: CorpusProfile) -> float:
-    """Wider layers need smaller steps. A normalised RNN with full batches gains from larger ones."""
-    if training.optimizer == "adamw":
-        return 0.003 * min(1, 256 / model.hidden_size)
-    if model.type == "rnn" and model.residual and training.batch_tokens >= 2048:
-        return 0.01 * min(1, 160 / model.hidden_size)
-    if model.type == "rnn" and model.residual and training.batch_tokens >= 1024 and profile.is_spelling:
-        return 0.008 * min(1, 160 / model.hidden_size)
-    return 0.005 * min(1, 256 / model.hidden_size)
+def fine_tuning_rate(parent: Config, most: float = 0.001) -> float:
+    """Returns a learning rate that is low enough not to undo the parent's training."""
+    return min(most, parent.training.learning_rate)
 
 
-def _unless_given(section: S) -> S:
-    """A view of the section, on which setting a key that the user gave does nothing."""
+def rehearsal_defaults(given: Settings, parent: Config, profile: CorpusProfile) -> Settings:
+    """Returns the defaults for fine-tuning on a few corrections, which must not cost the model what it knows.
 
-    class View:
-        def __getattr__(self, key: str) -> object:
-            return getattr(section, key)
+    Each new pair is mixed with ten of the parent's, up to an epoch of 2,000. A larger corpus is a task of its own.
+    """
+    rehearsal = given.get("training.rehearsal", max(0, min(10 * profile.pairs, 2000 - profile.pairs)))
+    if not rehearsal:
+        return {}
+    defaults = {"training.rehearsal": rehearsal, "training.weight_decay": 0.0}
+    # A memory returns the corrections at once. Without one the network must learn them, which takes small batches:
+    # with the parent's batch size, only 5 of 20 came back.
+    if given.get("data.memory"):
+        defaults["training.batch_tokens"] = parent.training.batch_tokens
+        defaults["training.learning_rate"] = fine_tuning_rate(parent, most=0.0002)
+        if given.keys().isdisjoint(("training.max_steps", "training.max_minutes")):
+            defaults["training.max_epochs"] = 15
+    return defaults
 
-        def __setattr__(self, key: str, value: object) -> None:
-            if key not in section.model_fields_set:
-                vars(section)[key] = value
 
-    return cast(S, View())
+def _words_in_time(config: Config, profile: CorpusProfile) -> float:
+    return (config.training.max_minutes or math.inf) * _WORDS_PER_MINUTE * profile.speed
+
+
+def _words_to_size_for(config: Config, profile: CorpusProfile) -> float:
+    """Counts only as much of the corpus as can be read eight times. In little time, a small model gets further."""
+    return min(profile.words, max(_words_in_time(config, profile) / 8, 200_000))
+
+
+def _steps_per_epoch(config: Config, profile: CorpusProfile) -> float:
+    return profile.words_per_epoch * _TOKENS_PER_WORD / (config.training.batch_tokens * config.training.accumulate)
+
+
+def _passes(config: Config, profile: CorpusProfile, step_cost: float = 1.0) -> float:
+    """Estimates the passes over the corpus until the first limit, if a step takes `step_cost` times as long."""
+    in_steps = (config.training.max_steps or math.inf) / _steps_per_epoch(config, profile)
+    in_time = _words_in_time(config, profile) / profile.words_per_epoch / step_cost
+    return min(config.training.max_epochs or math.inf, in_steps, in_time)
+
+
+def _ramp(x: float, *points: tuple[float, float]) -> float:
+    """Interpolates geometrically between (x, y) points. The result is constant before the first and after the last."""
+    for (start, low), (end, high) in pairwise(points):
+        if x < end:
+            return low * (high / low) ** _position(x, start, end)
+    return points[-1][1]
+
+
+def _position(x: float, start: float, end: float) -> float:
+    """Returns how far x lies from `start` towards `end` on a logarithmic scale, from 0 to 1."""
+    return math.log(min(max(x, start), end) / start) / math.log(end / start)
+
+
+def _rounded(value: float, multiple: int) -> int:
+    return round(value / multiple) * multiple

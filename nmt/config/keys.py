@@ -1,4 +1,4 @@
-"""A config as a flat dictionary of dotted keys, the form in which rules and defaults are written."""
+"""Converts between a nested config and a flat dictionary of dotted keys, which rules and defaults work on."""
 
 import json
 from collections.abc import Mapping
@@ -13,6 +13,7 @@ Settings = dict[str, Any]
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> Settings:
+    """Turns nested sections into dotted keys. `data.monolingual` is a value, although it is a mapping."""
     flat: Settings = {}
     for key, value in tree.items():
         is_section = isinstance(value, dict) and f"{prefix}{key}" != "data.monolingual"
@@ -21,6 +22,7 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> Settings:
 
 
 def nest(settings: Settings) -> dict[str, Any]:
+    """Turns dotted keys into nested sections."""
     tree: dict[str, Any] = {}
     for key, value in settings.items():
         put(tree, key, value)
@@ -28,7 +30,7 @@ def nest(settings: Settings) -> dict[str, Any]:
 
 
 def put(tree: dict[str, Any], key: str, value: Any) -> None:
-    """Replaces whatever is at the dotted key. A number in it picks an item of a list."""
+    """Replaces whatever is at the dotted key. A number in the key picks an item of a list."""
     *parents, last = key.split(".")
     node: Any = tree
     for part in parents:
@@ -43,23 +45,26 @@ def put(tree: dict[str, Any], key: str, value: Any) -> None:
 
 
 def all_settings(config: Config) -> Settings:
+    """Returns every key of the config that has a value."""
     return flatten(config.model_dump(mode="json", exclude_none=True))
 
 
 def given_settings(config: Config) -> Settings:
+    """Returns only the keys that the config was made from, without the schema's defaults."""
     return flatten(config.model_dump(mode="json", exclude_unset=True))
 
 
 def fields(section: type[BaseModel] = Config, prefix: str = "") -> dict[str, FieldInfo]:
-    found: dict[str, FieldInfo] = {}
+    """Returns the schema's definition of each dotted key in a section."""
+    by_key: dict[str, FieldInfo] = {}
     for key, field in section.model_fields.items():
         if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            found |= fields(field.annotation, f"{prefix}{key}.")
+            by_key |= fields(field.annotation, f"{prefix}{key}.")
         else:
-            found[prefix + key] = field
-    return found
+            by_key[prefix + key] = field
+    return by_key
 
 
 def show(key: str, value: Any) -> str:
-    """A setting as the user would write it."""
+    """Formats a setting for a message, as the user would write it."""
     return f"`{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}`"

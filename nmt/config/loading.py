@@ -20,6 +20,7 @@ MAX_CONFIG_CHARACTERS = 1_000_000
 
 
 def parse_overrides(assignments: Sequence[str]) -> Settings:
+    """Parses the `KEY=VALUE` of each `--set`. The value is YAML."""
     overrides: Settings = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
@@ -31,27 +32,31 @@ def parse_overrides(assignments: Sequence[str]) -> Settings:
 
 
 def load_settings(config: Path | Mapping[str, Any], overrides: Mapping[str, Any] | None = None) -> Settings:
-    """The keys that were given, each checked on its own. `defaults.resolve` checks them together."""
-    tree, lines = (_copied(config), None) if isinstance(config, Mapping) else read_config_tree(config)
+    """Returns the keys that a file or a mapping gives, with the overrides applied.
+
+    Each key is checked on its own here. `resolve` checks them together.
+    """
+    tree, lines = (_as_plain_data(config), None) if isinstance(config, Mapping) else read_config_tree(config)
     overrides = overrides or {}
     for key, value in overrides.items():
         try:
-            put(tree, key, _copied(value))
+            put(tree, key, _as_plain_data(value))
         except (ValueError, IndexError, TypeError, AttributeError):
             raise UserError(f"--set {key}: there is no such item in that list. Items count from 0.") from None
     return validate(tree, "the config" if isinstance(config, Mapping) else str(config), lines, list(overrides))
 
 
-def _copied(value: Any) -> Any:
-    """A program's value as YAML would have given it. The program's own is never changed."""
+def _as_plain_data(value: Any) -> Any:
+    """Copies a value from a Python program into the dicts, lists and strings that YAML would have given."""
     if isinstance(value, Mapping):
-        return {key: _copied(each) for key, each in value.items()}
+        return {key: _as_plain_data(item) for key, item in value.items()}
     if isinstance(value, Sequence) and not isinstance(value, str | bytes):
-        return list(map(_copied, value))
+        return list(map(_as_plain_data, value))
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def read_config_tree(path: Path) -> tuple[dict[str, Any], Lines]:
+    """Reads a config file into nested sections, and also returns the line of each key."""
     tree, lines = parse_yaml(_read(path), str(path))
     if not isinstance(tree, dict):
         raise UserError(f"{path} holds no `key: value` settings. `nmt init` writes a config to start from.")
@@ -59,6 +64,10 @@ def read_config_tree(path: Path) -> tuple[dict[str, Any], Lines]:
 
 
 def validate(tree: dict[str, Any], name: str, lines: Lines | None = None, set_keys: Sequence[str] = ()) -> Settings:
+    """Checks nested sections against the schema, and returns them as dotted keys.
+
+    An error names where the key came from: one of the `--set` options in `set_keys`, or a line of the file `name`.
+    """
     try:
         return given_settings(Config.model_validate(tree))
     except ValidationError as error:
@@ -66,10 +75,12 @@ def validate(tree: dict[str, Any], name: str, lines: Lines | None = None, set_ke
         problem = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
         place = _place_in_file(problem["loc"], tree)
         key = ".".join(map(str, place))
-        overridden = [each for each in set_keys if f"{key}.".startswith(f"{each}.") or each.startswith(f"{key}.")]
-        line = (lines or {}).get(place)
-        where = f"--set {overridden[-1]}" if overridden else f"{name}, line {line}" if line else name
-        raise UserError(f"{where}: {_explain(problem, key)}") from None
+        overridden = [path for path in set_keys if f"{key}.".startswith(f"{path}.") or path.startswith(f"{key}.")]
+        if overridden:
+            name = f"--set {overridden[-1]}"
+        elif lines and place in lines:
+            name = f"{name}, line {lines[place]}"
+        raise UserError(f"{name}: {_explain(problem, key)}") from None
 
 
 def _read(path: Path) -> str:
@@ -97,6 +108,7 @@ def _place_in_file(location: tuple[str | int, ...], tree: Any) -> tuple[str | in
 
 
 def _explain(problem: ErrorDetails, key: str) -> str:
+    """Puts one of pydantic's errors into plain words."""
     if problem["type"] == "extra_forbidden":
         nearest = _nearest_key(key)
         return f"unknown key `{key}`. " + (f"Did you mean `{nearest}`?" if nearest else "Remove it.")
@@ -114,17 +126,18 @@ def _explain(problem: ErrorDetails, key: str) -> str:
 
 
 def _nearest_key(key: str) -> str | None:
+    """Finds the key that a misspelt or misplaced one probably means. Keys of the same section come first."""
     parent, _, name = key.rpartition(".")
     if parent.startswith(("data.train", "data.valid", "data.test")):
         known = [f"{parent}.{field}" for field in CorpusEntry.model_fields]
     else:
         known = list(fields())
-        known += {each.rpartition(".")[0] for each in known} - {""}
+        known += {candidate.rpartition(".")[0] for candidate in known} - {""}
     if key in known:
         return f"{name}: under {parent}:"  # a dotted key, written on one line
-    siblings = [each for each in known if each.rpartition(".")[0] == parent]
+    siblings = [candidate for candidate in known if candidate.rpartition(".")[0] == parent]
     for candidates, cutoff in ((siblings, 0.8), (known, 0.8), (siblings, 0.55)):
-        by_name = {each.rpartition(".")[2]: each for each in reversed(candidates)}
+        by_name = {candidate.rpartition(".")[2]: candidate for candidate in reversed(candidates)}
         for match in get_close_matches(name.lower(), by_name, n=1, cutoff=cutoff):
             return by_name[match]
     return None

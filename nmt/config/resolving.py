@@ -1,4 +1,4 @@
-"""From the keys that the user gave to a whole config, and back to the keys that are saved."""
+"""Turns the keys that the user gave into a whole config, and a whole config into the keys that are saved."""
 
 from nmt.config import rules
 from nmt.config.defaults import TYPICAL, CorpusProfile, with_defaults
@@ -7,13 +7,14 @@ from nmt.config.schema import Config
 
 
 def resolve(given: Settings, profile: CorpusProfile = TYPICAL) -> Config:
-    config = with_defaults(Config.model_validate(nest(given)), profile)
+    """Fills in the defaults for this corpus, and refuses keys that cannot combine."""
+    config = with_defaults(given, profile)
     rules.check(given, config)
     return Config.model_validate(nest(all_settings(config)))
 
 
 def applicable_settings(config: Config) -> Settings:
-    """What a saved config holds: every key that has an effect, and no other."""
+    """Returns every key that has an effect, and no other. This is what a saved config holds."""
     settings = all_settings(config)
     unused = rules.exclusions(settings)
     return {key: value for key, value in settings.items() if key not in unused}

@@ -1,8 +1,7 @@
-"""Which keys apply to which models, and which values cannot combine."""
+"""Says which keys apply to which models, and which values cannot combine."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from nmt.config.keys import Settings, all_settings, show
 from nmt.config.schema import Config
@@ -11,11 +10,10 @@ from nmt.errors import UserError
 SCORES_WITHOUT_SIZE = ("dot", "scaled_dot", "general", "scaled_general")
 
 
-@dataclass(frozen=True)
-class Exclusion:
-    """`key` does not apply when `other` has one of `values`.
+class Exclusion(NamedTuple):
+    """States that `key` does not apply when `other` has one of `values`.
 
-    It may still be written with its `harmless` value, which says what that model does anyway.
+    The key may still be written with its `harmless` value, which says what that model does anyway.
     """
 
     key: str
@@ -24,11 +22,12 @@ class Exclusion:
     harmless: Any = None
 
 
-def _exclude(other: str, *values: Any, keys: dict[str, Any]) -> list[Exclusion]:
+def _exclude(other: str, *values: Any, keys: Settings) -> list[Exclusion]:
     return [Exclusion(key, other, values, harmless) for key, harmless in keys.items()]
 
 
-_RNN_ATTENTION = {
+# Each table maps the keys that do not apply to their harmless values. None means that no value is harmless.
+_NEEDS_RNN_ATTENTION: Settings = {
     "model.attention.size": None,
     "model.attention.coverage": False,
     "model.attention.query": None,
@@ -37,31 +36,19 @@ _RNN_ATTENTION = {
     "model.attention.window_size": None,
     "model.attention.selection": "soft",
 }
+_NEEDS_RNN = {
+    "model.cell": None,
+    "model.bidirectional": True,
+    "model.residual": True,
+    "model.bridge": None,
+    "model.attention.type": None,
+    "model.attention.score": "scaled_dot",
+}
+_NEEDS_ATTENTION = {"model.attention.score": None, "model.attention.heads": 1, "model.attention.dropout": 0.0}
 EXCLUSIONS = [
     *_exclude("model.type", "rnn", keys={"model.feedforward_size": None, "model.norm": None}),
-    *_exclude(
-        "model.type",
-        "transformer",
-        keys={
-            "model.cell": None,
-            "model.bidirectional": True,
-            "model.residual": True,
-            "model.bridge": None,
-            "model.attention.type": None,
-            "model.attention.score": "scaled_dot",
-            **_RNN_ATTENTION,
-        },
-    ),
-    *_exclude(
-        "model.attention.type",
-        "none",
-        keys={
-            "model.attention.score": None,
-            "model.attention.heads": 1,
-            "model.attention.dropout": 0.0,
-            **_RNN_ATTENTION,
-        },
-    ),
+    *_exclude("model.type", "transformer", keys=_NEEDS_RNN | _NEEDS_RNN_ATTENTION),
+    *_exclude("model.attention.type", "none", keys=_NEEDS_ATTENTION | _NEEDS_RNN_ATTENTION),
     *_exclude("model.attention.type", "bahdanau", keys={"model.attention.input_feeding": False}),
     *_exclude("model.attention.score", *SCORES_WITHOUT_SIZE, keys={"model.attention.size": None}),
     *_exclude("model.attention.coverage", False, keys={"training.coverage_weight": 0.0}),
@@ -73,28 +60,26 @@ EXCLUSIONS = [
 
 
 def exclusions(settings: Settings) -> dict[str, Exclusion]:
-    """The keys that do not apply to these settings, each with the first reason."""
-    found: dict[str, Exclusion] = {}
+    """Returns the keys that do not apply to these settings, each with the first rule that excludes it."""
+    by_key: dict[str, Exclusion] = {}
     for rule in EXCLUSIONS:
         if settings.get(rule.other) in rule.values:
-            found.setdefault(rule.key, rule)
-    return found
-
-
-def refused(given: Settings, settings: Settings) -> dict[str, Exclusion]:
-    """The given keys that would have no effect."""
-    rules = exclusions(settings).items()
-    return {key: rule for key, rule in rules if key in given and given[key] != rule.harmless}
+            by_key.setdefault(rule.key, rule)
+    return by_key
 
 
 def check(given: Settings, config: Config) -> None:
-    """`config` is `given` with every default filled in."""
+    """Refuses a given key that would have no effect, and two values that cannot combine.
+
+    `config` is `given` with every default filled in.
+    """
     settings = all_settings(config)
-    for key, rule in refused(given, settings).items():
-        raise UserError(
-            f"{show(key, given[key])} does not apply with {show(rule.other, settings.get(rule.other))}. "
-            f"Remove one of them (on the command line: --set {key}=null)."
-        )
+    for key, rule in exclusions(settings).items():
+        if key in given and given[key] != rule.harmless:
+            raise UserError(
+                f"{show(key, given[key])} does not apply with {show(rule.other, settings.get(rule.other))}. "
+                f"Remove one of them (on the command line: --set {key}=null)."
+            )
     for first, second, reason in _conflicts(config):
         raise UserError(
             f"{show(first, settings[first])} cannot combine with {show(second, settings[second])}: {reason}."
@@ -102,6 +87,7 @@ def check(given: Settings, config: Config) -> None:
 
 
 def _conflicts(config: Config) -> Iterator[tuple[str, str, str]]:
+    """Yields each pair of keys whose values cannot combine, with the reason."""
     model, is_rnn = config.model, config.model.type == "rnn"
     if model.tie_embeddings == "all" and not config.tokenizer.shared:
         yield "model.tie_embeddings", "tokenizer.shared", "one embedding needs one vocabulary"
@@ -121,11 +107,12 @@ def _conflicts(config: Config) -> Iterator[tuple[str, str, str]]:
 def _tokenizer_conflicts(config: Config) -> Iterator[tuple[str, str, str]]:
     tokenizer, types = config.tokenizer, {}
     for name, side in (("source", tokenizer.source), ("target", tokenizer.target)):
-        for key in side.model_dump(exclude_none=True) if tokenizer.shared else ():
-            yield f"tokenizer.{name}.{key}", "tokenizer.shared", "one vocabulary has one set of settings"
+        if tokenizer.shared:
+            for key in side.model_dump(exclude_none=True):
+                yield f"tokenizer.{name}.{key}", "tokenizer.shared", "one vocabulary has one set of settings"
         types[f"tokenizer.{name}.type" if side.type else "tokenizer.type"] = side.type or tokenizer.type
     for key, kind in types.items():
         if kind == "word" and config.text.protect:
-            yield key, "text.protect", "a slot must be a piece of its own, even beside a comma"
+            yield key, "text.protect", "a slot must be a token of its own, even beside a comma"
         if config.training.subword_dropout and {"bpe", "unigram"}.isdisjoint(types.values()):
-            yield key, "training.subword_dropout", "these pieces cannot be cut"
+            yield key, "training.subword_dropout", "these tokens cannot be cut"

@@ -1,6 +1,7 @@
-"""Every config key, with its type, default and meaning.
+"""Defines every config key, with its type, default and meaning.
 
-A saved run that lacks a key gets the value given here, so a new key's must be what was done before there was one.
+A saved run that lacks a key gets the value given here. So a new key's value must mean what the code did before the key
+existed. scripts/config_reference.py makes docs/config.md from the docstrings under the keys.
 """
 
 import re
@@ -25,32 +26,34 @@ Depth = Annotated[int, Field(ge=1, le=64), _WHOLE]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Weight = Annotated[float, Field(ge=0)]
 Seed = Annotated[int, Field(ge=0, lt=2**32), _WHOLE]
-Epochs = Annotated[
-    float,
-    Field(gt=0, lt=2**31),
-    PlainSerializer(lambda count: int(count) if count == int(count) else count, int | float),
-]
+_SAVED_WITHOUT_POINT = PlainSerializer(lambda count: int(count) if count == int(count) else count, int | float)
+Epochs = Annotated[float, Field(gt=0, lt=2**31), _SAVED_WITHOUT_POINT]
 Name = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
 Language = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")]
 VocabularySize = Annotated[int, Field(ge=1, le=1_000_000), _WHOLE]
 TokenizerType = Literal["bpe", "unigram", "char", "word"]
 Languages = tuple[str, str]
-"""The source's and the target's."""
+"""Holds the codes of the source and the target language."""
 T = TypeVar("T")
 
 
 def fitted(when_unsaved: T, how: str) -> T:
-    """For a key whose default `defaults.py` fits to the corpus and the other keys. `how` tells users the result."""
+    """Declares a key whose default `defaults.py` fits to the corpus and the other keys.
+
+    `when_unsaved` is the value for a saved run that lacks the key. `how` describes the default in the docs.
+    """
     return cast(T, Field(when_unsaved, json_schema_extra={"fitted": how}))
 
 
 class Section(BaseModel):
+    """Serves as the base of every section. It refuses unknown keys, NaN and infinity."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
-    def _read_kindly(cls, values: Any) -> Any:
-        """Null means "not given", and a choice may be written in any case."""
+    def _drop_nulls_and_fold_case(cls, values: Any) -> Any:
+        """Treats null as "not given", and lets a choice be written in any case."""
         if not isinstance(values, dict):
             return values
         choices = {key for key, field in cls.model_fields.items() if _is_choice(field.annotation)}
@@ -74,32 +77,38 @@ def _is_choice(annotation: Any) -> bool:
 
 
 class CorpusEntry(Section):
-    """One source of pairs: two aligned files, one file with both sides, or a named corpus."""
+    """Names one source of pairs: two aligned files, one file with both sides, or a named corpus."""
 
     source: Name | None = None
-    """The source side of two aligned files."""
+    """Names the file with the source side, which is aligned line by line with `target`."""
     target: Name | None = None
-    """The target side of two aligned files."""
+    """Names the file with the target side, which is aligned line by line with `source`."""
     corpus: Literal["multi30k", "synthetic"] | None = None
-    """A named corpus."""
+    """Names a corpus that nmt downloads or generates itself."""
     split: Name | None = None
-    """The part of the named corpus, such as `train` or `val`."""
+    """Picks a part of the named corpus, such as `train` or `val`."""
     path: Name | None = None
-    """One file that holds both sides, or a folder or an archive of such files. A bare name means this."""
+    """Names one file that holds both sides, or a folder or an archive of such files.
+
+    An entry that is only a name means this key.
+    """
     format: Literal["tsv", "csv", "jsonl", "json", "tmx", "xliff", "po", "mo"] | None = None
     """Overrides the detected format of `path`."""
     columns: tuple[Count | Name, Count | Name] | None = None
-    """The source and target columns, by number (from 1) or header name. In JSON and Parquet, the two keys."""
+    """Picks the source and the target column, by number (from 1) or by header name.
+
+    In JSON and Parquet, give the two keys.
+    """
     delimiter: Annotated[str, Field(pattern=r'^([^"\r\n]|\|\|\|)$')] | None = None
-    """Overrides the detected delimiter: one character, `tab`, or three bars."""
+    """Overrides the detected delimiter. Give one character, `tab`, or three bars."""
     header: bool | None = None
     """Overrides whether the table starts with a header."""
     quoting: Literal["csv", "none"] | None = None
     """Overrides whether double quotes wrap cells (`csv`) or are text (`none`)."""
     member: Name | None = None
-    """What to read from an archive or a folder: a file's name, or a pattern such as `train*`."""
+    """Picks what to read from an archive or a folder. Give a file's name, or a pattern such as `train*`."""
     sheet: Name | None = None
-    """The sheet to read from a workbook that has several."""
+    """Picks the sheet to read from a workbook that has several."""
     encoding: Name | None = None
     """Overrides `data.encoding` for this entry."""
     source_lang: Language | None = None
@@ -107,12 +116,17 @@ class CorpusEntry(Section):
     target_lang: Language | None = None
     """Overrides `data.target_lang` for this entry."""
     weight: Annotated[float, Field(ge=0.001, le=100)] | None = None
-    """How often an epoch has each pair of this training entry. Left out, once; 0.5 draws a half anew each time."""
+    """Sets how often an epoch has each pair of this training entry.
+
+    Without it, that is once. With 0.5, each epoch draws a new half.
+    """
 
     @field_validator("delimiter", mode="before")
     @classmethod
     def _spelled_tab(cls, delimiter: Any) -> Any:
-        return "\t" if delimiter in ("tab", "\\t") else "|||" if delimiter == " ||| " else delimiter
+        if delimiter in ("tab", "\\t"):
+            return "\t"
+        return "|||" if delimiter == " ||| " else delimiter
 
     @field_validator("columns", mode="before")
     @classmethod
@@ -149,28 +163,39 @@ Entries = Annotated[list[CorpusEntry], Field(min_length=1), BeforeValidator(_as_
 
 
 class DataConfig(Section):
+    """Says which text the run trains on and is scored on, and how it is cleaned."""
+
     source_lang: Language
-    """The language translated from, such as `en`."""
+    """Gives the code of the language to translate from, such as `en`."""
     target_lang: Language
-    """The language translated into. It also picks the BLEU tokeniser."""
+    """Gives the code of the language to translate into. It also picks the tokeniser for BLEU."""
     train: Entries
-    """The training pairs: one corpus entry, or a list of them."""
+    """Names the training pairs, as one corpus entry or a list of them."""
     valid: Entries | None = None
-    """The pairs that choose the best weights. Left out, they are split off `train`."""
+    """Names the pairs that choose the best weights. If you leave it out, they are split off `train`."""
     test: Entries | None = None
-    """The pairs scored at the end. Left out, they are split off `train`."""
+    """Names the pairs that are scored at the end. If you leave it out, they are split off `train`."""
     directions: Literal["forward", "both"] = "forward"
-    """`both`: one model also learns to translate each corpus the other way."""
+    """With `both`, the one model also learns to translate each corpus the other way."""
     monolingual: dict[Language, Name | Annotated[list[Name], Field(min_length=1)]] | None = None
-    """Text without a translation, by its language, such as `{de: news.de}`. The run back-translates it."""
+    """Names text that has no translation, by its language, such as `{de: news.de}`.
+
+    The run back-translates it and trains on the result.
+    """
     min_pairs_to_split: Annotated[int, Field(ge=0), _WHOLE] = fitted(0, "0; 1,000 when fine-tuning")
-    """Nothing is split off a smaller corpus. The parent's sets, or else the training pairs, stand in."""
+    """No validation or test set is split off a corpus with fewer pairs than this.
+
+    The run is then scored on the parent's sets, or else on the training pairs.
+    """
     encoding: Name | None = None
-    """The files' encoding, when it is not UTF-8 and they have no byte-order mark."""
+    """Gives the files' encoding. It is needed only if they are not UTF-8 and have no byte-order mark."""
     max_length: Count = 100
-    """Training pairs with a side of more words are dropped. Ten bytes count as at least one word."""
+    """A training pair is dropped if either side has more words than this. Ten bytes count as at least one word."""
     max_ratio: Annotated[float, Field(ge=1)] = 5.0
-    """Training pairs are dropped when one side, in bytes plus 10, is this many times the other."""
+    """A training pair is dropped if one side is this many times as long as the other.
+
+    Length is counted in bytes, plus 10.
+    """
     drop_duplicates: bool = False
     """Trains on each distinct pair once."""
     drop_copies: bool = False
@@ -178,19 +203,20 @@ class DataConfig(Section):
     drop_leaks: bool = False
     """Drops training pairs whose source is also in the validation or test set."""
     seed: Seed = 1
-    """Seeds the split and the tokenizer's sample, so that runs of different `seed` share both."""
+    """Seeds the split and the tokenizer's sample.
+
+    It is apart from the top-level `seed`, so that runs which differ in that one share both.
+    """
     memory: bool = fitted(False, "`false`; `true` if the model in `training.init_from` has a memory")
-    """The network learns to adapt its nearest match, and the model keeps the pairs of `train` as its memory."""
+    """Keeps the pairs of `train` as the model's translation memory, and teaches the network to adapt the nearest match.
+    """
 
     @field_validator("monolingual", mode="before")
     @classmethod
     def _files_by_language(cls, given: Any) -> Any:
-        names = (
-            [each for own in given.values() for each in (own or [None] if isinstance(own, list) else [own])]
-            if isinstance(given, dict)
-            else []
-        )
-        if not names or not all(name and isinstance(name, str) for name in names):
+        values = given.values() if isinstance(given, dict) else []
+        lists = [files if isinstance(files, list) else [files] for files in values]
+        if not lists or not all(files and all(name and isinstance(name, str) for name in files) for files in lists):
             raise ValueError("give each language its file or its list of files, such as {de: news.de}")
         return given
 
@@ -201,73 +227,93 @@ class DataConfig(Section):
         return self
 
     def languages_of(self, entry: CorpusEntry) -> Languages:
+        """Returns an entry's own languages, or else those of the run."""
         return entry.source_lang or self.source_lang, entry.target_lang or self.target_lang
 
 
 class TextConfig(Section):
-    protect: bool = fitted(False, "`true`; `false` for symbols, single words or `word` pieces")
-    """Keeps names, numbers, codes, tags and case. `false`: the network sees the text as it is."""
+    """Says how text is prepared before the tokenizer sees it."""
+
+    protect: bool = fitted(False, "`true`; `false` for symbols, single words or a `word` tokenizer")
+    """Carries names, numbers, codes, tags and case safely through translation.
+
+    With `false`, the network sees the text as it is.
+    """
     split: Literal["always", "long", "never"] = fitted(
         "always", "`always`; `long` for a corpus of paragraphs; `never` for symbols or single words"
     )
-    """When a line is translated sentence by sentence. `long`: if it is longer than any in training."""
+    """Says when a line is translated sentence by sentence.
+
+    With `long`, that happens only if it is longer than any line in training.
+    """
     normalize: Literal["nfc", "none"] = "nfc"
     """`nfc` composes accents, so that a letter has one spelling. `none` leaves the characters as they are."""
 
 
 class SideTokenizerConfig(Section):
+    """Overrides the tokenizer's settings for the source or the target."""
+
     type: TokenizerType | None = fitted(None, "`tokenizer.type`; if that is left out, by this side's text")
-    """This side's own type."""
+    """Overrides `tokenizer.type` for this side."""
     vocab_size: VocabularySize | None = fitted(None, "`tokenizer.vocab_size`")
-    """This side's own size."""
+    """Overrides `tokenizer.vocab_size` for this side."""
 
 
 class TokenizerConfig(Section):
+    """Says how text is cut into tokens."""
+
     type: TokenizerType = fitted("bpe", "`bpe`; `char` for single words; `word` for spaced symbols")
-    """How SentencePiece cuts text into pieces. With `word`, they are what stands between spaces."""
+    """Chooses how SentencePiece cuts text into tokens. With `word`, a token is whatever stands between spaces."""
     vocab_size: VocabularySize = fitted(4000, "1,000 to 16,000, by the corpus")
-    """The most pieces. It is exceeded only to give every character a piece."""
-    shared: bool = fitted(True, "`true`; `false` if a side has settings of its own")
-    """One vocabulary for both languages."""
+    """Limits the size of the vocabulary. The limit is exceeded only to give every character a token."""
+    shared: bool = fitted(True, "`true`; `false` if the sides differ in type or have settings of their own")
+    """Uses one vocabulary for both languages."""
     split_hangul: bool = fitted(False, "`true` for single Korean words")
-    """The network reads and writes Hangul letter by letter, and not in syllables."""
+    """Makes the network read and write Hangul letter by letter, and not in syllables."""
     path: Name | None = None
-    """A model folder whose tokenizer is used as it is."""
+    """Names a model folder whose tokenizer is used as it is."""
     source: SideTokenizerConfig = SideTokenizerConfig()
     target: SideTokenizerConfig = SideTokenizerConfig()
 
     @property
     def sides(self) -> list["TokenizerConfig"]:
-        """The source's and the target's settings, each with its own in the place of the common ones."""
+        """Returns the settings for the source and for the target, each with its overrides applied."""
         return [self.model_copy(update=side.model_dump(exclude_none=True)) for side in (self.source, self.target)]
 
 
 class AttentionConfig(Section):
+    """Says how the decoder attends to the source."""
+
     type: Literal["luong", "bahdanau", "none"] = "luong"
-    """Attend after the recurrence, before it, or not at all."""
+    """Chooses whether the decoder attends after its recurrence (`luong`), before it (`bahdanau`), or not at all."""
     score: Annotated[str, Field(pattern=r"^[\w-]+$")] = fitted(
         "scaled_general",
         "`scaled_general`; `additive` with `bahdanau`, `size` or `coverage`; else `scaled_dot` with `heads`",
     )
-    """`dot`, `scaled_dot`, `general`, `scaled_general`, `additive` (or `concat`), `location`, or a plug-in's name."""
+    """Chooses how a query is compared with each key.
+
+    Give `dot`, `scaled_dot`, `general`, `scaled_general`, `additive` (or `concat`), `location`, or a plug-in's name.
+    """
     coverage: bool = False
-    """The score also sees how much attention each source position has had so far."""
+    """Lets the score see how much attention each source position has had so far."""
     size: Width = fitted(160, "`hidden_size` / `heads`")
-    """The inner width of the additive or the location score, or of a plug-in."""
+    """Sets the inner width of the additive score, the location score or a plug-in."""
     query: Literal["last", "sum", "learned"] = "last"
-    """The decoder's top layer, the sum of its layers, or a learned mix of them."""
+    """Chooses whether the query is the decoder's top layer, the sum of its layers, or a learned mix of them."""
     input_feeding: bool = False
-    """Feeds each step's attentional output into the next step (Luong)."""
+    """Feeds each step's attentional output into the next step, as Luong et al. do."""
     heads: Width = fitted(1, "1; a Transformer's is 4")
-    """The number of attention heads. It must divide `hidden_size`."""
+    """Sets the number of attention heads. It must divide `hidden_size`."""
     window: Literal["global", "local_m", "local_p"] = fitted("global", "`global`; `local_p` with `window_size`")
-    """All source positions, those around the target position, or those around a predicted centre."""
+    """Chooses whether attention sees all source positions (`global`), those around the target position (`local_m`), or
+    those around a predicted centre (`local_p`).
+    """
     window_size: Count = 10
-    """Positions on each side of a local window's centre."""
+    """Sets how many positions a local window has on each side of its centre."""
     selection: Literal["soft", "hard"] = "soft"
-    """A weighted mean of the source positions, or a single one."""
+    """Chooses whether the context is a weighted mean of the source positions (`soft`) or a single one (`hard`)."""
     dropout: Rate = 0.0
-    """Dropout on the attention weights."""
+    """Sets the dropout rate on the attention weights."""
 
     @field_validator("score")
     @classmethod
@@ -276,119 +322,155 @@ class AttentionConfig(Section):
 
 
 class ModelConfig(Section):
+    """Describes the network."""
+
     type: Literal["rnn", "transformer"] = "rnn"
-    """The architecture."""
+    """Chooses the architecture."""
     cell: Literal["lstm", "gru"] = "lstm"
-    """The recurrent cell."""
+    """Chooses the recurrent cell."""
     embedding_size: Width = fitted(160, "`hidden_size`")
-    """The width of a piece's embedding."""
+    """Sets the width of a token's embedding."""
     hidden_size: Width = fitted(160, "128 to 512, by the corpus and `max_minutes`")
-    """The decoder's width, or a Transformer's. A bidirectional encoder has half each way."""
+    """Sets the width of the encoder and the decoder. A bidirectional encoder has half of it in each direction."""
     feedforward_size: Annotated[int, Field(ge=1, le=65536), _WHOLE] = fitted(640, "4 × `hidden_size`")
-    """The inner width of a Transformer's feed-forward blocks."""
+    """Sets the inner width of a Transformer's feed-forward blocks."""
     norm: Literal["pre", "post"] = "pre"
-    """Whether a Transformer normalises before each block or after it."""
+    """Chooses whether a Transformer normalises before each block or after it."""
     encoder_layers: Depth = fitted(2, "2; a Transformer's is 3")
-    """The encoder's depth."""
+    """Sets the number of layers in the encoder."""
     decoder_layers: Depth = fitted(2, "2; a Transformer's is 3")
-    """The decoder's depth."""
+    """Sets the number of layers in the decoder."""
     bidirectional: bool = True
-    """The encoder reads the source both ways."""
+    """Makes the encoder read the source in both directions."""
     residual: bool = True
-    """Residual connections with layer normalisation."""
+    """Gives the recurrent layers residual connections and layer normalisation."""
     bridge: Literal["final", "mean", "attention", "zero"] = "final"
-    """How the source is summed up for the decoder's first state."""
+    """Chooses how the source is summed up for the decoder's first state."""
     tie_embeddings: Literal["all", "target", "none"] = fitted("all", "`all`; `target` without a shared tokenizer")
-    """One matrix for both embeddings and the output layer, for the target side only, or none shared."""
+    """With `all`, both embeddings and the output layer are one matrix.
+
+    With `target`, the source has its own. With `none`, there are three.
+    """
     dropout: Rate = fitted(0.2, "0.1 to 0.25, by the passes over the corpus")
-    """Dropout on the embeddings and on each layer's output."""
+    """Sets the dropout rate on the embeddings and on each layer's output."""
     attention: AttentionConfig = AttentionConfig()
 
 
 class TrainingConfig(Section):
+    """Says how and for how long the network is trained."""
+
     max_epochs: Epochs | None = fitted(None, "10 to 40, by the corpus, if no limit is given")
-    """Passes over the corpus. The first limit reached ends the run; with none given, this one is set."""
+    """Limits the passes over the corpus.
+
+    The first limit that is reached ends the run. With `rehearsal` and a memory, the default is 15.
+    """
     max_steps: Count | None = None
-    """Updates of the weights."""
+    """Limits the number of updates to the weights."""
     max_minutes: Annotated[float, Field(gt=0)] | None = None
-    """Minutes, counting data preparation and validation."""
+    """Limits the run's time in minutes, counting data preparation and validation."""
     batch_tokens: Count = fitted(2048, "256 to 2,048, by the corpus; up to 8,192 on a GPU")
-    """Target pieces, padding included, in one forward pass of one process."""
+    """Sets how many target tokens, padding included, one process has in one forward pass.
+
+    With `rehearsal` and a memory, the default is the parent's.
+    """
     accumulate: Count = 1
-    """Forward passes per update."""
+    """Sets how many forward passes make one update."""
     optimizer: Literal["adamw", "muon"] = "muon"
-    """AdamW, or Muon on the hidden matrices with AdamW on the rest."""
+    """With `muon`, Muon updates the hidden matrices and AdamW the rest. With `adamw`, AdamW updates everything."""
     learning_rate: Annotated[float, Field(gt=0)] = fitted(
-        0.01,
-        "0.01 for a residual RNN with 2,048 tokens a batch, 0.008 for single words, else 0.005; 0.003 with `adamw`; "
-        "less for wide models; at most 0.001 when fine-tuning",
+        0.01, "0.005 to 0.01, by the network and the batch; 0.003 with `adamw`; at most 0.001 when fine-tuning"
     )
-    """The peak learning rate."""
+    """Sets the peak learning rate.
+
+    A residual RNN gets 0.01 at 2,048 tokens a batch, and 0.005 at 1,024 (0.008 for single words). Other networks get
+    0.005, and wide ones less. Fine-tuning never exceeds the parent's rate by default, nor 0.0002 with `rehearsal` and a
+    memory.
+    """
     warmup_steps: Annotated[int, Field(ge=0), _WHOLE] = 100
-    """Steps to reach the peak. Warm-up never takes more than a tenth of the run."""
+    """Sets how many steps the learning rate takes to reach its peak. Warm-up never takes more than a tenth of the run.
+    """
     decay_fraction: Annotated[float, Field(ge=0, le=1)] = 0.9
-    """The last part of the run, over which the learning rate falls to zero."""
-    weight_decay: Weight = fitted(0.1, "0.1; 0.25 for a run of under about 2,000 steps")
-    """Decoupled weight decay on the matrices."""
+    """Sets the share of the run, at its end, over which the learning rate falls to zero."""
+    weight_decay: Weight = fitted(0.1, "0.1; up to 0.25 in a short run; 0 with `rehearsal`")
+    """Sets the decoupled weight decay on the matrices.
+
+    A run counts as short below about 2,000 steps, or 3,000 for single words.
+    """
     clip_norm: Weight = 1.0
-    """The largest gradient norm; 0 turns clipping off."""
+    """Clips the gradient to this norm. A value of 0 turns clipping off."""
     label_smoothing: Rate = 0.1
-    """The probability spread evenly over the vocabulary."""
+    """Sets how much of each label's probability is spread evenly over the vocabulary."""
     word_dropout: Rate = fitted(0.1, "0 to 0.1, by the passes over the corpus")
-    """The chance that a piece's whole embedding is zeroed."""
+    """Sets the chance that a token's whole embedding is zeroed."""
     subword_dropout: Rate = 0.0
-    """The chance that a piece is cut into two smaller ones, which may be cut again."""
+    """Sets the chance that a subword is cut into two smaller ones, which may be cut again."""
     consistency_weight: Weight = fitted(0.0, "0; 1 for 10 passes or more")
-    """The weight of a loss between two dropout passes (R-Drop); 0 runs one pass."""
+    """Weights a loss on the difference between two dropout passes over each batch (R-Drop).
+
+    With 0, there is only one pass.
+    """
     coverage_weight: Weight = 0.1
-    """With `attention.coverage`: the weight of a loss on attending to the same position again."""
+    """Weights a loss on attending to the same position again. It applies only with `model.attention.coverage`."""
     share_spelling: bool = fitted(False, "`true`; `false` with `adamw`")
-    """Pieces that are spelt alike share a part of each update to their embeddings, which helps rare words."""
+    """Lets subwords that are spelt alike share a part of each update to their embeddings, which helps rare words."""
     exact_gradient: bool = fitted(True, "`false`; `true` without any dropout")
-    """`false` lets a CPU estimate the output layer's gradient from a sample of the vocabulary, which is faster."""
+    """With `false`, a CPU may estimate the output layer's gradient from a sample of the vocabulary, which is faster."""
     precision: Literal["auto", "fp32", "bf16", "fp16", "int16"] = "auto"
-    """`auto` is bf16 where the hardware has it, else fp16 on CUDA, int16 on a CPU with only AVX2, and else fp32."""
+    """Chooses the number format for training.
+
+    `auto` is bf16 where the hardware has it. Otherwise it is fp16 on CUDA, int16 on a CPU with only AVX2, and fp32
+    elsewhere.
+    """
     metric: Literal["bleu", "chrf", "exact", "loss"] = fitted(
         "bleu", "`bleu`; `chrf` where many target words are rare; `exact` for single words"
     )
-    """The validation score that picks the best weights."""
+    """Chooses the validation score that picks the best weights."""
     validate_every: Count = 500
-    """Steps between validations. The last step is always validated."""
+    """Sets the number of steps between validations. The last step is always validated."""
     save_every: Count = 500
-    """Steps between checkpoints. Each validation saves one too."""
+    """Sets the number of steps between checkpoints. Each validation saves one too."""
     log_every: Count = 50
-    """Steps between `train` lines in the log and in `metrics.jsonl`."""
+    """Sets the number of steps between `train` lines in the log and in `metrics.jsonl`."""
     show_samples: Annotated[int, Field(ge=0, le=100), _WHOLE] = 3
-    """How many of its translations each validation shows in the log."""
+    """Sets how many translations each validation shows in the log."""
     patience: Annotated[int, Field(ge=0), _WHOLE] = 10
-    """Stops after this many validations without a better `metric` or loss; 0 never stops."""
+    """Stops the run after this many validations without a better `metric` or loss. With 0, it never stops early."""
     init_from: Name | None = None
-    """A model folder to start from: to fine-tune it, or to transfer it to another language."""
-    rehearsal: Annotated[int, Field(ge=0, le=10_000), _WHOLE] = fitted(
-        0, "When fine-tuning, 10 for each new pair, up to an epoch of 2,000 pairs in all; else 0"
-    )
-    """How many of the parent's training pairs each epoch also has, so that the model does not forget them."""
+    """Names a model folder to start from, to fine-tune that model or to transfer it to another language."""
+    rehearsal: Annotated[int, Field(ge=0, le=10_000), _WHOLE] = fitted(0, "0; up to 1,818 when fine-tuning")
+    """Sets how many of the parent's training pairs each epoch also has, so that the model does not forget them.
+
+    The default is 10 for each new pair, as far as the epoch stays within 2,000 pairs. It is 0 if the parent's folder
+    keeps no pairs.
+    """
     tensorboard: bool = False
-    """Also logs to the run's `tensorboard/` folder. Needs the `tensorboard` extra."""
+    """Also logs to the run's `tensorboard/` folder. This needs the `tensorboard` extra."""
 
     @property
     def further_metrics(self) -> list[str]:
-        """Those that the run is scored by, beyond BLEU and chrF."""
-        return ["exact"] * (self.metric == "exact")
+        """Returns the metrics that the run is scored by, besides BLEU and chrF."""
+        return ["exact"] if self.metric == "exact" else []
 
 
 class DecodingConfig(Section):
+    """Holds the model's default settings for beam search."""
+
     beam_size: Annotated[int, Field(ge=1, le=1000), _WHOLE] = 5
-    """Hypotheses kept per sentence; 1 is greedy."""
+    """Sets how many hypotheses the search keeps for each sentence. With 1, the search is greedy."""
     length_penalty: Annotated[float, Field(ge=0, le=10)] = fitted(1.5, "1; 1.5 with `metric: chrf` or `exact`")
-    """Hypotheses are ranked by log-probability / length ** this."""
+    """Hypotheses are ranked by their log-probability, divided by their length to this power.
+
+    A higher value favours longer translations.
+    """
 
 
 class Config(Section):
+    """Describes a whole run, from the data to the search."""
+
     output_dir: Name
-    """The run folder, which is also the model."""
+    """Names the run folder, which is also the trained model."""
     seed: Seed = 1
-    """Seeds the first weights, the batch order and dropout."""
+    """Seeds the initial weights, the order of the batches and dropout."""
     data: DataConfig
     text: TextConfig = TextConfig()
     tokenizer: TokenizerConfig = TokenizerConfig()
@@ -398,7 +480,7 @@ class Config(Section):
 
     @property
     def is_noisy(self) -> bool:
-        """Whether two passes over one batch differ."""
+        """Says whether two training passes over the same batch differ."""
         attention = self.model.attention
         return bool(
             self.model.dropout or attention.dropout or self.training.word_dropout or attention.selection == "hard"

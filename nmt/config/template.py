@@ -1,4 +1,4 @@
-"""The short, commented config that `nmt init` writes."""
+"""Makes the short, commented config that `nmt init` writes."""
 
 from typing import Any
 
@@ -13,6 +13,7 @@ _COMMENTS = {"data.memory": "   # exact matches come back as approved, and the m
 
 
 def starter_config(given: Settings, profile: CorpusProfile) -> str:
+    """Returns the text of a config that has the given data and the main defaults for it."""
     config = resolve(given, profile)
     data = [
         f"  {key.removeprefix('data.')}: {_inline(value)}{_COMMENTS.get(key, '')}"
@@ -45,6 +46,7 @@ training:
 
 
 def _inline(value: Any) -> str:
+    """Formats a value as YAML on one line. A corpus entry gets its shortest form."""
     if isinstance(value, list):
         entries = [entry["path"] if list(entry) == ["path"] else entry for entry in value]
         value = entries[0] if len(entries) == 1 else entries

@@ -16,36 +16,37 @@ Lines = dict[tuple[str | int, ...], int]
 
 
 def parse_yaml(text: str, name: str) -> tuple[Any, Lines]:
+    """Returns the parsed value, and the line of each key by its path. Errors call the text `name`."""
     lines: Lines = {}
     nodes = count()
 
-    def convert(node: yaml.Node, place: tuple[str | int, ...]) -> Any:
+    def convert(node: yaml.Node, path: tuple[str | int, ...]) -> Any:
         if next(nodes) > MAX_NODES:
             raise UserError(f"{name} expands to over {MAX_NODES:,} values. Remove its nested aliases.")
         if not node.tag.startswith("tag:yaml.org,2002:") or "python/" in node.tag:
             raise UserError(f"{name}, line {node.start_mark.line + 1}: tags are not read. Remove {node.tag}.")
-        lines.setdefault(place, node.start_mark.line + 1)
+        lines.setdefault(path, node.start_mark.line + 1)
         if isinstance(node, yaml.SequenceNode):
-            return [convert(item, (*place, index)) for index, item in enumerate(node.value)]
+            return [convert(item, (*path, index)) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.ScalarNode):
             return None if node.tag.endswith(":null") else node.value
         merged: dict[str, Any] = {}
-        own: dict[str, Any] = {}
+        written: dict[str, Any] = {}
         for key_node, value_node in node.value:
             key, line = key_node.value, key_node.start_mark.line + 1
             if not isinstance(key, str):
                 raise UserError(f"{name}, line {line}: a key must be a plain name.")
             sources = value_node.value if isinstance(value_node, yaml.SequenceNode) else [value_node]
-            if key == "<<" and all(isinstance(each, yaml.MappingNode) for each in sources):
-                for each in reversed(sources):  # the first wins
-                    merged |= convert(each, place)
+            if key == "<<" and all(isinstance(source, yaml.MappingNode) for source in sources):
+                for source in reversed(sources):  # the first wins
+                    merged |= convert(source, path)
                 continue
-            if key in own:
-                first = lines[(*place, key)]
+            if key in written:
+                first = lines[(*path, key)]
                 raise UserError(f"{name}, line {line}: `{key}` is given twice (first on line {first}). Keep one.")
-            lines[(*place, key)] = line
-            own[key] = convert(value_node, (*place, key))
-        return merged | own
+            lines[(*path, key)] = line
+            written[key] = convert(value_node, (*path, key))
+        return merged | written
 
     try:
         root = yaml.compose(text, Loader=yaml.SafeLoader)
@@ -69,4 +70,5 @@ def _explain(error: yaml.MarkedYAMLError) -> str:
 
 
 def dump_yaml(tree: Any) -> str:
+    """Formats nested sections as YAML, with the keys in their own order."""
     return yaml.safe_dump(tree, sort_keys=False, allow_unicode=True)

@@ -9,9 +9,8 @@ from typing import Any
 
 from nmt.config import rules
 from nmt.config.defaults import with_defaults
-from nmt.config.keys import Settings, all_settings, nest, show
+from nmt.config.keys import Settings, all_settings, show
 from nmt.config.loading import load_settings
-from nmt.config.schema import Config
 from nmt.config.yaml_text import parse_yaml
 from nmt.errors import UserError
 from nmt.folder.warm_start import WarmStart
@@ -22,22 +21,27 @@ from nmt.training.plug_in_trial import try_score
 
 @dataclass(frozen=True)
 class Combination:
+    """Holds one choice of values for the varied keys, which is one row of the results."""
+
     values: dict[str, str]
-    """The varied keys that apply, with their values as text."""
+    """These are the varied keys that apply, with their values as text."""
     runs: list[Settings]
-    """One for each seed. Combinations that differ only in their decoding have the same."""
+    """These are the settings of each seed's run. Combinations that differ only in their decoding share them."""
     given: Settings
-    """With the varied `decoding` keys, which the runs lack."""
+    """These settings include the varied `decoding` keys, which the runs lack."""
 
 
 @dataclass(frozen=True)
 class Sweep:
+    """Holds the planned sweep: its folder, the varied keys, and every combination of their values."""
+
     folder: Path
     keys: list[str]
     combinations: list[Combination]
 
 
 def plan_sweep(config: Path, overrides: Settings, vary: Sequence[str], seeds: int) -> Sweep:
+    """Works out and checks the runs for every combination of the `--vary` options, without training any."""
     axes = _parse_axes(vary)
     base = load_settings(config, overrides)
     folder = user_path(base["output_dir"])
@@ -56,7 +60,7 @@ def plan_sweep(config: Path, overrides: Settings, vary: Sequence[str], seeds: in
             continue  # leaving keys out has made two the same
         resolved = WarmStart(given).config_for()
         try_score(resolved.model)
-        name = _own_name({key: text for key, text in values.items() if not _is_decoding(key)}, names)
+        name = _folder_name({key: text for key, text in values.items() if not _is_decoding(key)}, names)
         trained = {key: value for key, value in given.items() if not _is_decoding(key)}
         trained |= {key: value for key, value in base.items() if _is_decoding(key)}
         runs = [
@@ -71,11 +75,11 @@ def _is_decoding(key: str) -> bool:
     return key.partition(".")[0] == "decoding"
 
 
-def _own_name(values: dict[str, str], taken: dict[str, dict[str, str]]) -> str:
-    """The folder for these values. Others may look the same in a file name, so `taken` notes whose each name is."""
+def _folder_name(values: dict[str, str], taken: dict[str, dict[str, str]]) -> str:
+    """Returns a folder name for these values. Others may look the same as a name, so `taken` notes whose each is."""
     name = _name(values) or "base"
     names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-    return next(each for each in names if taken.setdefault(each.lower(), values) == values)
+    return next(name for name in names if taken.setdefault(name.lower(), values) == values)
 
 
 def _parse_axes(vary: Sequence[str]) -> dict[str, list[Any]]:
@@ -92,22 +96,26 @@ def _parse_axes(vary: Sequence[str]) -> dict[str, list[Any]]:
 
 
 def _inapplicable(given: Settings, chosen: Settings) -> dict[str, str]:
-    """The keys to leave out. One that is ruled out by the base config alone is the user's mistake, and stays."""
+    """Returns the keys that this combination leaves out, each with the reason.
+
+    A key that the base config alone rules out is the user's mistake, and stays to be refused.
+    """
 
     def is_varied(key: str) -> bool:
         return any(f"{key}.".startswith(f"{axis}.") for axis in chosen)
 
-    settings = all_settings(with_defaults(Config.model_validate(nest(given))))
-    return {
-        key: show(rule.other, settings[rule.other])
-        for key, rule in rules.exclusions(settings).items()
-        if key in given and (is_varied(rule.other) or (rule.other not in given and is_varied(key) and len(chosen) > 1))
-    }
+    settings = all_settings(with_defaults(given))
+    reasons = {}
+    for key, rule in rules.exclusions(settings).items():
+        may_follow_varied_key = rule.other not in given and is_varied(key) and len(chosen) > 1
+        if key in given and (is_varied(rule.other) or may_follow_varied_key):
+            reasons[key] = show(rule.other, settings[rule.other])
+    return reasons
 
 
 def _text(value: Any) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_text(each)}" for key, each in value.items()) + "}"
+        return "{" + ", ".join(f"{key}: {_text(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_text, value)) + "]"
     return "default" if value is None else value
