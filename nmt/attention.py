@@ -1,4 +1,4 @@
-"""The attention modules, for use on their own and for writing a score function."""
+"""Offers the attention modules, for use on their own and for writing a score function."""
 
 from nmt.model.attention import Attended, Attention, Memory, masked_softmax
 from nmt.model.registry import register_score

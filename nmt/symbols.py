@@ -1,4 +1,4 @@
-"""The ids that every vocabulary reserves, and the pieces that some do."""
+"""Defines the token ids that every vocabulary reserves, and the special tokens that some add."""
 
 import re
 
@@ -9,18 +9,18 @@ END = 3
 NAMES = ("<pad>", "<unk>", "<s>", "</s>")
 
 SLOTS = "⓵⓶⓷⓸⓹⓺⓻⓼"
-"""In a model that protects text, each stands for a span that comes out as it went in. Their ids follow the above."""
+"""Each slot stands for a protected span, which comes out as it went in. Their ids follow those above."""
 FIRST_SLOT = len(NAMES)
 MATCH = "⫼"
-"""Stands between a source and the translation of its nearest match in the memory."""
+"""This token separates a source from the translation of its nearest match in the memory."""
 _TAG = re.compile(r"<2([\w-]+)>")
 
 
 def language_tag(code: str) -> str:
-    """In a model with several target languages, the source's first piece. No text is ever read as one."""
+    """Returns the token that starts the source, in a model with several target languages. No text is read as one."""
     return f"<2{code}>"
 
 
 def tagged_language(piece: str) -> str | None:
-    """None if the piece is no such tag."""
-    return found[1] if (found := _TAG.fullmatch(piece)) else None
+    """Returns the language that a tag asks for, or None if the token is not a language tag."""
+    return match[1] if (match := _TAG.fullmatch(piece)) else None

@@ -1,4 +1,4 @@
-"""BLEU, chrF, TER and exact match through sacreBLEU, on detokenised text."""
+"""Computes BLEU, chrF, TER and exact match with sacreBLEU, on detokenised text."""
 
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -31,38 +31,48 @@ _SAMPLE_LINES, _LEAST_SHARE = 1000, 0.15
 
 @dataclass(frozen=True)
 class Scores:
+    """Holds the corpus scores of one set of translations."""
+
     bleu: float
     chrf: float
     signature: str
-    """BLEU's."""
+    """This is sacreBLEU's record of the settings behind the BLEU score."""
     others: dict[str, float] = field(default_factory=dict, kw_only=True)
-    """The further metrics that were asked for."""
+    """These are the scores in any further metrics that were asked for."""
     signatures: dict[str, str] = field(default_factory=dict, kw_only=True)
-    """Of all, if there are such."""
+    """This has every metric's signature if there are further metrics, and is otherwise empty."""
 
     @property
     def by_metric(self) -> dict[str, float]:
+        """Returns all scores by their metric's name."""
         return {"bleu": self.bleu, "chrf": self.chrf} | self.others
 
     def figures(self) -> str:
+        """Formats the scores on one line, without signatures."""
         return in_a_row(self.by_metric)
 
     def as_json(self) -> dict[str, Any]:
+        """Returns the fields that `nmt eval --json` prints."""
         return self.by_metric | {"signature": self.signature} | ({"signatures": self.signatures} if self.others else {})
 
     def signature_lines(self) -> list[str]:
-        return [f"{TITLES[name]}: {each}" for name, each in self.signatures.items() if name != "bleu"]
+        """Returns a line with the signature of each metric other than BLEU."""
+        return [f"{TITLES[name]}: {signature}" for name, signature in self.signatures.items() if name != "bleu"]
 
     def __str__(self) -> str:
         return "\n".join([f"{self.figures()}  ({self.signature})", *self.signature_lines()])
 
 
 def in_a_row(scores: Mapping[str, float]) -> str:
+    """Formats scores on one line, such as `BLEU 38.20  chrF 62.10`."""
     return "  ".join(f"{TITLES[name]} {score:.2f}" for name, score in scores.items())
 
 
 class Scorer:
-    """`references` holds one list of lines for each reference translation. `others` names further metrics."""
+    """Scores translations against fixed references, in BLEU, chrF and the metrics that `others` names.
+
+    `references` holds one list of lines for each reference translation.
+    """
 
     def __init__(self, references: Sequence[Sequence[str]], language: str | None, others: Iterable[str] = ()) -> None:
         logging.getLogger("sacrebleu").setLevel(logging.ERROR)
@@ -88,14 +98,15 @@ class Scorer:
         }
 
     def scores(self, hypotheses: Sequence[str]) -> Scores:
+        """Returns the corpus scores of one hypothesis for each line."""
         hypotheses = _composed(hypotheses)
-        found = {name: metric.corpus_score(hypotheses, None).score for name, metric in self._metrics.items()}
+        scores = {name: metric.corpus_score(hypotheses, None).score for name, metric in self._metrics.items()}
         signatures = {name: str(metric.get_signature()) for name, metric in self._metrics.items()}
-        bleu, chrf = found.pop("bleu"), found.pop("chrf")
-        return Scores(bleu, chrf, signatures["bleu"], others=found, signatures=signatures if found else {})
+        bleu, chrf = scores.pop("bleu"), scores.pop("chrf")
+        return Scores(bleu, chrf, signatures["bleu"], others=scores, signatures=signatures if scores else {})
 
     def p_values(self, systems: Sequence[Sequence[str]]) -> list[dict[str, float]]:
-        """Of each later system against the first one, in each metric, by paired bootstrap resampling."""
+        """Tests each later system against the first, in each metric, by paired bootstrap resampling (Koehn 2004)."""
         named = [(str(index), _composed(system)) for index, system in enumerate(systems)]
         _, results = PairedTest(named, self._metrics, None, test_type="bs")()
         first, *later = zip(*(column for title, column in results.items() if title != "System"), strict=True)
@@ -109,18 +120,18 @@ class Scorer:
         ]
 
     def sentence_statistics(self, hypotheses: Sequence[str]) -> dict[str, np.ndarray]:
-        """For each metric, one row per sentence. `score_of` turns the sum of any rows into their corpus score."""
+        """Returns each metric's counts, with one row per sentence. `score_of` takes the sum of any rows."""
         hypotheses = _composed(hypotheses)
-        return {
-            name: np.array(each._extract_corpus_statistics(hypotheses, None)) for name, each in self._metrics.items()
-        }
+        metrics = self._metrics.items()
+        return {name: np.array(metric._extract_corpus_statistics(hypotheses, None)) for name, metric in metrics}
 
     def score_of(self, metric: str, summed: np.ndarray) -> float:
+        """Returns the corpus score of the sentences whose statistics were summed."""
         return float(self._metrics[metric]._compute_score_from_stats(summed.tolist()).score)
 
 
 class ExactMatch(Metric):
-    """The percentage of lines that equal one of their references."""
+    """Measures the percentage of lines that equal one of their references."""
 
     _SIGNATURE_TYPE = Signature
 
@@ -154,12 +165,12 @@ def _without_blanks(references: Sequence[Sequence[str]]) -> tuple[list[str], lis
 
 
 def _composed(lines: Sequence[str]) -> list[str]:
-    """An accent counts the same, however it is encoded."""
+    """Normalises the lines to NFC, so that an accent counts the same however it is encoded."""
     return list(map(composed, lines))
 
 
 def _tokenizer_for(references: Sequence[str], language: str | None) -> str:
-    """By their script. The language decides only where that leaves it open."""
+    """Chooses BLEU's tokeniser by the references' script. The language decides only where that leaves it open."""
     sample = "".join(references[:: 1 + len(references) // _SAMPLE_LINES])
     counts = {name: len(regex.findall(f"[{script}]", sample)) for name, script in _SCRIPTS.items()}
     named = _BY_LANGUAGE.get(base_code(language or "en"))

@@ -1,6 +1,7 @@
-"""Attention: eₛ = score(q, kₛ), a = softmax(e), and the context c = Σ aₛ·vₛ.
+"""Defines attention, which lets a decoder look at the source positions that matter for its next token.
 
-The module stores nothing between calls: `prepare` returns a memory, and `step` the score's next state.
+A query q is compared with each key kₛ, which gives scores eₛ = score(q, kₛ). The weights are a = softmax(e), and the
+context is c = Σ aₛ·vₛ over the values (Bahdanau et al. 2015, §3.1).
 """
 
 from collections.abc import Sequence
@@ -14,14 +15,14 @@ from nmt.model.state import keep_sentences
 from nmt.model.stateful_scores import Coverage, ScoreState, StatefulScore
 from nmt.model.windows import build_window
 
-_TWO_READINGS = (
+_AMBIGUOUS_MASK = (
     "with as many queries as keys, `valid` of only 0 and 1 could be a mask or lengths. Pass booleans: "
     "valid.bool() for a mask, or torch.arange(S) < valid[..., None] for lengths"
 )
 
 
 class Memory(NamedTuple):
-    """A batch of sources, ready to be attended to. Each head of a sentence has a row of its own."""
+    """Holds the keys and values of a batch of sources, ready to be attended to. Each head has a row of its own."""
 
     keys: Tensor  # [B·H, S, D]
     values: Tensor  # [B·H, D, S]: one column for each position
@@ -30,6 +31,7 @@ class Memory(NamedTuple):
     could_be_lengths: bool = False  # the mask was given as numbers that are also lengths for S queries
 
     def keep(self, sentences: Tensor) -> "Memory":
+        """Returns the memory of only the sentences at these indices."""
         keys, values, mask = (
             keep_sentences(rows, sentences, self.heads) for rows in (self.keys, self.values.mT, self.mask)
         )
@@ -37,6 +39,8 @@ class Memory(NamedTuple):
 
 
 class Attended(NamedTuple):
+    """Holds the result of attending with Q queries."""
+
     context: Tensor  # [B, Q, D]
     weights: Tensor  # [B, H, Q, S]
     state: ScoreState  # for the next step, in tensors [B·H, Q, ...]; None if the score has none
@@ -44,7 +48,14 @@ class Attended(NamedTuple):
 
 
 class Attention(nn.Module):
-    """The options mean what the config keys of the same names do. `value_size` is used by several heads."""
+    """Attends to keys and values, with any score, over one head or several.
+
+    It stores nothing between calls. `prepare` makes a memory once per batch, and then `step` attends at one target
+    position, or `over_target` at all of them.
+
+    The options mean what the keys under `model.attention` in the config do. `value_size` is the values' width, which is
+    needed only with several heads, and only if it is not the keys'.
+    """
 
     def __init__(
         self,
@@ -85,11 +96,14 @@ class Attention(nn.Module):
     def forward(
         self, query: Tensor, keys: Tensor, values: Tensor | None = None, valid: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """`prepare` and `attend` in one call."""
+        """Calls `prepare` and then `attend`, and returns the context and the weights."""
         return self.attend(query, self.prepare(keys, valid, values))
 
     def prepare(self, keys: Tensor, valid: Tensor | None = None, values: Tensor | None = None) -> Memory:
-        """keys [B, S, D], which are also the values unless those are given. `valid` is as in `masked_softmax`."""
+        """Does the work that needs no query, and returns it as a memory.
+
+        The keys [B, S, D] are also the values, unless those are given. `valid` is as in `masked_softmax`.
+        """
         values = keys if values is None else values
         if valid is None:
             valid = keys.new_ones(keys.shape[:2], dtype=torch.bool)
@@ -100,9 +114,9 @@ class Attention(nn.Module):
         return Memory(self.score.prepare(keys), values.mT, mask, self.heads, could_be_lengths)
 
     def attend(self, query: Tensor, memory: Memory, position: int | None = None) -> tuple[Tensor, Tensor]:
-        """query [B, Q, D] gives the context [B, Q, D] and the weights [B, H, Q, S].
+        """Returns the context [B, Q, D] and the weights [B, H, Q, S] for a query [B, Q, D].
 
-        The Q queries are target positions 0 to Q − 1, or else beams that all stand at `position`.
+        The Q queries are target positions 0 to Q − 1 or, if `position` is given, hypotheses that all stand there.
         """
         if position is None:
             return self.over_target(query, memory)[:2]
@@ -111,11 +125,14 @@ class Attention(nn.Module):
         return self.step(query, memory, None, position)[:2]
 
     def start(self, memory: Memory) -> ScoreState:
-        """The score's state before the first step."""
+        """Returns the score's state before the first step, or None if the score has none."""
         return self.score.start(memory.keys, memory.mask[:, :1]) if isinstance(self.score, StatefulScore) else None
 
     def step(self, query: Tensor, memory: Memory, state: ScoreState, position: int | None) -> Attended:
-        """query [B, Q, D] holds Q hypotheses at one target position."""
+        """Attends once: it scores the keys, turns the scores into weights, and mixes the values.
+
+        The query [B, Q, D] holds Q hypotheses at the target position `position`, or all positions if that is None.
+        """
         self._check(query, memory)
         if self.heads > 1:
             query = self._split_heads(self.to_queries(query))
@@ -133,26 +150,26 @@ class Attention(nn.Module):
         return Attended(context, weights.unflatten(0, (-1, self.heads)), state, loss)
 
     def over_target(self, query: Tensor, memory: Memory) -> Attended:
-        """query [B, T, D] holds all target positions. They go at once, unless each needs the last one's state."""
+        """Attends at all target positions [B, T, D]: at once, or one by one if the score has a state."""
         if not isinstance(self.score, StatefulScore):
             return self.step(query, memory, None, None)
         self._check(query, memory)
         state, steps, masks = self.start(memory), [], memory.mask.expand(-1, query.size(1), -1)
-        for position, (own, mask) in enumerate(zip(query.split(1, dim=1), masks.split(1, dim=1), strict=True)):
-            steps.append(self.step(own, memory._replace(mask=mask), state, position))
+        for position, (step_query, mask) in enumerate(zip(query.split(1, dim=1), masks.split(1, dim=1), strict=True)):
+            steps.append(self.step(step_query, memory._replace(mask=mask), state, position))
             state = steps[-1].state
         contexts, weights, _, losses = zip(*steps, strict=True)
         return Attended(torch.cat(contexts, dim=1), torch.cat(weights, dim=2), state, joined_losses(losses))
 
     def weigh(self, scores: Tensor, mask: Tensor, query: Tensor, position: int | None) -> Tensor:
-        """aₛ = exp(eₛ) / Σ exp(e), over the whole sentence or over a window of it."""
+        """Turns scores [B, Q, S] into weights aₛ = exp(eₛ) / Σ exp(e), over the whole sentence or a window of it."""
         if self.window is None:
             return masked_softmax(scores, mask)
         inside, factor = self.window(mask, query, position)
         return masked_softmax(scores, mask & inside) * factor
 
     def mix(self, weights: Tensor, values: Tensor) -> Tensor:
-        """c = Σ aₛ·vₛ"""
+        """Returns the context c = Σ aₛ·vₛ as [B, Q, D], from weights [B, Q, S] and values [B, D, S]."""
         return weights @ values.mT
 
     def _check(self, query: Tensor, memory: Memory) -> None:
@@ -161,40 +178,46 @@ class Attention(nn.Module):
                 f"a query is [B, Q, D], with the keys' B, not {list(query.shape)}. For one query, pass query[:, None]"
             )
         if memory.could_be_lengths and query.size(1) == memory.mask.size(-1):
-            raise ValueError(_TWO_READINGS)
-        if not query.is_meta == memory.keys.is_meta == memory.values.is_meta:  # PyTorch's products let this pass
+            raise ValueError(_AMBIGUOUS_MASK)
+        if not query.is_meta == memory.keys.is_meta == memory.values.is_meta:  # a matmul would not complain
             raise ValueError("a meta tensor holds no numbers, so it cannot meet a real one")
 
     def _split_heads(self, states: Tensor) -> Tensor:
-        """[B, N, D] to [B·H, N, D/H]"""
+        """Gives each head a row of its own: [B, N, D] becomes [B·H, N, D/H]."""
         return states.unflatten(-1, (self.heads, -1)).transpose(1, 2).flatten(0, 1)
 
 
 def joined_losses(steps: Sequence[Tensor | None]) -> Tensor | None:
-    """Each step's [B, 1] as [B, T]. A step without one counts as zero."""
-    some = next((each for each in steps if each is not None), None)
-    return None if some is None else torch.cat([torch.zeros_like(some) if each is None else each for each in steps], 1)
+    """Joins each step's loss [B, 1] into [B, T]. A step without one counts as zero."""
+    example = next((loss for loss in steps if loss is not None), None)
+    if example is None:
+        return None
+    return torch.cat([torch.zeros_like(example) if loss is None else loss for loss in steps], dim=1)
 
 
 def masked_softmax(scores: Tensor, valid: Tensor | None = None) -> Tensor:
-    """The softmax of scores [B, Q, S] over the valid positions. The others, and a row with none, get exactly zero.
+    """Returns the softmax of scores [B, Q, S] over the valid positions.
 
-    `valid` holds lengths, per sentence [B] or per query [B, Q], or is a mask [B, S] or [B, Q, S].
+    The other positions, and a row with no valid one, get exactly zero. `valid` holds lengths, per sentence [B] or per
+    query [B, Q], or is a mask [B, S] or [B, Q, S].
     """
     if valid is None:
         return scores.softmax(-1)
     if _could_be_lengths(valid, scores.size(-1)) and scores.size(-2) == scores.size(-1):
-        raise ValueError(_TWO_READINGS)
+        raise ValueError(_AMBIGUOUS_MASK)
     mask = as_mask(valid, scores.size(-1))
-    # The lowest finite value, since -inf would make NaN of an empty row.
+    # Masked scores get the lowest finite value, since -inf would turn a row with no valid position into NaN.
     return torch.where(mask, scores, torch.finfo(scores.dtype).min).softmax(-1) * mask
 
 
 def as_mask(valid: Tensor, positions: int) -> Tensor:
-    """Lengths [B] or [B, Q], or a mask [B, S] or [B, Q, S] of booleans or of 0 and 1, as a mask [B, 1 or Q, S]."""
+    """Returns `valid` as a boolean mask [B, 1 or Q, S].
+
+    It may hold lengths [B] or [B, Q], or be a mask [B, S] or [B, Q, S] of booleans or of 0 and 1.
+    """
     if valid.dtype != torch.bool:
-        places = valid.new_ones(positions, dtype=torch.long).cumsum(0) - 1
-        valid = valid != 0 if _fits_a_mask(valid, positions) else places < valid[..., None]
+        indices = valid.new_ones(positions, dtype=torch.long).cumsum(0) - 1
+        valid = valid != 0 if _fits_a_mask(valid, positions) else indices < valid[..., None]
     return valid[:, None] if valid.dim() == 2 else valid
 
 
@@ -210,9 +233,12 @@ def _could_be_lengths(valid: Tensor, positions: int) -> bool:
 
 
 def _choose_one(weights: Tensor, sample: bool) -> Tensor:
-    """Straight-through hard attention: the value is one-hot, and the gradient is that of the soft weights."""
-    odds = weights.detach().float()
+    """Puts all weight on one position (hard attention), which is sampled in training and else the likeliest.
+
+    The gradient is that of the soft weights (the straight-through estimator).
+    """
+    ranking = weights.detach().float()
     if sample:  # the largest of weight / Exp(1) is a draw from the weights
-        odds = odds / torch.empty_like(odds).exponential_().clamp_min_(1e-20)
-    chosen = torch.zeros_like(weights).scatter_(-1, odds.argmax(-1, keepdim=True), 1.0) * (weights > 0)
+        ranking = ranking / torch.empty_like(ranking).exponential_().clamp_min_(1e-20)
+    chosen = torch.zeros_like(weights).scatter_(-1, ranking.argmax(-1, keepdim=True), 1.0) * (weights > 0)
     return chosen + (weights - weights.detach())

@@ -1,6 +1,7 @@
-"""The recurrent decoders. They differ in when they attend: after the recurrence, before it, or never.
+"""Defines the recurrent decoders, which attend after the recurrence, before it, or never.
 
-yₜ₋₁ is the last piece's embedding, hₜ the decoder's state, cₜ the context, and oₜ what the output layer reads.
+In the formulas, yₜ₋₁ is the last token's embedding, hₜ the decoder's state, cₜ the context, and oₜ what the output
+layer reads.
 """
 
 from collections.abc import Callable
@@ -21,36 +22,47 @@ from nmt.model.stateful_scores import ScoreState
 
 @dataclass(frozen=True)
 class RnnState:
+    """Holds what a recurrent decoder carries from one step to the next. It is a `DecoderState`."""
+
     cells: list[CellState]
     carried: Tensor
-    """[B, K, D] for the next step: Luong's oₜ, Bahdanau's query, or the fixed summary."""
+    """The next step takes this [B, K, D]: Luong's oₜ, Bahdanau's query, or the fixed summary of the source."""
     memory: Memory | None
     score: ScoreState = None
-    """What a score such as coverage remembers of each hypothesis, in tensors [B·H, K, ...]."""
+    """A score such as coverage keeps here what it remembers of each hypothesis, in tensors [B·H, K, ...]."""
     position: int = 0
 
     def advance(self, cells: list[CellState], carried: Tensor, score: ScoreState = None) -> "RnnState":
+        """Returns the state one target position further on."""
         return RnnState(cells, carried, self.memory, score, self.position + 1)
 
     def reorder(self, parents: Tensor) -> "RnnState":
-        cells = [CellState(*(pick_beams(part, parents) for part in cell if part is not None)) for cell in self.cells]
-        score = self._score_with(lambda rows, heads: pick_beams(rows, parents.repeat_interleave(heads, dim=0)))
+        """Returns the state of the new beam. `parents` [B, K] names the old hypothesis that each new one continues."""
+        cells = [
+            CellState(*(pick_beams(tensor, parents) for tensor in cell if tensor is not None)) for cell in self.cells
+        ]
+        score = self._map_score_state(lambda rows, heads: pick_beams(rows, parents.repeat_interleave(heads, dim=0)))
         return RnnState(cells, pick_beams(self.carried, parents), self.memory, score, self.position)
 
     def keep(self, sentences: Tensor) -> "RnnState":
-        cells = [CellState(*(part[sentences] for part in cell if part is not None)) for cell in self.cells]
+        """Returns the state of only the sentences at these indices."""
+        cells = [CellState(*(tensor[sentences] for tensor in cell if tensor is not None)) for cell in self.cells]
         memory = self.memory.keep(sentences) if self.memory else None
-        score = self._score_with(lambda rows, heads: keep_sentences(rows, sentences, heads))
+        score = self._map_score_state(lambda rows, heads: keep_sentences(rows, sentences, heads))
         return RnnState(cells, self.carried[sentences], memory, score, self.position)
 
-    def _score_with(self, pick: Callable[[Tensor, int], Tensor]) -> ScoreState:
+    def _map_score_state(self, pick: Callable[[Tensor, int], Tensor]) -> ScoreState:
+        """Applies `pick(tensor, heads)` to each tensor of the score's state."""
         if self.score is None or (memory := self.memory) is None:
             return None
         return tree_map_only(Tensor, lambda rows: pick(rows, memory.heads), self.score)
 
 
 class RnnDecoder(nn.Module):
-    """What the three share. `feed_size` is the width of what joins the embedding at the first layer."""
+    """Holds what the three decoders share: the bridge, the recurrent layers and the read-out.
+
+    `feed_size` is the width of the vector that is concatenated to the embedding at the first layer.
+    """
 
     def __init__(self, config: ModelConfig, feed_size: int) -> None:
         super().__init__()
@@ -61,18 +73,22 @@ class RnnDecoder(nn.Module):
         self.dropout = nn.Dropout(config.dropout)
 
     def start(self, encoded: Encoded) -> RnnState:
+        """Returns the state before the first step, with one hypothesis for each sentence."""
         raise NotImplementedError
 
     def step(self, embedded: Tensor, state: RnnState) -> tuple[Decoded, RnnState]:
-        """yₜ₋₁ [B, K, D] of each of K hypotheses gives oₜ, the attention weights and the next state."""
+        """Advances K hypotheses by their yₜ₋₁ [B, K, D], and returns oₜ with the weights, and the next state."""
         raise NotImplementedError
 
     def read_out(self, top: Tensor, context: Tensor) -> Tensor:
-        """oₜ = f(W·[hₜ; cₜ]), where f is tanh or, with residual connections, layer normalisation."""
+        """Combines the top layer's state and the context into the output (Luong et al. 2015, equation 5).
+
+        That is oₜ = f(W·[hₜ; cₜ]), where f is tanh or, with residual connections, layer normalisation.
+        """
         return self.dropout(self.squash(self.combine(torch.cat([top, context], dim=-1))))
 
     def unroll(self, embedded: Tensor, state: RnnState) -> Decoded:
-        """Teacher forcing over embedded [B, T, D], one step after another."""
+        """Decodes the target embeddings [B, T, D] by teacher forcing, one step after another."""
         steps = []
         for token in embedded.split(1, dim=1):
             decoded, state = self.step(token, state)
@@ -82,7 +98,10 @@ class RnnDecoder(nn.Module):
 
 
 class LuongDecoder(RnnDecoder):
-    """Luong, Pham and Manning (2015): run the recurrence, then attend with the new state."""
+    """Runs the recurrence, and then attends with the new state (Luong et al. 2015, §3.1).
+
+    With input feeding (§3.3), each step also gets the last step's output oₜ₋₁.
+    """
 
     def __init__(self, config: ModelConfig) -> None:
         self.input_feeding = config.attention.input_feeding
@@ -91,12 +110,14 @@ class LuongDecoder(RnnDecoder):
         self.attention = _build_attention(config)
 
     def start(self, encoded: Encoded) -> RnnState:
+        """Prepares the source for attention, and starts with an output of zeros to feed in."""
         summary, hidden = self.bridge(encoded)
-        nothing_yet = summary.new_zeros(summary.size(0), 1, self.combine.out_features)
+        no_output_yet = summary.new_zeros(summary.size(0), 1, self.combine.out_features)
         memory = self.attention.prepare(encoded.states, encoded.mask)
-        return RnnState(self.stack.start(hidden), nothing_yet, memory, self.attention.start(memory))
+        return RnnState(self.stack.start(hidden), no_output_yet, memory, self.attention.start(memory))
 
     def step(self, embedded: Tensor, state: RnnState) -> tuple[Decoded, RnnState]:
+        """Updates the state, attends with it, and reads out oₜ."""
         assert state.memory is not None
         feed = state.carried if self.input_feeding else None
         layers, cells = self.stack.step(embedded, feed, state.cells)  # hₜ = RNN([yₜ₋₁; oₜ₋₁], hₜ₋₁)
@@ -105,10 +126,11 @@ class LuongDecoder(RnnDecoder):
         return Decoded(output, attended.weights, attended.loss), state.advance(cells, output, attended.state)
 
     def forward(self, embedded: Tensor, encoded: Encoded) -> Decoded:
+        """Decodes all target embeddings [B, T, D] by teacher forcing."""
         state = self.start(encoded)
         if self.input_feeding:
             return self.unroll(embedded, state)
-        # Nothing flows from attention back into the recurrence, so that runs over all T positions first.
+        # Without input feeding the recurrence never sees attention's result, so it can run over all T positions first.
         assert state.memory is not None
         layers = self.stack(embedded, None, state.cells)
         attended = self.attention.over_target(self.query(layers), state.memory)
@@ -116,7 +138,7 @@ class LuongDecoder(RnnDecoder):
 
 
 class BahdanauDecoder(RnnDecoder):
-    """Bahdanau, Cho and Bengio (2015): attend with the previous state, then run the recurrence on the context."""
+    """Attends with the previous state, and then runs the recurrence on the context (Bahdanau et al. 2015, §3.1)."""
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config, feed_size=config.hidden_size)
@@ -124,11 +146,13 @@ class BahdanauDecoder(RnnDecoder):
         self.attention = _build_attention(config)
 
     def start(self, encoded: Encoded) -> RnnState:
+        """Prepares the source for attention, and makes the first query from the bridge's h₀."""
         _, hidden = self.bridge(encoded)
         memory = self.attention.prepare(encoded.states, encoded.mask)
         return RnnState(self.stack.start(hidden), self.query(hidden), memory, self.attention.start(memory))
 
     def step(self, embedded: Tensor, state: RnnState) -> tuple[Decoded, RnnState]:
+        """Attends with the last step's query, updates the state with that context, and reads out oₜ."""
         assert state.memory is not None
         attended = self.attention.step(state.carried, state.memory, state.score, state.position)  # cₜ = attend(hₜ₋₁)
         layers, cells = self.stack.step(embedded, attended.context, state.cells)  # hₜ = RNN([yₜ₋₁; cₜ], hₜ₋₁)
@@ -136,24 +160,28 @@ class BahdanauDecoder(RnnDecoder):
         return decoded, state.advance(cells, self.query(layers), attended.state)
 
     def forward(self, embedded: Tensor, encoded: Encoded) -> Decoded:
+        """Decodes all target embeddings [B, T, D]. Each step needs the last one's state, so they go one by one."""
         return self.unroll(embedded, self.start(encoded))
 
 
 class SummaryDecoder(RnnDecoder):
-    """Cho et al. (2014), with no attention: one fixed vector c is the context at every step."""
+    """Decodes without attention: one fixed summary c of the source is every step's context (Cho et al. 2014, §2.2)."""
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config, feed_size=config.hidden_size)
 
     def start(self, encoded: Encoded) -> RnnState:
+        """Sums up the source, once for all steps."""
         summary, hidden = self.bridge(encoded)
         return RnnState(self.stack.start(hidden), summary, None)
 
     def step(self, embedded: Tensor, state: RnnState) -> tuple[Decoded, RnnState]:
+        """Updates the state with the summary, and reads out oₜ."""
         layers, cells = self.stack.step(embedded, state.carried, state.cells)  # hₜ = RNN([yₜ₋₁; c], hₜ₋₁)
         return Decoded(self.read_out(layers[-1], state.carried)), state.advance(cells, state.carried)
 
     def forward(self, embedded: Tensor, encoded: Encoded) -> Decoded:
+        """Decodes all target embeddings [B, T, D] by teacher forcing."""
         state = self.start(encoded)
         summary = state.carried.expand(-1, embedded.size(1), -1)
         return Decoded(self.read_out(self.stack(embedded, summary, state.cells)[-1], summary))
@@ -163,7 +191,7 @@ DECODERS = {"luong": LuongDecoder, "bahdanau": BahdanauDecoder, "none": SummaryD
 
 
 class Query(nn.Module):
-    """Makes the attention query of the layers' outputs: the top one, their sum, or a learned mix."""
+    """Makes the attention query from the layers' outputs. It is the top one, their sum, or a learned mix."""
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
@@ -172,10 +200,11 @@ class Query(nn.Module):
             self.logits = nn.Parameter(torch.zeros(config.decoder_layers))
 
     def layer_weights(self) -> Tensor:
-        """A learned query's share of each layer, lowest first."""
+        """Returns each layer's share in a learned query, lowest layer first."""
         return self.logits.softmax(0)
 
     def forward(self, layers: list[Tensor]) -> Tensor:
+        """Combines the layers' outputs, each [B, Q, D], into one query of that shape."""
         if self.kind == "last":
             return layers[-1]
         if self.kind == "learned":

@@ -1,4 +1,4 @@
-"""The Transformer (Vaswani et al. 2017)."""
+"""Defines the Transformer. Section numbers refer to Vaswani et al. (2017)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,24 +13,32 @@ from nmt.model.state import Decoded, pick_beams
 
 
 def sinusoids(start: int, count: int, size: int, device: torch.device) -> Tensor:
-    """[count, size]: column 2i is sin(position / 10000^(2i/size)), and column 2i+1 its cosine."""
+    """Returns the positional encodings [count, size] of the positions from `start` on (§3.5).
+
+    Column 2i is sin(position / 10000^(2i/size)), and column 2i+1 is the cosine of the same angle.
+    """
     positions = torch.arange(start, start + count, device=device)[:, None]
     angles = positions / 10000 ** (torch.arange(0, size, 2, device=device) / size)
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)[:, :size]
 
 
 class KeysValues(NamedTuple):
+    """Holds the projected keys and values of one attention block, split into heads."""
+
     keys: Tensor  # [B, H, S, D/H]
-    values: Tensor
+    values: Tensor  # [B, H, S, D/H]
 
 
 def weigh(queries: Tensor, keys: Tensor, mask: Tensor | None) -> Tensor:
-    """softmax(Q·Kᵀ / √dₖ), as [B, H, T, S]"""
+    """Returns the attention weights softmax(Q·Kᵀ / √dₖ) as [B, H, T, S] (§3.2.1)."""
     return masked_softmax(queries @ keys.mT / keys.size(-1) ** 0.5, mask)
 
 
 class MultiHead(nn.Module):
-    """[head₁; …; headₕ]·Wᴼ, where each head attends with its own projections of the queries, keys and values."""
+    """Attends with several heads, each with its own projections of the queries, keys and values (§3.2.2).
+
+    The result is [head₁; …; headₕ]·Wᴼ.
+    """
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
@@ -39,16 +47,20 @@ class MultiHead(nn.Module):
         self.query, self.key, self.value, self.output = (nn.Linear(size, size) for _ in range(4))
 
     def prepare(self, states: Tensor) -> KeysValues:
+        """Projects the states [B, S, D] that are attended to into keys and values."""
         return KeysValues(self._split(self.key(states)), self._split(self.value(states)))
 
     def queries(self, states: Tensor) -> Tensor:
+        """Projects the states [B, T, D] that attend into queries [B, H, T, D/H]."""
         return self._split(self.query(states))
 
     def forward(self, states: Tensor, memory: KeysValues, mask: Tensor | None = None, causal: bool = False) -> Tensor:
+        """Lets states [B, T, D] attend to the prepared keys and values, and returns [B, T, D]."""
         heads = self.attend(self.queries(states), *memory, mask, causal)
         return self.output(heads.transpose(1, 2).flatten(2))
 
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, causal: bool) -> Tensor:
+        """Returns each head's weighted sum of the values, as [B, H, T, D/H]."""
         if causal:  # a position sees itself and those before it
             mask = queries.new_ones(1, 1, queries.size(2), keys.size(2), dtype=torch.bool).tril()
         return nn.functional.dropout(weigh(queries, keys, mask), self.dropout, self.training) @ values
@@ -58,7 +70,10 @@ class MultiHead(nn.Module):
 
 
 class Residual(nn.Module):
-    """x + block(norm(x)) with pre-norm, and norm(x + block(x)) with post-norm."""
+    """Puts a residual connection and layer normalisation around a block (§3.1).
+
+    The paper's post-norm is norm(x + block(x)). Pre-norm, which trains more easily, is x + block(norm(x)).
+    """
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
@@ -67,17 +82,21 @@ class Residual(nn.Module):
         self.dropout = nn.Dropout(config.dropout)
 
     def before(self, states: Tensor) -> Tensor:
+        """Returns the block's input."""
         return self.norm(states) if self.norm_first else states
 
     def after(self, states: Tensor, change: Tensor) -> Tensor:
+        """Adds the block's output `change` to the states that went in."""
         states = states + self.dropout(change)
         return states if self.norm_first else self.norm(states)
 
     def forward(self, states: Tensor, block: Callable[[Tensor], Tensor]) -> Tensor:
+        """Runs the block on states [B, T, D], between `before` and `after`."""
         return self.after(states, block(self.before(states)))
 
 
 def _feed_forward(config: ModelConfig) -> nn.Module:
+    """Builds the position-wise feed-forward block (§3.3)."""
     size, inner = config.hidden_size, config.feedforward_size
     return nn.Sequential(nn.Linear(size, inner), nn.ReLU(), nn.Linear(inner, size))  # max(0, x·W₁ + b₁)·W₂ + b₂
 
@@ -91,28 +110,36 @@ def _with_positions(embedded: Tensor) -> Tensor:
 
 
 class EncoderLayer(nn.Module):
+    """Applies self-attention and then a feed-forward block (§3.1)."""
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.attention, self.around_attention = MultiHead(config), Residual(config)
         self.feed_forward, self.around_feed_forward = _feed_forward(config), Residual(config)
 
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:
+        """Returns the new states [B, S, D]. The mask is [B, 1, 1, S]."""
         states = self.around_attention(states, lambda x: self.attention(x, self.attention.prepare(x), mask))
         return self.around_feed_forward(states, self.feed_forward)
 
 
 class Source(NamedTuple):
+    """Holds the encoder's output, which the decoder attends to."""
+
     states: Tensor  # [B, S, D]
     mask: Tensor  # [B, 1, 1, S]
 
 
 class TransformerEncoder(nn.Module):
+    """Adds positions to the source's embeddings, and runs the encoder layers over them."""
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.layers = nn.ModuleList(EncoderLayer(config) for _ in range(config.encoder_layers))
         self.norm = _final_norm(config)
 
     def forward(self, embedded: Tensor, mask: Tensor) -> Source:
+        """Encodes embeddings [B, S, D]. The mask [B, S] marks the real tokens."""
         states, mask = _with_positions(embedded), mask[:, None, None]
         for layer in self.layers:
             states = layer(states, mask)
@@ -120,6 +147,8 @@ class TransformerEncoder(nn.Module):
 
 
 class DecoderLayer(nn.Module):
+    """Applies causal self-attention, attention over the source, and a feed-forward block (§3.1)."""
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.self_attention, self.around_self_attention = MultiHead(config), Residual(config)
@@ -127,14 +156,18 @@ class DecoderLayer(nn.Module):
         self.feed_forward, self.around_feed_forward = _feed_forward(config), Residual(config)
 
     def forward(self, states: Tensor, source: KeysValues, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """The new states [B, T, D], and the queries that were put to the source."""
+        """Returns the new states [B, T, D], and the states with which the layer attended to the source."""
         attention = self.self_attention
         states = self.around_self_attention(states, lambda x: attention(x, attention.prepare(x), causal=True))
         return self._read_source(states, source, mask)
 
     def step(self, states: Tensor, cache: Tensor, source: KeysValues, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """states [B, K, D]. The cache [B, K, 2, H, T, D/H] holds the earlier steps' keys and values."""
-        rows = self.around_self_attention.before(states).flatten(0, 1)[:, None]  # each beam has its own past
+        """Does what `forward` does for only the newest token of K hypotheses, and also returns the longer cache.
+
+        The states are [B, K, D]. The cache [B, K, 2, H, T, D/H] holds the earlier steps' keys and values, so that they
+        are not computed again.
+        """
+        rows = self.around_self_attention.before(states).flatten(0, 1)[:, None]  # each hypothesis has its own past
         newest = torch.stack(self.self_attention.prepare(rows), dim=1).unflatten(0, states.shape[:2])
         cache = torch.cat([cache, newest], dim=-2)
         change = self.self_attention(rows, KeysValues(*cache.flatten(0, 1).unbind(1)))
@@ -149,35 +182,44 @@ class DecoderLayer(nn.Module):
 
 @dataclass(frozen=True)
 class TransformerState:
-    sources: list[KeysValues]
-    mask: Tensor
-    caches: list[Tensor]
+    """Holds what the decoder carries from one step to the next. It is a `DecoderState`."""
+
+    sources: list[KeysValues]  # the source, as each layer attends to it
+    mask: Tensor  # [B, 1, 1, S]
+    caches: list[Tensor]  # [B, K, 2, H, T, D/H]: each layer's keys and values of the T tokens so far
     position: int = 0
 
     def reorder(self, parents: Tensor) -> "TransformerState":
+        """Returns the state of the new beam. `parents` [B, K] names the old hypothesis that each new one continues."""
         return replace(self, caches=[pick_beams(cache, parents) for cache in self.caches])
 
     def keep(self, sentences: Tensor) -> "TransformerState":
+        """Returns the state of only the sentences at these indices."""
         sources = [KeysValues(keys[sentences], values[sentences]) for keys, values in self.sources]
         caches = [cache[sentences] for cache in self.caches]
         return TransformerState(sources, self.mask[sentences], caches, self.position)
 
 
 class TransformerDecoder(nn.Module):
+    """Adds positions to the target's embeddings, and runs the decoder layers over them."""
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.layers = cast(
-            list[DecoderLayer], nn.ModuleList(DecoderLayer(config) for _ in range(config.decoder_layers))
-        )
+        layers = nn.ModuleList(DecoderLayer(config) for _ in range(config.decoder_layers))
+        self.layers = cast(list[DecoderLayer], layers)
         self.norm = _final_norm(config)
 
     def start(self, source: Source) -> TransformerState:
+        """Projects the source for each layer, and returns the state with empty caches."""
         sources = [layer.source_attention.prepare(source.states) for layer in self.layers]
-        empty = torch.stack([each[:, :, :0] for each in sources[0]], dim=1)[:, None]
+        empty = torch.stack([tensor[:, :, :0] for tensor in sources[0]], dim=1)[:, None]
         return TransformerState(sources, source.mask, caches=[empty] * len(sources))
 
     def forward(self, embedded: Tensor, source: Source) -> Decoded:
-        """Outside training, the weights are those of the top layer's attention over the source."""
+        """Decodes all target embeddings [B, T, D] at once, by teacher forcing.
+
+        Outside training, it also returns the weights of the top layer's attention over the source.
+        """
         states = _with_positions(embedded)
         for layer, memory in zip(self.layers, self.start(source).sources, strict=True):
             states, queries = layer(states, memory, source.mask)
@@ -188,6 +230,7 @@ class TransformerDecoder(nn.Module):
     def step(
         self, embedded: Tensor, state: TransformerState, with_weights: bool = False
     ) -> tuple[Decoded, TransformerState]:
+        """Advances each hypothesis by its last token's embedding [B, K, D]. Attention weights come only on request."""
         states = embedded + sinusoids(state.position, 1, embedded.size(2), embedded.device).to(embedded.dtype)
         caches = []
         for layer, cache, memory in zip(self.layers, state.caches, state.sources, strict=True):

@@ -1,1 +1,1 @@
-"""Pictures of attention, of training, of scores by length and of a sweep. None needs a screen."""
+"""Draws attention maps, training curves, scores by length and a sweep's results. None needs a screen."""

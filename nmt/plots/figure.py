@@ -14,6 +14,7 @@ from nmt.log import log
 
 
 def picture_format(path: Path) -> str:
+    """Returns the format that the file's suffix names, and refuses an unknown one."""
     kind = path.suffix.lower().removeprefix(".")
     if kind not in ("png", "svg", "pdf"):
         raise UserError(f"--output {path}: end the name with .png, .svg or .pdf.")
@@ -21,6 +22,7 @@ def picture_format(path: Path) -> str:
 
 
 def save_figure(figure: Figure, path: Path) -> None:
+    """Writes the figure to a file, and warns of characters that no installed font has."""
     kind = picture_format(path)
     labels = figure.findobj(Text)
     families, missing = _fonts_for({character for label in labels for character in label.get_text() if character > " "})
@@ -38,7 +40,7 @@ def save_figure(figure: Figure, path: Path) -> None:
 
 
 def _fonts_for(characters: set[str]) -> tuple[list[str], set[str]]:
-    """The default font and any others that it takes to cover the characters, and those still not covered."""
+    """Returns the font families that it takes to cover the characters, and the characters that none has."""
 
     def lacking(font: FT2Font) -> set[str]:
         return {character for character in characters if not font.get_char_index(ord(character))}

@@ -1,4 +1,4 @@
-"""The score against the source's length, as in Figure 2 of Bahdanau et al. (2015)."""
+"""Draws the score against the source's length, as in Figure 2 of Bahdanau et al. (2015)."""
 
 from collections.abc import Sequence
 from itertools import cycle
@@ -10,7 +10,7 @@ from nmt.metrics.scorer import TITLES
 
 
 def draw_by_length(labels: Sequence[str], models: Sequence[ByLength], metric: str) -> Figure:
-    """All models have the same groups of sentences."""
+    """Draws one line for each model. All models must have the same groups of sentences."""
     figure = Figure(figsize=(6.5, 3.8 + 0.25 * len(labels)), layout="constrained")
     axes, groups = figure.subplots(), models[0].groups
     places = [group.mean for group in groups]

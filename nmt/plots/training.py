@@ -1,4 +1,4 @@
-"""Loss and the validation score over the steps of one or several runs."""
+"""Draws the loss and the validation score over the steps of one or several runs."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +13,7 @@ _LOSSES = (("train", "loss", "Training loss (label-smoothed)"), ("valid", "loss"
 
 
 def draw_training(runs: Sequence[Path]) -> Figure:
+    """Draws three panels, each with one line for each run folder."""
     figure = Figure(figsize=(12, 3.8 + 0.25 * len(runs)), layout="constrained")
     panels = figure.subplots(1, len(_LOSSES) + 1, sharex=True)
     metric = _common_metric(runs)
@@ -32,6 +33,6 @@ def draw_training(runs: Sequence[Path]) -> Figure:
 
 
 def _common_metric(runs: Sequence[Path]) -> str:
-    """The one that picks the weights of all of them, or else BLEU."""
+    """Returns the metric that picks the weights of all the runs, or else BLEU."""
     first, *others = {RunFolder(run).config().training.metric for run in runs}
     return "bleu" if others or first == "loss" else first

@@ -1,4 +1,4 @@
-"""Whether a difference between two settings is more than noise."""
+"""Works out whether a difference between two settings is more than noise."""
 
 from collections.abc import Sequence
 from statistics import NormalDist, mean, stdev
@@ -15,56 +15,60 @@ _Z = NormalDist().inv_cdf(0.975)
 
 
 class Estimate(NamedTuple):
-    """One run's score in one metric."""
+    """Holds one run's score in one metric."""
 
     score: float
     resampled: np.ndarray
-    """Its scores on sets drawn from the real one. All runs get the same draws, which pairs them."""
+    """These are its scores on bootstrap samples of the set. All runs get the same samples, which pairs them."""
 
 
 class Summary(NamedTuple):
-    """One setting's scores in one metric."""
+    """Holds one setting's scores in one metric."""
 
     by_seed: list[float]
     difference: float | None = None
-    """Of the mean, from the first setting's. None for that one itself, and for one with other sentences."""
+    """This is the mean minus the first setting's. It is None for that one, and for one with other sentences."""
     margin: float | None = None
 
     @property
     def mean(self) -> float:
+        """Returns the mean score of the seeds."""
         return mean(self.by_seed)
 
     @property
     def spread(self) -> float | None:
+        """Returns the seeds' standard deviation, or None for one seed."""
         return stdev(self.by_seed) if len(self.by_seed) > 1 else None
 
     @property
     def interval(self) -> tuple[float, float] | None:
+        """Returns the 95% confidence interval of the difference, if there is one."""
         if self.difference is None or self.margin is None:
             return None
         return self.difference - self.margin, self.difference + self.margin
 
 
 def estimates(scorer: Scorer, hypotheses: Sequence[str]) -> dict[str, Estimate]:
-    found, count = {}, len(hypotheses)
+    """Scores the hypotheses in each metric, on the whole set and on bootstrap samples of it."""
+    by_metric, count = {}, len(hypotheses)
     for metric, rows in scorer.sentence_statistics(hypotheses).items():
         random = np.random.default_rng(0)
         sums = (rows[random.integers(count, size=count)].sum(0) for _ in range(RESAMPLES))
-        resampled = np.array([scorer.score_of(metric, each) for each in sums])
-        found[metric] = Estimate(scorer.score_of(metric, rows.sum(0)), resampled)
-    return found
+        resampled = np.array([scorer.score_of(metric, summed) for summed in sums])
+        by_metric[metric] = Estimate(scorer.score_of(metric, rows.sum(0)), resampled)
+    return by_metric
 
 
-def summarize(own: Sequence[Estimate], first: Sequence[Estimate] | None, share_weights: bool) -> Summary:
-    """Each argument holds one estimate per seed."""
-    scores = [each.score for each in own]
+def summarize(runs: Sequence[Estimate], first: Sequence[Estimate] | None, share_weights: bool) -> Summary:
+    """Sums up one estimate per seed, and compares them with the first setting's if those are given."""
+    scores = [run.score for run in runs]
     if not first:
         return Summary(scores)
-    return Summary(scores, mean(scores) - mean(each.score for each in first), margin(first, own, share_weights))
+    return Summary(scores, mean(scores) - mean(run.score for run in first), margin(first, runs, share_weights))
 
 
 def margin(first: Sequence[Estimate], other: Sequence[Estimate], share_weights: bool = False) -> float:
-    """Half the width of a 95% interval around the difference of two settings' means.
+    """Returns half the width of a 95% interval around the difference of two settings' means.
 
     Sentence noise comes from a paired bootstrap. Seed noise comes from the spread of the seeds, with Student's t
     because they are few. The two are added as independent errors, which errs on the wide side. One seed gives
@@ -76,6 +80,6 @@ def margin(first: Sequence[Estimate], other: Sequence[Estimate], share_weights: 
         return sentence_margin
     scores = np.array([[run.score for run in runs] for runs in (first, other)])
     samples = np.diff(scores, axis=0) if share_weights else scores
-    freedom = samples.size - len(samples)
-    t = _T[freedom - 1] if freedom <= len(_T) else _Z + 2.5 / freedom
+    degrees = samples.size - len(samples)
+    t = _T[degrees - 1] if degrees <= len(_T) else _Z + 2.5 / degrees
     return float(np.hypot(sentence_margin, t * np.sqrt(samples.var(1, ddof=1).sum() / len(first))))

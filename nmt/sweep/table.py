@@ -1,4 +1,4 @@
-"""A sweep's results as text and as CSV."""
+"""Formats a sweep's results as Markdown tables and as CSV."""
 
 import csv
 import io
@@ -15,20 +15,25 @@ from nmt.sweep.statistics import Summary
 
 
 class Column(NamedTuple):
+    """Names one metric on one held-out set."""
+
     split: str
     metric: str
 
     @property
     def title(self) -> str:
+        """Returns the heading in a table or a picture."""
         return f"{self.split} {TITLES[self.metric]}"
 
     @property
     def name(self) -> str:
-        """In a CSV file, where the validation set's metrics have no prefix."""
+        """Returns the heading in a CSV file, where the validation set's metrics have no prefix."""
         return self.metric if self.split == "valid" else f"{self.split}_{self.metric}"
 
 
 class Run(NamedTuple):
+    """Describes one trained run."""
+
     seed: int
     folder: str
     parameters: int
@@ -37,61 +42,62 @@ class Run(NamedTuple):
 
 @dataclass(frozen=True)
 class Row:
+    """Holds one combination's values, its runs (one per seed) and their scores."""
+
     values: dict[str, str]
     runs: list[Run]
     summaries: dict[Column, Summary]
 
     @property
     def tokens_per_second(self) -> float:
+        """Returns the median training speed of the runs."""
         return statistics.median(run.tokens_per_second for run in self.runs)
 
     def score(self, column: Column, seed_index: int) -> float | None:
+        """Returns one seed's score, or None if the row lacks the column."""
         return self.summaries[column].by_seed[seed_index] if column in self.summaries else None
 
 
 def columns_of(rows: Sequence[Row]) -> list[Column]:
-    """The validation set's first. A metric that picks the weights may be there in some rows only."""
-    return sorted(
-        dict.fromkeys(column for row in rows for column in row.summaries), key=lambda each: each.split != "valid"
-    )
+    """Returns all columns, the validation set's first. A metric that picks the weights may be in some rows only."""
+    columns = dict.fromkeys(column for row in rows for column in row.summaries)
+    return sorted(columns, key=lambda column: column.split != "valid")
 
 
 def as_text(keys: Sequence[str], rows: Sequence[Row]) -> str:
+    """Returns tables of the validation and the test scores and, with several seeds, of each seed's."""
     columns, seeds = columns_of(rows), len(rows[0].runs)
-    valid, test = ([each for each in columns if each.split == split] for split in ("valid", "test"))
-    sizes = [[f"{row.runs[0].parameters:,}", f"{row.tokens_per_second:,.0f}"] for row in rows]
-    by_seed = [
-        (row, [str(run.seed), *(_rounded(row.score(column, index)) for column in columns)])
-        for row in rows
-        for index, run in enumerate(row.runs)
+    valid, test = ([column for column in columns if column.split == split] for split in ("valid", "test"))
+    valid_lines = [
+        (row, [*_cells(row, valid), f"{row.runs[0].parameters:,}", f"{row.tokens_per_second:,.0f}"]) for row in rows
     ]
     tables = [
-        _table(
-            keys,
-            [*_headers(valid), "parameters", "tokens/s"],
-            [(row, _cells(row, valid) + size) for row, size in zip(rows, sizes, strict=True)],
-        ),
+        _table(keys, [*_headers(valid), "parameters", "tokens/s"], valid_lines),
         _table(keys, _headers(test), [(row, _cells(row, test)) for row in rows]),
-        _table(keys, ["seed", *(column.title for column in columns)], by_seed),
     ]
-    noise = (
-        f"sentence noise and the noise of {seeds} seeds"
-        if seeds > 1
-        else "sentence noise only; use --seeds 3 to count seed noise"
-    )
+    noise = "sentence noise only; use --seeds 3 to count seed noise"
+    if seeds > 1:
+        noise = f"sentence noise and the noise of {seeds} seeds"
+        by_seed = [
+            (row, [str(run.seed), *(_rounded(row.score(column, index)) for column in columns)])
+            for row in rows
+            for index, run in enumerate(row.runs)
+        ]
+        tables.append(_table(keys, ["seed", *(column.title for column in columns)], by_seed))
     note = f"Differences are from the first row. The interval counts {noise}. Choose by the validation scores."
-    return "\n\n".join([*tables[: 3 if seeds > 1 else 2], note])
+    return "\n\n".join([*tables, note])
 
 
 def as_csv(keys: Sequence[str], rows: Sequence[Row]) -> str:
+    """Returns the CSV text with one line for each combination."""
     (bleu, *others), parts = columns_of(rows), ("mean", "sd", "difference", "difference_low", "difference_high")
     headers = ["seeds", "bleu_mean", "bleu_sd", *parts[2:], "parameters", "tokens_per_second"]
     headers += [f"{column.name}_{part}" for column in others for part in parts]
 
     def figures(row: Row, column: Column) -> list[float | None]:
-        if not (own := row.summaries.get(column)):
+        if not (summary := row.summaries.get(column)):
             return [None] * len(parts)
-        return [own.mean, own.spread, own.difference, *(own.interval or (None, None))]
+        return [summary.mean, summary.spread, summary.difference, *(summary.interval or (None, None))]
 
     lines = []
     for row in rows:
@@ -101,6 +107,7 @@ def as_csv(keys: Sequence[str], rows: Sequence[Row]) -> str:
 
 
 def seeds_as_csv(keys: Sequence[str], rows: Sequence[Row]) -> str:
+    """Returns the CSV text with one line for each combination and seed."""
     columns, lines = columns_of(rows), []
     for row in rows:
         for index, run in enumerate(row.runs):
@@ -115,9 +122,11 @@ def _headers(columns: Sequence[Column]) -> list[str]:
 
 def _cells(row: Row, columns: Sequence[Column]) -> list[str]:
     cells = []
-    for own in map(row.summaries.get, columns):
-        interval = own and own.interval and f"{own.difference:+.2f} [{own.interval[0]:+.2f}, {own.interval[1]:+.2f}]"
-        cells += [_rounded(own.mean), _rounded(own.spread), interval or ""] if own else ["", "", ""]
+    for summary in map(row.summaries.get, columns):
+        difference = ""
+        if summary and summary.interval:
+            difference = f"{summary.difference:+.2f} [{summary.interval[0]:+.2f}, {summary.interval[1]:+.2f}]"
+        cells += [_rounded(summary.mean), _rounded(summary.spread), difference] if summary else ["", "", ""]
     return cells
 
 
@@ -126,25 +135,26 @@ def _rounded(figure: float | None) -> str:
 
 
 def _table(keys: Sequence[str], headers: Sequence[str], lines: Sequence[tuple[Row, list[str]]]) -> str:
-    cells = [[*(_as_cell(row.values.get(key, "n/a")) for key in keys), *own] for row, own in lines]
-    return tabulate(cells, [*map(_as_cell, keys), *headers], tablefmt="github", disable_numparse=True)
+    cells = [[*(_markdown_cell(row.values.get(key, "n/a")) for key in keys), *figures] for row, figures in lines]
+    return tabulate(cells, [*map(_markdown_cell, keys), *headers], tablefmt="github", disable_numparse=True)
 
 
 def _csv(keys: Sequence[str], headers: Sequence[str], lines: Sequence[tuple[Row, Sequence[float | str | None]]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow([*keys, *headers])
-    for row, own in lines:
-        cells = [*(row.values.get(key, "") for key in keys), *own]
-        writer.writerow(_kept_as_text(each) if isinstance(each, str) else each and round(each, 4) for each in cells)
+    for row, figures in lines:
+        writer.writerow(map(_csv_cell, [*(row.values.get(key, "") for key in keys), *figures]))
     return text.getvalue()
 
 
-def _as_cell(text: str) -> str:
-    """For a Markdown table, in which a bar or a line end would close it."""
+def _markdown_cell(text: str) -> str:
+    """Escapes text for a Markdown table, in which a bar or a line end would close the cell."""
     return printable(" ".join(text.split("\n"))).replace("|", "\\|").replace("<", "\\<")
 
 
-def _kept_as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+def _csv_cell(cell: float | str | None) -> float | str | None:
+    """Rounds a number, and marks text that starts like a formula, which a spreadsheet would otherwise run."""
+    if isinstance(cell, str):
+        return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+    return None if cell is None else round(cell, 4)

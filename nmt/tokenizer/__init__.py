@@ -1,4 +1,4 @@
-"""Text to piece ids and back, with SentencePiece."""
+"""Turns text into token ids and back, with SentencePiece. Its word for a token is a piece."""
 
 from nmt.tokenizer.tokenizer import WORD_START, Tokenizer, Tokenizers
 

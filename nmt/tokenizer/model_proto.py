@@ -8,7 +8,7 @@ from typing import Any
 from google.protobuf import descriptor_pb2, message_factory, text_format
 
 CONTROL = 3
-"""The type of a piece that no text is cut into."""
+"""SentencePiece never cuts text into a piece of this type."""
 _DESCRIPTION = """
 name: "pieces.proto"
 message_type {
@@ -22,6 +22,5 @@ message_type {
   field { name: "pieces" number: 1 label: LABEL_REPEATED type: TYPE_MESSAGE type_name: ".Piece" }
 }
 """
-ModelProto: Any = message_factory.GetMessages([text_format.Parse(_DESCRIPTION, descriptor_pb2.FileDescriptorProto())])[
-    "Model"
-]
+_FILE = text_format.Parse(_DESCRIPTION, descriptor_pb2.FileDescriptorProto())
+ModelProto: Any = message_factory.GetMessages([_FILE])["Model"]

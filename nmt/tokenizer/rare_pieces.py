@@ -1,4 +1,4 @@
-"""Finds the pieces that would tell a stranger about a single pair of the corpus, such as a name in it."""
+"""Finds the subwords that would give away something of a single training pair, such as a name in it."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,15 +8,15 @@ from nmt.tokenizer.tokenizer import WORD_START, Tokenizer, hangul_in
 
 
 def rare_pieces(tokenizer: Tokenizer, texts: Sequence[str]) -> set[str]:
-    """Returns the pieces of several characters that only one of the texts has."""
+    """Returns the subwords of several characters that only one of the texts has."""
     texts = list(dict.fromkeys(texts))
     uses = Counter(piece for ids in tokenizer.encode(texts) for piece in set(ids))
-    # A piece that is seldom used may still be a common part of longer ones.
-    doubtful = (piece for index, piece in enumerate(tokenizer.pieces) if index > END and uses[index] < 2)
+    # A subword that is seldom used may still be a common part of longer ones.
+    candidates = (piece for index, piece in enumerate(tokenizer.pieces) if index > END and uses[index] < 2)
     joined = "".join(f" {text}\n" for text in texts)
     if tokenizer.splits_hangul:
         joined = hangul_in("letters", joined)
-    return {piece for piece in doubtful if len(piece.lstrip(WORD_START)) > 1 and _is_in_one_line(piece, joined)}
+    return {piece for piece in candidates if len(piece.lstrip(WORD_START)) > 1 and _is_in_one_line(piece, joined)}
 
 
 def _is_in_one_line(piece: str, lines: str) -> bool:

@@ -1,4 +1,4 @@
-"""A trained SentencePiece model."""
+"""Wraps a trained SentencePiece model."""
 
 import re
 import unicodedata
@@ -20,11 +20,13 @@ _HANGUL = re.compile("[\u1100-\u11ff\uac00-\ud7a3]+")
 
 
 def hangul_in(form: str, text: str) -> str:
-    """`form` is `letters` or `syllables`. All other text stays as it is."""
-    return _HANGUL.sub(lambda found: unicodedata.normalize("NFD" if form == "letters" else "NFC", found[0]), text)
+    """Rewrites Hangul as `letters` (jamo) or as `syllables`. All other text stays as it is."""
+    return _HANGUL.sub(lambda run: unicodedata.normalize("NFD" if form == "letters" else "NFC", run[0]), text)
 
 
 class Tokenizer:
+    """Encodes and decodes text with one vocabulary. `model` is the content of a SentencePiece model file."""
+
     def __init__(self, model: bytes) -> None:
         self.model = model
         self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
@@ -35,39 +37,43 @@ class Tokenizer:
         return len(self._processor)
 
     def tagging(self, tag: str) -> "Tokenizer":
-        """One that starts every text with this piece, if the vocabulary has it."""
+        """Returns a copy that starts every text with this tag, if the vocabulary has it."""
         tagged = copy(self)
         tagged._tag = [self._ids[tag]] if tag in self._ids else []
         return tagged
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        """Each text's piece ids, closed by the end symbol. A long list is shared out over all cores."""
+        """Returns each text's token ids, closed by the end symbol. A long list is shared out over all cores."""
         threads = -1 if len(texts) > 100 else 1
-        encoded = self._processor.encode(list(map(self._as_read, texts)), add_eos=True, num_threads=threads)
+        encoded = self._processor.encode(list(map(self._prepared, texts)), add_eos=True, num_threads=threads)
         return [self._tag + ids for ids in encoded] if self._tag else encoded
 
     def count(self, text: str) -> int:
-        """Its pieces, with the end symbol."""
-        return len(self._tag) + len(self._processor.encode(self._as_read(text))) + 1
+        """Counts the text's tokens, including any tag and the end symbol."""
+        return len(self._tag) + len(self._processor.encode(self._prepared(text))) + 1
 
     def id_of(self, piece: str) -> int | None:
+        """Returns a token's id, or None if the vocabulary lacks it."""
         return self._ids.get(piece)
 
     def spell(self, text: str) -> list[str]:
-        """The pieces as text, in which a character that the vocabulary lacks still shows."""
-        pieces = self._processor.encode(self._as_read(text), out_type=str)
-        return [*(self.pieces[each] for each in self._tag), *pieces, symbols.NAMES[symbols.END]]
+        """Returns the text's tokens as strings, in which a character that the vocabulary lacks still shows."""
+        pieces = self._processor.encode(self._prepared(text), out_type=str)
+        return [*(self.pieces[token] for token in self._tag), *pieces, symbols.NAMES[symbols.END]]
 
     def decode(self, ids: Sequence[int]) -> str:
-        text = tidy("".join(self._texts[piece] for piece in ids))
+        """Joins token ids into text. Special tokens leave no trace."""
+        text = tidy("".join(self._texts[token] for token in ids))
         return hangul_in("syllables", text) if self.splits_hangul else text
 
     @cached_property
     def pieces(self) -> list[str]:
+        """Returns the vocabulary's tokens, in the order of their ids."""
         return [*symbols.NAMES, *self._processor.id_to_piece(list(range(len(symbols.NAMES), len(self))))]
 
     @cached_property
     def blank_pieces(self) -> list[int]:
+        """Returns the ids of the tokens that print as nothing or as space, apart from the reserved ones."""
         letterless = (index for index, text in enumerate(self._texts) if not text[-1:].isalnum())  # `tidy` is slow
         return [index for index in letterless if index > symbols.END and not tidy(self._texts[index])]
 
@@ -77,27 +83,31 @@ class Tokenizer:
 
     @cached_property
     def _texts(self) -> list[str]:
-        """What each piece prints as."""
+        """Returns the text that each token prints as."""
         return [
             "" if index <= symbols.END or (piece[0] == "<" and self._processor.is_control(index)) else piece
             for index, piece in enumerate(self.pieces)
         ]
 
-    def _as_read(self, text: str) -> str:
+    def _prepared(self, text: str) -> str:
         return hangul_in("letters", text) if self.splits_hangul else text
 
 
 class Tokenizers(NamedTuple):
+    """Holds the source's and the target's tokenizer, which are the same one if the vocabulary is shared."""
+
     source: Tokenizer
     target: Tokenizer
 
     def same_pieces(self, other: "Tokenizers") -> bool:
-        return all(mine.pieces == theirs.pieces for mine, theirs in zip(self, other, strict=True))
+        """Says whether both have the same vocabularies, as the members of an ensemble must."""
+        return all(this.pieces == that.pieces for this, that in zip(self, other, strict=True))
 
     def into(self, language: str) -> "Tokenizers":
-        """For translating into this language."""
+        """Returns the tokenizers for translating into this language, which tag the source where that is needed."""
         return self._replace(source=self.source.tagging(tag_for(language)))
 
 
 def tag_for(language: str) -> str:
+    """Returns the tag for a target language, however its code is spelt."""
     return symbols.language_tag(full_code(language))

@@ -17,12 +17,14 @@ def results(references):
     return scorer.scores(SYSTEMS[0]).by_metric, scorer.p_values(SYSTEMS), scores_by_length(scorer, SYSTEMS[0], None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("blank", ["", " \t", "\ufeff"])
 def test_every_figure_is_that_of_the_references_that_are_there(blank):
     gaps = [blank, WHOLE[1], blank]
     assert results([WHOLE, gaps]) == results([gaps, WHOLE]) == results([WHOLE, [blank] * 3]) == results([WHOLE])
 
 
+@pytest.mark.slow
 def test_a_line_that_is_blank_in_all_counts_as_with_one_reference():
     gap = [WHOLE[0], "", WHOLE[2]]
     assert results([gap, gap]) == results([gap])

@@ -1,3 +1,5 @@
+"""Sentences are grouped by length, and each group is scored and drawn."""
+
 import json
 from pathlib import Path
 
@@ -36,6 +38,7 @@ def test_each_group_has_the_scores_of_its_own_sentences(cli):
     assert "| 26-30" in cli(*options).out
 
 
+@pytest.mark.slow
 def test_without_sources_each_hypothesis_is_grouped_by_the_reference(cli):
     options = "eval", *files(hypothesis=CUT, reference=REFERENCES), "--hypothesis", "reference"
     cut, perfect = json.loads(cli(*options, "--by-length", "--json").out)
@@ -46,6 +49,7 @@ def test_without_sources_each_hypothesis_is_grouped_by_the_reference(cli):
     cli.refuses(*options, "--source", "reference", saying=["--by-length"])
 
 
+@pytest.mark.slow
 @given(st.lists(st.integers(0, 60) | st.integers(0, 3000), min_size=1, max_size=150))
 def test_every_sentence_is_in_one_group(lengths):
     lines = [""] * len(lengths)
@@ -63,6 +67,7 @@ def test_unspaced_text_and_single_words_are_measured_in_characters(source, lengt
     assert (found.measure, found.groups[0].longest) == ("source characters", length)
 
 
+@pytest.mark.slow
 def test_a_model_is_scored_and_drawn_on_its_test_set(cli, trained):
     found = json.loads(cli("eval", "--model", trained, "--by-length", "--json").out)
     assert sum(row["sentences"] for row in found["by_length"]) == (

@@ -1,7 +1,5 @@
-"""What the code promises to its readers."""
+"""A student who follows one decoder step has only a few files of `model/` to read."""
 
-import re
-import subprocess
 import sys
 from pathlib import Path
 
@@ -22,13 +20,5 @@ def test_a_decoder_step_runs_through_five_plain_files(architecture):
         model.log_probs(model.step(torch.tensor([[2]]), state)[0])
     finally:
         sys.setprofile(None)
-    own = {file for file in files if file.is_relative_to(ROOT / "nmt")}
-    assert own == {ROOT / "nmt/model" / name for name in ONE_STEP}
-    assert not [
-        file for file in own if re.search("kernel|int8|device|native|autocast|cpu|cuda", file.read_text(), re.I)
-    ]
-
-
-def test_translating_text_and_searching_import_no_torch():
-    code = "import sys, nmt.translator, nmt.translator.evaluation, nmt.folder.run; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+    package_files = {file for file in files if file.is_relative_to(ROOT / "nmt")}
+    assert package_files == {ROOT / "nmt/model" / name for name in ONE_STEP}

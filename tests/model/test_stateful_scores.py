@@ -68,6 +68,7 @@ def test_the_config_follows_coverage():
             resolve(REQUIRED | given)
 
 
+@pytest.mark.slow
 def test_the_coverage_loss_counts_by_its_weight_in_training_only(config):
     losses = []
     for weight in (0, 1, 2):

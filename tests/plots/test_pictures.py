@@ -1,3 +1,5 @@
+"""Attention maps and training curves are drawn with the right data, labels and fonts."""
+
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from tests.support import metrics
 MAP = AttentionMap(["▁a", "b", "▁$c$", "</s>"], ["▁x", "▁y", "z"], np.eye(4)[[[2, 0, 1], [2, 3, 1]]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "start"), [("a.png", b"\x89PNG"), ("a.svg", b"<?xml"), ("a.PDF", b"%PDF")])
 def test_attention_is_drawn_in_each_format(cli, trained, name, start):
     assert cli("plot", "attention", "--model", trained, "six.", "--output", name).out == "sechs.\n"
@@ -36,7 +39,8 @@ def test_a_script_without_a_font_gets_one_hint(caplog, recwarn):
     assert not [warning for warning in recwarn if "Glyph" in str(warning.message)]
 
 
-def test_training_curves(cli, trained):
+@pytest.mark.slow
+def test_training_curves_show_the_logged_scores(cli, trained):
     bleu_panel = draw_training([trained, trained]).axes[2]
     assert [list(line.get_ydata()) for line in bleu_panel.lines] == [
         [line["bleu"] for line in metrics(trained, "valid")]
@@ -45,7 +49,8 @@ def test_training_curves(cli, trained):
     assert Path("a.png").stat().st_size > 5000
 
 
-def test_mistakes(cli, config, trained):
+@pytest.mark.slow
+def test_a_picture_that_cannot_be_drawn_is_refused(cli, config, trained):
     cli.refuses("plot", "training", trained, "--output", "a.docx", saying=[".png"])
     cli.refuses("plot", "attention", "--model", trained, " ", "--output", "a.png", saying=["blank"])
     cli("train", "--config", config, "--set", "model.attention.type=none")

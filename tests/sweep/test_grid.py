@@ -1,3 +1,5 @@
+"""A sweep plans its runs, resumes them, and reports differences with their noise."""
+
 import csv
 import json
 from pathlib import Path
@@ -19,6 +21,7 @@ def read_csv(name):
     return list(csv.DictReader(Path(name).read_text().splitlines()))
 
 
+@pytest.mark.slow
 def test_a_sweep_resumes_leaves_out_keys_that_do_not_apply_and_reports(cli, config, monkeypatch):
     axes = ("--vary", "model.attention.type=none,luong", "--vary", "model.attention.query=last,sum")
     options = ("sweep", "--config", config, *axes, "--seeds", 2)
@@ -56,6 +59,7 @@ def test_a_sweep_resumes_leaves_out_keys_that_do_not_apply_and_reports(cli, conf
     assert all(f"{each:.2f}" in result.out for each in kept)
 
 
+@pytest.mark.slow
 def test_varying_the_decoding_trains_once(cli, config):
     vary = "--vary", "decoding.beam_size=1,3", "--vary", "decoding.length_penalty=0,null"
     assert (
@@ -72,6 +76,7 @@ def test_varying_the_decoding_trains_once(cli, config):
     assert len({row["test_chrf"] for row in found}) > 1
 
 
+@pytest.mark.slow
 def test_a_default_that_follows_a_varied_key_is_pointed_out(cli, config):
     out = cli(
         "sweep",

@@ -49,6 +49,7 @@ def test_the_kind_of_each_side_is_seen(pairs, kinds):
     assert kinds_of(pairs) == kinds
 
 
+@pytest.mark.slow
 def test_pronunciation_needs_no_settings(cli, config):
     write_pairs("pairs.tsv", pronunciations())
     result = cli("train", "--config", config, *sets(LEARNS | {"training.max_steps": 200}))
@@ -101,19 +102,21 @@ def test_hangul_is_read_by_letters_and_written_in_syllables():
     assert tokenizer.decode(ids) == "é학"
 
 
+@pytest.mark.slow
 def test_korean_words_get_letters_by_default(cli, config):
     write_pairs("pairs.tsv", [("".join(chr(0xAC00 + 29 * ord(each)) for each in a), b) for a, b in pronunciations()])
     assert "`tokenizer.split_hangul: true`" in cli("train", "--config", config).err
     assert not any("가" <= piece <= "힣" for piece in tokenizers_of("run").source.pieces)
 
 
-def test_word_pieces_are_the_commonest_words(caplog):
+def test_word_tokens_are_the_commonest_words(caplog):
     lines = ["a a, <unk> a", "a, bb a, rare", "bb"]
     tokenizer = train_tokenizers((lines, lines), TokenizerConfig(type="word", vocab_size=7)).source
     assert set(tokenizer.pieces[4:]) == {"▁a", "▁a,", "▁bb"}
     assert "only 7 words fit" in caplog.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("normalize", ["nfc", "none"])
 def test_text_can_be_left_unnormalised(cli, config, normalize):
     source, target = "ze\u0301ro.", "nu\u0308ll."
@@ -130,6 +133,7 @@ def test_text_can_be_left_unnormalised(cli, config, normalize):
     assert cli("translate", "--model", "run", "--memory", memory, f"a {source}").out == f"b {expected[1]}\n"
 
 
+@pytest.mark.slow
 def test_a_borrowed_tokenizer_lets_models_of_other_data_form_an_ensemble(cli, config, trained):
     write_pairs("pairs.tsv", toy_pairs(seed=7)[:300] + in_words(RUSSIAN, toy_pairs(20)))
     options = ("train", "--config", config, *sets({"tokenizer.path": str(trained)}))
