@@ -1,4 +1,4 @@
-"""Train, run and score neural translation models.
+"""Trains, runs and scores neural translation models.
 
 The names in `__all__` and in `nmt.attention` are the public interface. All else is internal.
 """
@@ -20,10 +20,10 @@ __version__ = "0.1.0"
 __all__ = ["RunError", "Sampling", "Translation", "Translator", "UserError", "train"]
 
 # Imported on first use, because torch takes a second to load and `nmt --help` does not need it.
-_HOMES = {"train": "nmt.training.run"} | dict.fromkeys(["Sampling", "Translation", "Translator"], "nmt.translator")
+_MODULE_OF = {"train": "nmt.training.run"} | dict.fromkeys(["Sampling", "Translation", "Translator"], "nmt.translator")
 
 
 def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(_HOMES[name]), name)
+    if name in _MODULE_OF:
+        return getattr(import_module(_MODULE_OF[name]), name)
     raise AttributeError(f"module 'nmt' has no attribute {name!r}")

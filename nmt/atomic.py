@@ -1,4 +1,7 @@
-"""Writes a file or a folder whole or not at all."""
+"""Writes a file or a folder whole or not at all.
+
+The content goes to a temporary name that ends in `.partial`, and is renamed once it is complete.
+"""
 
 import errno
 import json
@@ -14,24 +17,30 @@ from typing import BinaryIO
 
 from nmt.errors import RunError, UserError
 
-_OWN_PARTIAL = re.compile(r"\.(.*)\.[0-9a-f]{12}\.partial", re.DOTALL)
-_NAME_KEPT = 50  # characters of up to 4 bytes each, in a name of at most 255 bytes
-_MOVING = ".nmt-moving.json"
+_UNIQUE_PARTIAL = re.compile(r"\.(.*)\.[0-9a-f]{12}\.partial", re.DOTALL)
+_NAME_CHARACTERS_KEPT = 50  # A file name has at most 255 bytes, and a character takes up to 4.
+_MOVING = ".nmt-moving.json"  # This lists the files that are being moved into a folder, so that a move can be undone.
 
 
 def partial_path(path: Path) -> Path:
-    """Names the one temporary place of `path`, for a writer that holds a lock."""
+    """Returns a fixed temporary name for `path`. Only a writer that holds a lock may use it."""
     return path.with_name(f".{path.name}.partial")
 
 
-def _own_partial(path: Path) -> Path:
-    return path.with_name(f".{path.name[:_NAME_KEPT]}.{secrets.token_hex(6)}.partial")
+def _unique_partial_path(path: Path) -> Path:
+    """Returns a temporary name for `path` that no other writer has."""
+    return path.with_name(f".{path.name[:_NAME_CHARACTERS_KEPT]}.{secrets.token_hex(6)}.partial")
 
 
 def remove_partials(folder: Path, name: str | None = None) -> None:
-    """Removes what killed writers left in a folder, or only that for `name`. A live writer would lose its work."""
+    """Removes the temporary files that killed writers left in a folder, or only those for the file `name`.
+
+    Call it only when no other writer can be at work there, since that one would lose its file.
+    """
     for entry in folder.glob(".*.partial"):
-        if (found := _OWN_PARTIAL.fullmatch(entry.name)) and (name is None or found[1] == name[:_NAME_KEPT]):
+        if (match := _UNIQUE_PARTIAL.fullmatch(entry.name)) and (
+            name is None or match[1] == name[:_NAME_CHARACTERS_KEPT]
+        ):
             _remove(entry)
 
 
@@ -44,16 +53,17 @@ def _remove(path: Path) -> None:
 
 
 def is_stream(path: Path) -> bool:
-    """Tells a device, a pipe or a name such as /dev/stdout, which is added to and never replaced."""
+    """Tells whether the path is a device, a pipe or a name such as /dev/stdout, which must not be replaced."""
     return bool(re.match(r"/dev/(std|fd/)|/proc/", str(path))) or (path.exists() and not path.is_file())
 
 
 @contextmanager
 def explaining_write_errors(path: Path) -> Iterator[None]:
+    """Turns an OSError in the block into a message that names the path and the remedy."""
     try:
         yield
     except OSError as error:
-        if error.errno in (errno.EPIPE, errno.EBADF):  # of a standard stream
+        if error.errno in (errno.EPIPE, errno.EBADF):  # a closed standard stream, which the command line reports
             raise
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise RunError(
@@ -64,7 +74,7 @@ def explaining_write_errors(path: Path) -> Iterator[None]:
 
 
 def move(path: Path, place: Path) -> None:
-    """On Windows a file cannot be replaced while a reader or a virus scanner has it open, so this waits a little."""
+    """Renames `path` to `place`. It retries for a while, as Windows cannot replace a file that a program has open."""
     for pause in (0.05, 0.1, 0.2, 0.4, 0.8, 1.6):
         with suppress(PermissionError):
             path.replace(place)
@@ -82,11 +92,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 yield file
             return
         final = path.resolve()
-        partial = _own_partial(final)
+        partial = _unique_partial_path(final)
         final.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("xb") as file:
-                if final.exists():  # before any content, which may be private
+                if final.exists():  # The permissions come first, because the content may be private.
                     shutil.copymode(final, partial)
                 yield file
                 file.flush()
@@ -97,22 +107,24 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_whole(path: Path, content: bytes | str) -> None:
+    """Replaces the file with the content, or leaves it as it was if that fails."""
     with replacing(path) as file:
         file.write(content.encode() if isinstance(content, str) else content)
 
 
 @contextmanager
 def new_folder(path: Path, last: str = "") -> Iterator[Path]:
-    """Yields a private folder whose content becomes `path`, which is absent or empty, only when the block ends well.
+    """Yields a temporary folder whose content becomes `path` only when the block ends without an error.
 
-    A folder that exists is kept, since it may be a mount point or a shell's working directory. Its files arrive one by
-    one, with `last` at the end, so name the one without which nothing opens the folder.
+    `path` must be absent or empty. An empty folder is kept, since it may be a mount point or a shell's working
+    directory, and the files are moved into it one by one. `last` names the one to move last, which should be the file
+    that marks the folder as complete.
     """
     with explaining_write_errors(path):
         final = path.resolve()
-        _take_back(final)
+        _undo_unfinished_move(final)
         _refuse_occupied(path)
-        staging = _own_partial(final / "new" if final.exists() else final)
+        staging = _unique_partial_path(final / "new" if final.exists() else final)
         try:
             staging.mkdir(parents=True)
             yield staging
@@ -128,7 +140,7 @@ def new_folder(path: Path, last: str = "") -> Iterator[Path]:
 
 
 def _refuse_occupied(path: Path) -> None:
-    if path.exists() and not (path.is_dir() and all(_OWN_PARTIAL.fullmatch(each.name) for each in path.iterdir())):
+    if path.exists() and not (path.is_dir() and all(_UNIQUE_PARTIAL.fullmatch(entry.name) for entry in path.iterdir())):
         raise UserError(f"{path} already exists and is not an empty folder. Name a new one.")
 
 
@@ -140,10 +152,10 @@ def _move_content(staging: Path, folder: Path, last: str) -> None:
             move(staging / name, folder / name)
         (folder / _MOVING).unlink()
     finally:
-        _take_back(folder)
+        _undo_unfinished_move(folder)
 
 
-def _take_back(folder: Path) -> None:
+def _undo_unfinished_move(folder: Path) -> None:
     """Undoes a move into the folder that did not end."""
     if (folder / _MOVING).exists():
         names = json.loads((folder / _MOVING).read_bytes())

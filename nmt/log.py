@@ -1,4 +1,4 @@
-"""Messages and progress bars, both on standard error."""
+"""Writes messages and progress bars to standard error."""
 
 import logging
 import os
@@ -10,16 +10,16 @@ from typing import IO, Any
 from tqdm import tqdm
 
 log = logging.getLogger("nmt")
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROL_CHARACTER = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:
-    """With each character spelt out that would steer a terminal."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+    """Escapes each control character, so that text from a user's file cannot steer the terminal."""
+    return _CONTROL_CHARACTER.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def say(message: str) -> None:
-    """Work goes on when nobody is reading any more."""
+    """Prints a message above any progress bar. If standard error is closed, the work goes on without messages."""
     try:
         tqdm.write(printable(message), file=sys.stderr)
     except OSError:
@@ -27,17 +27,17 @@ def say(message: str) -> None:
 
 
 def discard(stream: IO[str]) -> None:
-    """Whatever is written to it from now on."""
+    """Sends whatever is written to the stream from now on to the null device."""
     with suppress(OSError), open(os.devnull, "wb") as nowhere:  # noqa: PTH123
         os.dup2(nowhere.fileno(), stream.fileno())
 
 
-def _as_printable(record: logging.LogRecord) -> bool:
+def _make_printable(record: logging.LogRecord) -> bool:
     record.msg, record.args = printable(record.getMessage()), ()
     return True
 
 
-log.addFilter(_as_printable)
+log.addFilter(_make_printable)
 
 
 class _AboveBars(logging.Handler):
@@ -53,5 +53,6 @@ def show_log() -> None:
 
 
 def progress_bar(description: str, **options: Any) -> "tqdm[Any]":
+    """Returns a tqdm bar, which shows only on a terminal and while the log is on."""
     shown = bool(sys.stderr) and sys.stderr.isatty() and log.isEnabledFor(logging.INFO)
     return tqdm(desc=description, disable=not shown, leave=False, dynamic_ncols=True, **options)

@@ -1,4 +1,4 @@
-"""The `nmt` command, and the one place where failures become messages and exit statuses."""
+"""Builds the `nmt` command. This is the one place where failures become messages and exit statuses."""
 
 import atexit
 import errno
@@ -9,7 +9,7 @@ import signal
 import sys
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -18,42 +18,46 @@ from nmt.cli import evaluate, export, init, inspect, plot, score, serve, sweep, 
 from nmt.cli.variadic import VariadicCommand
 from nmt.errors import RunError, UserError, is_out_of_memory
 
+# The distribution nmt-translator lacks these packages.
 _ONLY_WITH_TRAINER = ("torch", "onnx", "matplotlib", "pooch")
 
 
 def _reporting_failures(command: Callable[..., None]) -> Callable[..., None]:
+    """Wraps a command, so that a foreseen failure ends it with a message and a status, and not with a traceback."""
+
     @wraps(command)
     def run(**options: Any) -> None:
         from nmt.log import discard, say, show_log
+
+        def stop(message: str, status: int) -> NoReturn:
+            say(message)
+            raise typer.Exit(status) from None
 
         show_log()
         try:
             command(**options)
             sys.stdout.flush()
-        except BrokenPipeError:  # the reader has all it wants, as in `nmt translate | head -1`
+        except BrokenPipeError:  # The reader has all that it wants, as in `nmt translate | head -1`.
             discard(sys.stdout)
-        except (UserError, RunError, OSError) as error:
+        except UserError as error:
+            stop(f"error: {error}", 2)
+        except (RunError, OSError) as error:
             if isinstance(error, OSError) and error.errno == errno.EBADF:
                 discard(sys.stdout)
-                error = UserError("standard input or output is closed. Use a file, or /dev/null, in its place.")
-            say(f"error: {error}")
-            raise typer.Exit(2 if isinstance(error, UserError) else 1) from None
+                stop("error: standard input or output is closed. Use a file, or /dev/null, in its place.", 2)
+            stop(f"error: {error}", 1)
         except ModuleNotFoundError as error:
             if error.name not in _ONLY_WITH_TRAINER:
                 raise
-            say(
-                f"error: this needs {error.name}, and only what translating needs is installed. Install nmt-trainer, "
-                "or use a model from `nmt export --format onnx`."
-            )
-            raise typer.Exit(2) from None
+            remedy = "Install nmt-trainer, or use a model from `nmt export --format onnx`."
+            stop(f"error: this needs {error.name}, and only what translating needs is installed. {remedy}", 2)
         except KeyboardInterrupt as interruption:
-            say(str(interruption) or "Interrupted. No file is left half-written, so the same command can be run again.")
-            raise typer.Exit(130) from None
+            advice = "Interrupted. No file is left half-written, so the same command can be run again."
+            stop(str(interruption) or advice, 130)
         except Exception as error:
             if not is_out_of_memory(error):
                 raise
-            say("error: out of memory. Use a smaller model, beam or batch.")
-            raise typer.Exit(1) from None
+            stop("error: out of memory. Use a smaller model, beam or batch.", 1)
 
     return run
 
@@ -73,7 +77,7 @@ def _group(description: str, commands: dict[str, Callable[..., None]]) -> typer.
 
 
 app = _group(
-    "Train, run and score neural translation models. Start with `nmt init`.",
+    "Trains, runs and scores neural translation models. Start with `nmt init`.",
     {
         "init": init.init,
         "inspect": inspect.inspect,
@@ -86,13 +90,8 @@ app = _group(
         "sweep": sweep.sweep,
     },
 )
-app.add_typer(
-    _group(
-        "Draw attention, training, or the score by length.",
-        {"attention": plot.attention, "length": plot.length, "training": plot.training},
-    ),
-    name="plot",
-)
+_PLOTS: dict[str, Callable[..., None]] = {"attention": plot.attention, "length": plot.length, "training": plot.training}
+app.add_typer(_group("Draws attention, training curves, or the score by length.", _PLOTS), name="plot")
 
 
 def _print_version(wanted: bool) -> None:
@@ -101,25 +100,28 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+_VERSION = typer.Option("--version", callback=_print_version, is_eager=True, help="Prints the version.")
+
+
 @app.callback()
-def _top_options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Prints the version.")
-    ] = False,
-) -> None:
-    pass
+def _top_options(version: Annotated[bool, _VERSION] = False) -> None:
+    """Declares the options that come before a command."""
 
 
 def _fill_closed_streams() -> None:
-    """Else the next file to be opened would take a closed stream's number. Using input or output then fails."""
+    """Opens the null device for each closed standard stream, so that no other file takes the stream's number.
+
+    Input and output are opened the wrong way round, so that using them still fails.
+    """
     for name, mode, flag in (("stdin", "r", os.O_WRONLY), ("stdout", "w", os.O_RDONLY), ("stderr", "w", os.O_WRONLY)):
         if getattr(sys, name) is None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, flag), mode))
 
 
 def main() -> None:
+    """Prepares the process and runs the command line."""
     _fill_closed_streams()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # SIGTERM then acts as Ctrl-C does.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

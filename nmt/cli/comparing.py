@@ -1,7 +1,6 @@
-"""Files of translations as `eval` prints them. Each after the first is tested against the first."""
+"""Formats the scores of `eval --hypothesis`. Each file is a system, and later ones are tested against the first."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 
 from nmt.log import printable
@@ -9,8 +8,9 @@ from nmt.metrics.by_length import ByLength
 from nmt.metrics.scorer import TITLES, Scorer
 
 
-def compared_as_json(scorer: Scorer, systems: Sequence[list[str]], tables: Sequence[ByLength]) -> str:
-    rows = [scorer.scores(each).as_json() for each in systems]
+def as_json_text(scorer: Scorer, systems: list[list[str]], tables: list[ByLength]) -> str:
+    """Returns the scores as JSON: an object for one system, or a list for several. `tables` may be empty."""
+    rows = [scorer.scores(system).as_json() for system in systems]
     for row, table in zip(rows, tables, strict=False):
         row |= table.as_json()
     if len(rows) == 1:
@@ -20,15 +20,17 @@ def compared_as_json(scorer: Scorer, systems: Sequence[list[str]], tables: Seque
     return json.dumps(rows)
 
 
-def compared(scorer: Scorer, systems: Sequence[list[str]], tables: Sequence[ByLength], files: Sequence[Path]) -> str:
+def as_plain_text(scorer: Scorer, systems: list[list[str]], tables: list[ByLength], files: list[Path]) -> str:
+    """Returns a line of scores for each system, and then any tables of scores by length."""
     first, *later = map(scorer.scores, systems)
     if not later:
         return "\n\n".join(map(str, [first, *tables]))
     names = [printable(str(file)) for file in files]
     lines = [f"{first.figures()}  baseline    {names[0]}"]
     for name, scores, p in zip(names[1:], later, scorer.p_values(systems), strict=True):
-        further = ", ".join(f"{TITLES[metric]} {value:.4f}" for metric, value in p.items() if metric != "bleu")
-        lines.append(f"{scores.figures()}  p = {p['bleu']:.4f}{f' ({further})' * bool(first.others)}  {name}")
+        others = ", ".join(f"{TITLES[metric]} {value:.4f}" for metric, value in p.items() if metric != "bleu")
+        p_values = f"{p['bleu']:.4f} ({others})" if first.others else f"{p['bleu']:.4f}"
+        lines.append(f"{scores.figures()}  p = {p_values}  {name}")
     which = "BLEU and then the others" if first.others else "BLEU"
     lines += [f"{first.signature}; p is for {which}, from 1,000 paired bootstrap resamples", *first.signature_lines()]
     return "\n".join(lines + [f"\n{name}\n{table}" for name, table in zip(names, tables, strict=False)])

@@ -1,3 +1,5 @@
+"""Implements `nmt eval`, which scores either files of translations or a model."""
+
 import json
 from functools import partial
 from pathlib import Path
@@ -6,28 +8,21 @@ from typing import Annotated
 from typer import Option
 
 from nmt.cli import options
+from nmt.cli.options import file, folder, language, name
 from nmt.errors import UserError
 
 
 def evaluate(
-    models: Annotated[
-        list[Path] | None,
-        Option("--model", metavar="DIR", help="A model. Alone, it is scored on its run's test set."),
-    ] = None,
-    source: Annotated[Path | None, Option(metavar="FILE", help="The text for the model to translate.")] = None,
+    models: Annotated[list[Path] | None, folder("--model", help="Scores a model, by default on its test set.")] = None,
+    source: Annotated[Path | None, file(help="Gives the text for the model to translate.")] = None,
     references: options.References = None,
     hypotheses: Annotated[
-        list[Path] | None,
-        Option("--hypothesis", metavar="FILE", help="Translations. Later ones are tested against the first."),
+        list[Path] | None, file("--hypothesis", help="Scores translations. Later files are tested against the first.")
     ] = None,
-    metrics: Annotated[
-        list[str] | None, Option("--metric", metavar="NAME", help="Adds chrf++, ter or exact. Repeat it for several.")
-    ] = None,
+    metrics: Annotated[list[str] | None, name("--metric", help="Adds chrf++, ter or exact. It may repeat.")] = None,
     by_length: Annotated[bool, Option("--by-length", help="Adds the scores of short and of long sentences.")] = False,
     source_lang: options.SourceLang = None,
-    target_lang: Annotated[
-        str | None, Option(metavar="L", help="The references' language. Default: the model's.")
-    ] = None,
+    target_lang: Annotated[str | None, language(help="Names the references' language, by default the model's.")] = None,
     as_json: options.Json = False,
     beam: options.Beam = None,
     length_penalty: options.LengthPenalty = None,
@@ -39,32 +34,33 @@ def evaluate(
     plugins: options.Plugins = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Score a model or files of translations with BLEU, chrF and more."""
-    from nmt.cli.comparing import compared, compared_as_json
+    """Scores a model or files of translations with BLEU, chrF and more."""
+    from nmt.cli.comparing import as_json_text, as_plain_text
     from nmt.cli.reading import read_columns
     from nmt.metrics.by_length import scores_by_length
     from nmt.metrics.scorer import TITLES, Scorer
 
-    references, others = references or [], [name.lower() for name in metrics or []]
-    for name in others:
-        if name not in TITLES:
-            raise UserError(f"unknown metric {name!r}. Use chrf++, ter or exact; BLEU and chrF are always given.")
+    references, metrics = references or [], [metric.lower() for metric in metrics or []]
+    for metric in metrics:
+        if metric not in TITLES:
+            raise UserError(f"unknown metric {metric!r}. Use chrf++, ter or exact; BLEU and chrF are always given.")
     if bool(models) == bool(hypotheses):
         raise UserError("give either --model DIR, or --hypothesis FILE with --reference FILE.")
+
     if hypotheses:
         if not references:
             raise UserError("--hypothesis needs --reference FILE.")
-        stages = source and not by_length, source_lang, split, glossary, memories
-        if any((*stages, beam, plugins, length_penalty is not None, {device, precision} != {"auto"})):
+        has_model_options = any((source and not by_length, source_lang, split, glossary, memories, beam, plugins))
+        if has_model_options or length_penalty is not None or {device, precision} != {"auto"}:
             raise UserError(
                 "--source, --source-lang, --beam, --length-penalty, --split, --glossary, --memory, --device, "
                 "--precision and --plugin need --model. With --hypothesis, --source serves --by-length only."
             )
         columns = read_columns(source, hypotheses, references, ("", target_lang or ""), encoding)
         sources = columns.pop(0) if source else None
-        systems, scorer = columns[: len(hypotheses)], Scorer(columns[len(hypotheses) :], target_lang, others)
-        tables = [scores_by_length(scorer, each, sources) for each in systems] if by_length else []
-        print(compared_as_json(scorer, systems, tables) if as_json else compared(scorer, systems, tables, hypotheses))
+        systems, scorer = columns[: len(hypotheses)], Scorer(columns[len(hypotheses) :], target_lang, metrics)
+        tables = [scores_by_length(scorer, system, sources) for system in systems] if by_length else []
+        print(as_json_text(scorer, systems, tables) if as_json else as_plain_text(scorer, systems, tables, hypotheses))
         return
 
     from nmt.folder.manifest import matching, pick
@@ -75,25 +71,24 @@ def evaluate(
     assert models
     if bool(source) != bool(references):
         raise UserError("give --source and --reference together, or neither for the run's own test set.")
-    folder = RunFolder(models[0])
-    config = folder.config()
-    offered, others = matching(folder.directions(config), None, None), others + config.training.further_metrics
-    asked = source_lang, target_lang if len(offered) > 1 else None  # with one direction it names only the references'
-    directions = (not (source or glossary or memories) and matching(offered, *asked)) or [
-        pick(offered, *asked, folder.path)
-    ]
-    load = partial(options.load_translator, split=split, glossary=glossary, memory=memories or (), encoding=encoding)
+    run = RunFolder(models[0])
+    config = run.config()
+    metrics += config.training.further_metrics
+    offered = matching(run.directions(config), None, None)
+    # If the model has one direction, --target-lang only names the references' language.
+    asked = source_lang, target_lang if len(offered) > 1 else None
+    directions = matching(offered, *asked)
+    if source or glossary or memories or not directions:  # The user's files are for one direction.
+        directions = [pick(offered, *asked, run.path)]
     options.load_plugins(plugins)
-    translators = [
-        load(models, device, precision, None, source_lang=each.source_lang, target_lang=each.target_lang)
-        for each in directions
-    ]
+    load = partial(options.load_translator, split=split, glossary=glossary, memory=memories or (), encoding=encoding)
+    translators = [load(models, device, precision, direction.languages) for direction in directions]
     translate = partial(Translator.translate, beam_size=beam, length_penalty=length_penalty)
     if source:
-        sources, *reference_lines = read_columns(source, [], references, directions[0].languages, encoding)
-        scorer = Scorer(reference_lines, target_lang or directions[0].target_lang, others)
         translator = translators[0].without_held_out()
-        found = with_baselines(scorer, sources, translate(translator, sources), folder, translator, by_length)
+        sources, *reference_lines = read_columns(source, [], references, translator.direction.languages, encoding)
+        scorer = Scorer(reference_lines, target_lang or translator.target_lang, metrics)
+        scores = with_baselines(scorer, sources, translate(translator, sources), run, translator, by_length)
     else:
-        found = score_test_sets(folder, translators, others, translate, target_lang, by_length)
-    print(json.dumps(found.as_json()) if as_json else found)
+        scores = score_test_sets(run, translators, metrics, translate, target_lang, by_length)
+    print(json.dumps(scores.as_json()) if as_json else scores)

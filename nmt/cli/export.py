@@ -1,22 +1,28 @@
+"""Implements `nmt export`."""
+
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+from nmt.cli.options import folder
+
 
 class Format(StrEnum):
+    """Names the formats of an export."""
+
     torch = "torch"
     onnx = "onnx"
 
 
 def export(
-    model: Annotated[Path, Option(metavar="DIR", help="The run folder.")],
-    output: Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")],
-    output_format: Annotated[Format, Option("--format", help="onnx translates without PyTorch.")] = Format.torch,
+    model: Annotated[Path, folder(help="Names the run folder.")],
+    output: Annotated[Path, folder(help="Writes to this folder, which must be new or empty.")],
+    output_format: Annotated[Format, Option("--format", help="An onnx export needs no PyTorch.")] = Format.torch,
     with_memory: Annotated[bool, Option("--with-memory", help="Includes the memory, which is corpus text.")] = False,
 ) -> None:
-    """Write a small folder to share: no optimizer state, corpus text or local paths."""
+    """Writes a small folder to share, with no optimizer state, corpus text or local paths."""
     from nmt.export.folder import export_model
     from nmt.export.memory_cost import losses_without_memory
     from nmt.folder.model import ModelFolder

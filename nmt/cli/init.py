@@ -1,3 +1,5 @@
+"""Implements `nmt init`."""
+
 import shlex
 from pathlib import Path
 from typing import Annotated, Any
@@ -5,25 +7,26 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from nmt.cli import options
+from nmt.cli.options import file, language
 from nmt.errors import UserError
 
 
 def init(
-    path: Annotated[Path, Argument(metavar="[PATH]", help="The config to write.")] = Path("config.yaml"),
+    path: Annotated[Path, Argument(metavar="[PATH]", help="Names the config to write.")] = Path("config.yaml"),
     train: Annotated[
         list[Path] | None,
-        Option(metavar="FILE...", help="Files or folders with both sides: tables, JSON, TMX, XLIFF, PO and more."),
+        Option(metavar="FILE...", help="Names files or folders with both sides: tables, JSON, TMX, XLIFF, PO or more."),
     ] = None,
-    source: Annotated[Path | None, Option(metavar="FILE", help="The source side of two aligned files.")] = None,
-    target: Annotated[Path | None, Option(metavar="FILE", help="The target side.")] = None,
-    source_lang: Annotated[str | None, Option(metavar="L", help="Such as en. Default: from --source's name.")] = None,
-    target_lang: Annotated[str | None, Option(metavar="L", help="Such as de. Default: from --target's name.")] = None,
+    source: Annotated[Path | None, file(help="Names the source side of two aligned files.")] = None,
+    target: Annotated[Path | None, file(help="Names the target side of two aligned files.")] = None,
+    source_lang: Annotated[str | None, language(help="Gives a code such as en, if --source's name has none.")] = None,
+    target_lang: Annotated[str | None, language(help="Gives a code such as de, if --target's name has none.")] = None,
     columns: Annotated[
-        str | None, Option(metavar="S,T", help="The source and target columns of --train, such as 2,1.")
+        str | None, Option(metavar="S,T", help="Picks the source and target columns of --train, as in 2,1.")
     ] = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Write a config for your files, or with none for the built-in synthetic corpus."""
+    """Writes a config for your files, or for the built-in synthetic corpus if you name none."""
     from nmt.atomic import write_whole
     from nmt.cli.overwriting import check_place
     from nmt.config.loading import validate
@@ -35,7 +38,9 @@ def init(
     from nmt.languages import language_of_file
     from nmt.log import log
 
-    path, train = path / "config.yaml" if path.is_dir() else path, train or []
+    train = train or []
+    if path.is_dir():
+        path /= "config.yaml"
     check_place(path)
     if path.exists() or path.resolve().exists():
         raise UserError(f"{path} already exists. Name another file: nmt init PATH ...")
@@ -45,27 +50,23 @@ def init(
         raise UserError("--columns applies to --train files only.")
     data: dict[str, Any]
     if source or train:
-        data = {
-            "source_lang": source_lang or language_of_file(source),
-            "target_lang": target_lang or language_of_file(target),
-        }
-        if not all(data.values()):
+        source_lang, target_lang = source_lang or language_of_file(source), target_lang or language_of_file(target)
+        if not (source_lang and target_lang):
             raise UserError("name the languages with --source-lang and --target-lang, such as en and de.")
-        entries = [{"path": str(file), "columns": columns.split(",")} if columns else str(file) for file in train]
-        data["train"] = entries or {"source": str(source), "target": str(target)}
+        entries = [{"path": str(corpus), "columns": columns.split(",")} if columns else str(corpus) for corpus in train]
+        data = {"train": entries or {"source": str(source), "target": str(target)}}
+        run_name = f"{source_lang}-{target_lang}"
     else:
         source_lang = source_lang or ("de" if target_lang == "en" else "en")
-        data = {
-            "source_lang": source_lang,
-            "target_lang": target_lang or ("en" if source_lang == "de" else "de"),
-        }
+        target_lang = target_lang or ("en" if source_lang == "de" else "de")
         splits = {"train": "train", "valid": "val", "test": "test"}
-        data |= {key: {"corpus": "synthetic", "split": split} for key, split in splits.items()}
-    name = f"{data['source_lang']}-{data['target_lang']}" if source or train else "synthetic"
-    given = validate({"output_dir": f"runs/{name}", "data": data | {"encoding": encoding}}, "nmt init")
-    checked = resolve(given).data
-    if any(is_memory(entry, checked) for entry in checked.train):
+        data = {key: {"corpus": "synthetic", "split": split} for key, split in splits.items()}
+        run_name = "synthetic"
+    data = {"source_lang": source_lang, "target_lang": target_lang, **data, "encoding": encoding}
+    given = validate({"output_dir": f"runs/{run_name}", "data": data}, "nmt init")
+    data_config = resolve(given).data
+    if any(is_memory(entry, data_config) for entry in data_config.train):
         given["data.memory"] = True
-    with open_corpus(checked) as corpus:
+    with open_corpus(data_config) as corpus:
         write_whole(path, starter_config(given, profile_of(corpus)))
     log.info(f"Wrote {path}. Next: nmt train --config {shlex.quote(str(path))}")

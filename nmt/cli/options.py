@@ -1,10 +1,11 @@
-"""Options that several commands share, and the loading that goes with them."""
+"""Defines the options that several commands share, and loads the models and plug-ins that they name."""
 
 import importlib
 import runpy
 import sys
 from collections.abc import Sequence
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,64 +14,52 @@ from typer import Option
 from nmt.errors import UserError
 
 if TYPE_CHECKING:
+    from nmt.folder.manifest import Direction
     from nmt.translator import Translator
 
 
 class Format(StrEnum):
+    """Names the formats in which `translate` and `score` can print."""
+
     text = "text"
     jsonl = "jsonl"
 
 
-ConfigFile = Annotated[Path, Option("--config", metavar="FILE", help="The YAML config.")]
+# Each of these makes an option, and sets the word that stands for its value in the help.
+file, folder, name, number, language = (partial(Option, metavar=word) for word in ("FILE", "DIR", "NAME", "N", "L"))
+
+ConfigFile = Annotated[Path, file("--config", help="Names the YAML config.")]
 Overrides = Annotated[
-    list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Replaces a config key, such as model.dropout=0.3."),
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Replaces a config key, as in model.dropout=0.3.")
 ]
-Models = Annotated[list[Path], Option("--model", metavar="DIR", help="A model folder. Repeat it for an ensemble.")]
-Device = Annotated[str, Option("--device", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
-TrainingPrecision = Annotated[
-    str | None, Option("--precision", metavar="NAME", help="auto, fp32, bf16, fp16 or int16.")
-]
-Precision = Annotated[
-    str,
-    Option(
-        "--precision", metavar="NAME", help="auto (int8 where it suits, else fp32), fp32, bf16, fp16, or int8 on a CPU."
-    ),
-]
+Models = Annotated[list[Path], folder("--model", help="Names a model folder. Repeat it for an ensemble.")]
+Device = Annotated[str, name(help="Runs on this device: auto, cpu, cuda, cuda:N or mps.")]
+TrainingPrecision = Annotated[str | None, name(help="Trains in this precision: auto, fp32, bf16, fp16 or int16.")]
+Precision = Annotated[str, name(help="Runs in fp32, bf16, fp16, or on a CPU int8. auto is int8 if it suits, or fp32.")]
 Plugins = Annotated[
-    list[str] | None,
-    Option("--plugin", metavar="MODULE", help="A module or .py file that registers attention scores."),
+    list[str] | None, Option("--plugin", metavar="MODULE", help="Loads attention scores from a module or a .py file.")
 ]
-Encoding = Annotated[str | None, Option("--encoding", metavar="NAME", help="The input's encoding, if not UTF-8.")]
-Beam = Annotated[int | None, Option("--beam", metavar="N", help="The beam size; 1 is greedy. Default: the model's.")]
+Encoding = Annotated[str | None, name(help="Names the input's encoding, if it is not UTF-8.")]
+Beam = Annotated[int | None, number(help="Sets the beam size; 1 is greedy. The default is the model's.")]
 LengthPenalty = Annotated[
-    float | None,
-    Option("--length-penalty", metavar="A", help="Ranks by log-probability / length ** A. Default: the model's."),
+    float | None, Option(metavar="A", help="Ranks by log-probability / length ** A. The default is the model's.")
 ]
 Split = Annotated[
     str | None,
-    Option("--split", metavar="WHEN", help="Sentence by sentence: always, long or never. Default: the model's."),
+    Option(metavar="WHEN", help="Splits lines into sentences: always, long or never. The default is the model's."),
 ]
-Glossary = Annotated[
-    Path | None, Option("--glossary", metavar="FILE", help="Terms, with the translation each must get.")
-]
-Memories = Annotated[
-    list[Path] | None, Option("--memory", metavar="FILE", help="Approved pairs. Repeat it; a later file wins.")
-]
-SourceLang = Annotated[
-    str | None, Option("--source-lang", metavar="L", help="The language to translate from, if the model has several.")
-]
-TargetLang = Annotated[
-    str | None, Option("--target-lang", metavar="L", help="The language to translate into, if the model has several.")
-]
-References = Annotated[list[Path] | None, Option("--reference", metavar="FILE", help="Repeat it for several.")]
-Json = Annotated[bool, Option("--json", help="Prints JSON.")]
+Glossary = Annotated[Path | None, file(help="Reads terms, each with the translation that it must get.")]
+Memories = Annotated[list[Path] | None, file("--memory", help="Adds a translation memory. Of several, the last wins.")]
+SourceLang = Annotated[str | None, language(help="Picks the language to translate from, if the model has several.")]
+TargetLang = Annotated[str | None, language(help="Picks the language to translate into, if the model has several.")]
+References = Annotated[list[Path] | None, file("--reference", help="Names the references. Repeat it for several.")]
+Json = Annotated[bool, Option("--json", help="Prints the result as JSON.")]
 
 
 def config_overrides(
     assignments: Sequence[str] | None, encoding: str | None, precision: str | None = None
 ) -> dict[str, Any]:
-    """`--set`, and the flags that stand for a config key."""
+    """Returns the config keys that `--set`, `--encoding` and `--precision` give."""
     from nmt.config.loading import parse_overrides
 
     if precision == "int8":
@@ -90,23 +79,23 @@ def load_plugins(plugins: Sequence[str] | None) -> None:
                 importlib.import_module(module)
         except UserError:
             raise
-        except Exception as error:  # it is the user's code, so whatever it raises is theirs to mend
+        except Exception as error:  # It is the user's code, so whatever it raises is theirs to mend.
             raise UserError(f"--plugin {module} failed to load: {type(error).__name__}: {error}") from error
 
 
-def languages_of(model: Path, source_lang: str | None, target_lang: str | None) -> tuple[str, str]:
-    """Gives the direction that the options pick, without loading the model."""
+def pick_direction(path: Path, source_lang: str | None, target_lang: str | None) -> "Direction":
+    """Returns the direction of a model that the language options pick, without loading its weights."""
     from nmt.folder.manifest import pick
     from nmt.folder.model import ModelFolder
 
-    folder = ModelFolder(model)
-    return pick(folder.directions(folder.config()), source_lang, target_lang, folder.path).languages
+    model = ModelFolder(path)
+    return pick(model.directions(model.config()), source_lang, target_lang, model.path)
 
 
 def load_translator(
-    models: Sequence[Path], device: str, precision: str, plugins: Sequence[str] | None, **stages: Any
+    models: Sequence[Path], device: str, precision: str, languages: tuple[str | None, str | None], **stages: Any
 ) -> "Translator":
+    """Loads the models for a (source, target) pair of languages. `stages` are passed on to `Translator.load`."""
     from nmt.translator import Translator
 
-    load_plugins(plugins)
-    return Translator.load(models, device, precision, **stages)
+    return Translator.load(models, device, precision, source_lang=languages[0], target_lang=languages[1], **stages)

@@ -1,4 +1,4 @@
-"""Where a command's result goes: standard output, or a file that is packed as its name says."""
+"""Opens the place for a command's result: standard output, or a file that is compressed as its name says."""
 
 import bz2
 import gzip
@@ -18,16 +18,31 @@ _COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".bz2": lambda file: bz2.open(file, "wb"),  # noqa: SIM115
     ".xz": lambda file: lzma.open(file, "wb"),  # noqa: SIM115
 }
-_UNWRITTEN = (".7z", ".rar", ".zst", ".tar", ".tgz", ".xlsx", ".ods", ".docx", ".odt", ".pdf", ".parquet", ".mo")
+_UNSUPPORTED_SUFFIXES = (
+    ".7z",
+    ".rar",
+    ".zst",
+    ".tar",
+    ".tgz",
+    ".xlsx",
+    ".ods",
+    ".docx",
+    ".odt",
+    ".pdf",
+    ".parquet",
+    ".mo",
+)
 
 
 def check_format(path: Path) -> None:
-    if path.suffix.lower() in _UNWRITTEN or Path(path.stem).suffix == ".tar":
+    """Refuses a name whose ending promises a format that cannot be written."""
+    if path.suffix.lower() in _UNSUPPORTED_SUFFIXES or Path(path.stem).suffix == ".tar":
         raise UserError(f"--output {path}: that format is not written. Name a text file, or a .gz, .bz2, .xz or .zip.")
 
 
 @contextmanager
 def writing(path: Path | None) -> Iterator[IO[bytes]]:
+    """Yields a binary stream to the path, or to standard output. A file is replaced only if the block ends well."""
     if not path:
         yield sys.stdout.buffer
         return
@@ -40,7 +55,7 @@ def writing(path: Path | None) -> Iterator[IO[bytes]]:
             ):
                 yield member
         elif suffix in _COMPRESSORS:
-            with _COMPRESSORS[suffix](file) as packed:
-                yield packed
+            with _COMPRESSORS[suffix](file) as compressed:
+                yield compressed
         else:
             yield file

@@ -1,4 +1,9 @@
-"""The one rule for what a command may replace: nothing that it reads, and nothing that its result cannot stand for."""
+"""Refuses an output path whose present content would be lost.
+
+Every command leaves alone the files that it reads, a model's files and read-only files (`check_output`).
+`translate` also leaves alone a file of another kind than its result, and a catalogue that holds a person's work.
+A catalogue is a PO or XLIFF file, which has both the sources and their translations.
+"""
 
 import os
 import re
@@ -23,25 +28,25 @@ from nmt.text.files import TextFile, first_chunk, user_path
 from nmt.text.formats import CATALOGUE_FORMATS, described, detect_format, format_of_start, only_member
 
 Reads = dict[str, Iterable[Path | None]]
-"""The files and folders that a command reads, by what the user calls them, such as `--memory`."""
-_MODELS_OWN = re.compile(
+"""This maps the name of an option, such as `--memory`, to the files and folders that the command reads for it."""
+_MODEL_FILE_NAME = re.compile(
     r".*\.(safetensors|model|spm|onnx|lock)|nmt\.json|config\.yaml|metrics\.jsonl|test\.scores\.json"
     r"|(valid|test)(\.\d+)?\.translations\.txt"
 )
 _MONOLINGUAL_FORMATS = ("html", "srt", "WebVTT", "XML", "Android XML")
-_OWN_JSON = re.compile(rb'\{[^\n]*"translations": ?\[')
+_TRANSLATE_JSON = re.compile(rb'\{[^\n]*"translations": ?\[')
 
 
 class WouldLose(UserError):
-    """Writing a file would lose what is in it."""
+    """Reports that writing a file would lose what is in it."""
 
     def __init__(self, output: Path, cause: str, remedy: str = "Name another file") -> None:
         super().__init__(f"{output} {cause}, so it is left as it is. {remedy}.")
 
 
 @contextmanager
-def offering_overwrite() -> Iterator[None]:
-    """Names `--overwrite` in a refusal, for a command that has it."""
+def _offering_overwrite() -> Iterator[None]:
+    """Adds to a refusal that `--overwrite` lifts it. Only `translate` has that flag."""
     try:
         yield
     except WouldLose as error:
@@ -53,11 +58,11 @@ def check_place(output: Path) -> None:
     with explaining_write_errors(output):
         with suppress(FileNotFoundError):
             output.stat()
-        if (final := _final(output)).is_dir():
+        if (real := _real_path(output)).is_dir():
             raise UserError(f"cannot write {output}: it is a folder. Name a file.")
         if is_stream(output):
             return
-        folder = next(each for each in final.parents if each.exists())
+        folder = next(parent for parent in real.parents if parent.exists())
         if not os.access(folder, os.W_OK | os.X_OK):
             raise UserError(f"cannot write {output}: no permission to write in {folder}. Choose another place.")
 
@@ -65,22 +70,23 @@ def check_place(output: Path) -> None:
 def check_output(output: Path, reads: Reads, models: Sequence[Path] = (), plugins: Sequence[str] | None = None) -> None:
     """Refuses to replace a file that is read, by whatever name, or a model's file, or one that is read-only."""
     check_place(output)
-    if not (final := _final(output)).is_file():
+    if not (real := _real_path(output)).is_file():
         return
     for role, paths in (reads | {"--plugin": _plugin_paths(plugins or ())}).items():
         for path in map(user_path, filter(None, paths)):
-            if any(is_same_file(final, each) for each in (path.rglob("*") if path.is_dir() else [path])):
+            if any(_is_same_file(real, file) for file in (path.rglob("*") if path.is_dir() else [path])):
                 raise WouldLose(output, f"is read as {'part of ' if path.is_dir() else ''}{role}")
     if is_stream(output):
         return
-    linked = (each for model in models for each in user_path(model).glob("*") if is_same_file(final, each))
-    if any(map(_belongs_to_a_model, [output.absolute(), final, *linked])):
+    linked = (file for model in models for file in user_path(model).glob("*") if _is_same_file(real, file))
+    if any(map(_belongs_to_a_model, [output.absolute(), real, *linked])):
         raise WouldLose(output, "is a file of a model")
-    # Root may write anything, and anyone may rename over a file, so the bits are asked too.
-    if not final.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH) or not os.access(final, os.W_OK):
+    # Root may write anything, and anyone may rename over a file, so the permission bits are checked too.
+    if not real.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH) or not os.access(real, os.W_OK):
         raise WouldLose(output, "is read-only")
 
 
+@_offering_overwrite()
 def check_translating(
     output: Path,
     source: TextFile | None,
@@ -91,11 +97,12 @@ def check_translating(
     languages: tuple[str, str],
     has_columns: bool,
 ) -> None:
-    """Refuses an output that `translate` would lose. A catalogue that is filled in place loses nothing.
+    """Refuses an output whose content `translate` would lose. A catalogue that is filled in place loses nothing.
 
-    `kind` is the result's: a document's format, `text` or `jsonl`, or None where anything is translated as lines.
+    `kind` is the result's format: a document's, `text` or `jsonl`, or None with `--lines`.
+    `has_columns` says that the result has tabs between its translations, so that an earlier one looks like a table.
     """
-    is_in_place = source and kind in CATALOGUE_FORMATS and not is_stream(output) and is_same_file(output, source.path)
+    is_in_place = source and kind in CATALOGUE_FORMATS and not is_stream(output) and _is_same_file(output, source.path)
     reads = {"--input": [source.path if source else None], **reads}
     check_output(output, {} if is_in_place else reads, models, plugins)
     if not has_content(output):
@@ -107,44 +114,47 @@ def check_translating(
             _check_reviews(output, source, kind)
 
 
+@_offering_overwrite()
 def check_not_standard_input(output: Path) -> None:
-    with suppress(OSError, ValueError):  # the output is new, or the stream has no file behind it
+    """Refuses an output that is also the file behind standard input, as in `--output a < a`."""
+    with suppress(OSError, ValueError):  # The output is new, or the stream has no file behind it.
         status = os.fstat(sys.stdin.fileno())
-        if stat.S_ISREG(status.st_mode) and os.path.samestat(status, _final(output).stat()):
+        if stat.S_ISREG(status.st_mode) and os.path.samestat(status, _real_path(output).stat()):
             raise WouldLose(output, "is read as standard input")
 
 
-def is_same_file(one: Path, other: Path) -> bool:
+def _is_same_file(one: Path, other: Path) -> bool:
     try:
-        return _final(one).samefile(other)
+        return _real_path(one).samefile(other)
     except OSError:
         return False
 
 
 def has_content(output: Path) -> bool:
     """Tells whether there is anything to lose by replacing the file."""
-    return not is_stream(output) and (final := _final(output)).is_file() and final.stat().st_size > 0
+    return not is_stream(output) and (real := _real_path(output)).is_file() and real.stat().st_size > 0
 
 
 def _check_kind(output: Path, kind: str | None, languages: tuple[str, str], has_columns: bool) -> None:
     """Refuses to put a result in the place of another kind of file, such as lines in that of a catalogue."""
-    if all_members(final := _final(output)) not in ([], [output.stem]) or is_office_file(final):
+    if all_members(real := _real_path(output)) not in ([], [output.stem]) or is_office_file(real):
         raise WouldLose(output, "is an archive of other files")
     try:
-        start = first_chunk(file := only_member(TextFile(final)))
+        start = first_chunk(file := only_member(TextFile(real)))
     except UserError:
         raise WouldLose(output, "is not a text file") from None
-    found = format_of_start(start)
-    if found == "text" and start.lstrip().startswith(b"<") and detect_format(file) == "html":
-        found = "html"
-    if found == "text":
+    old_kind = format_of_start(start)
+    if old_kind == "text" and start.lstrip().startswith(b"<") and detect_format(file) == "html":
+        old_kind = "html"
+    if old_kind == "text":
         table = find_table(start.decode(errors="replace").splitlines(), languages)
         if table and (table.is_labelled or not has_columns):
             raise WouldLose(output, "is a table of texts")
         return
-    is_same_kind = found == kind != "jsonl" or (found, kind) == ("XML", "html")
-    if not (is_same_kind or _OWN_JSON.match(start) or (kind is None and found in _MONOLINGUAL_FORMATS)):
-        raise WouldLose(output, f"is {described(found)}, which the result is not")
+    # JSON Lines may be a corpus, so it counts as the same kind only if `translate` wrote it.
+    is_same_kind = (old_kind == kind and kind != "jsonl") or (old_kind, kind) == ("XML", "html")
+    if not (is_same_kind or _TRANSLATE_JSON.match(start) or (kind is None and old_kind in _MONOLINGUAL_FORMATS)):
+        raise WouldLose(output, f"is {described(old_kind)}, which the result is not")
 
 
 def _check_not_swapped(output: Path, source: TextFile, languages: tuple[str, str]) -> None:
@@ -156,13 +166,14 @@ def _check_not_swapped(output: Path, source: TextFile, languages: tuple[str, str
         raise WouldLose(output, "is by its name the original", "Swap --input and --output")
 
 
-def with_some_text(groups: Iterator[list[str]], output: Path, name: object) -> Iterator[list[str]]:
-    """Waits for a line that is not blank, and refuses to empty the output for want of one."""
+@_offering_overwrite()
+def with_some_text(chunks: Iterator[list[str]], output: Path, name: object) -> Iterator[list[str]]:
+    """Returns the same chunks once a line with text has arrived. If none does, it refuses to empty the output."""
     seen = []
-    for group in groups:
-        seen.append(group)
-        if any(map(str.strip, group)):
-            return chain(seen, groups)
+    for chunk in chunks:
+        seen.append(chunk)
+        if any(map(str.strip, chunk)):
+            return chain(seen, chunks)
     raise WouldLose(output, f"would be emptied, as {name} has no text", "Give TEXT or --input FILE")
 
 
@@ -174,12 +185,16 @@ def _check_reviews(output: Path, source: TextFile, kind: str) -> None:
 
 
 def work_to_carry_over(output: Path, source: TextFile, kind: str) -> set[Work]:
-    """Gives the input's own work, which the result may complete, where `check_drafts` will need it."""
+    """Returns the translations and notes that the input already has, if `check_drafts` will need them."""
     return set(read_work(source, kind)) if kind in CATALOGUE_FORMATS and has_content(output) else set()
 
 
+@_offering_overwrite()
 def check_drafts(output: Path, result: bytes, kind: str, carried_over: set[Work]) -> None:
-    """Refuses a result that lacks any work in the output. Only the result shows whether a draft was edited."""
+    """Refuses a result that lacks a translation or a note that the output has now.
+
+    This has to wait for the result, because only that shows whether a person has edited an earlier draft.
+    """
     if kind in CATALOGUE_FORMATS and has_content(output):
         with tempfile.TemporaryDirectory() as folder:
             (file := Path(folder, "result")).write_bytes(result)
@@ -188,7 +203,7 @@ def check_drafts(output: Path, result: bytes, kind: str, carried_over: set[Work]
 
 
 def _work_in(output: Path, kind: str) -> list[Work]:
-    file = only_member(TextFile(_final(output)))
+    file = only_member(TextFile(_real_path(output)))
     try:
         return read_work(file, kind) if format_of_start(first_chunk(file)) == kind else []
     except UserError:
@@ -204,15 +219,15 @@ def _refuse_loss(output: Path, lost: list[Work], other: str) -> None:
         )
 
 
-def _final(path: Path) -> Path:
-    """Follows links, and `..` after a folder that does not exist, as the writer will."""
+def _real_path(path: Path) -> Path:
+    """Resolves links, and `..` after a folder that does not exist, as the writer will."""
     return Path(os.path.realpath(path))
 
 
 def _belongs_to_a_model(file: Path) -> bool:
     if file.parent.name in (PREPARED, BACK_TRANSLATED, TENSORBOARD) and (file.parent.parent / MANIFEST).exists():
         return True
-    return bool(_MODELS_OWN.fullmatch(file.name.lower())) and (file.parent / MANIFEST).exists()
+    return bool(_MODEL_FILE_NAME.fullmatch(file.name.lower())) and (file.parent / MANIFEST).exists()
 
 
 def _plugin_paths(plugins: Sequence[str]) -> Iterator[Path]:

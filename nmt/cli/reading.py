@@ -19,12 +19,15 @@ def read_rows(
     languages: tuple[str, str],
     encoding: str | None,
 ) -> Iterator[tuple[str, ...]]:
-    """A line of each file, in that order. A text file that is named for both sides is a table."""
-    paths = [*filter(None, [source]), *outputs, *references]
+    """Yields a tuple for each line: the source if there is one, each system's output, and each reference.
+
+    A text file that is named as both the source and a reference is read as a table.
+    """
+    paths = [source, *outputs, *references] if source else [*outputs, *references]
     table = source if source and source in references and _is_table(TextFile(source, encoding)) else None
-    lines = [_side(TextFile(source, encoding), SOURCE, languages, source == table)] if source else []
+    lines = [_read_side(TextFile(source, encoding), SOURCE, languages, source == table)] if source else []
     lines += [read_output(TextFile(path, encoding), languages) for path in outputs]
-    lines += [_side(TextFile(path, encoding), TARGET, languages, path == table) for path in references]
+    lines += [_read_side(TextFile(path, encoding), TARGET, languages, path == table) for path in references]
     return aligned(paths, lines, may_end_blank=True)
 
 
@@ -35,17 +38,18 @@ def read_columns(
     languages: tuple[str, str],
     encoding: str | None,
 ) -> list[list[str]]:
-    """All lines of each file, to be scored."""
+    """Reads the files as `read_rows` does, and returns all the lines of each. It refuses empty files."""
     if not (rows := list(read_rows(source, outputs, references, languages, encoding))):
         raise UserError(f"{source or outputs[0]} is empty, or has no translation that is approved.")
     return [list(column) for column in zip(*rows, strict=True)]
 
 
 def read_sources(file: TextFile, languages: tuple[str, str]) -> Iterator[str]:
-    return _side(file, SOURCE, languages, False)
+    """Yields the source side of a corpus."""
+    return _read_side(file, SOURCE, languages, False)
 
 
-def _side(file: TextFile, side: int, languages: tuple[str, str], is_table: bool) -> Iterator[str]:
+def _read_side(file: TextFile, side: int, languages: tuple[str, str], is_table: bool) -> Iterator[str]:
     if holds_several(file):
         return ((pair.source, pair.target)[side] for pair in read_named(file, languages))
     return read_side(file, side, languages, is_table)

@@ -1,42 +1,39 @@
-"""A line as `translate` and `score` print it."""
+"""Formats the lines that `translate` and `score` print."""
 
 import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from nmt.text.lines import clean, on_one_line
+from nmt.text.lines import on_one_line
 from nmt.translator import Translation, Translator
-from nmt.translator.attention_map import AttentionMap
+
+_ALWAYS_SHOWN = ("text", "log_prob", "score", "confidence", "warnings", "origin")
+_WEIGHT_DIGITS = 5
 
 
 def text_row(translations: list[Translation], nbest: int) -> str:
-    texts = [on_one_line(each.text) for each in translations]
+    """Returns a line's translation as plain text, or its n-best list with tabs between the translations."""
+    texts = [on_one_line(translation.text) for translation in translations]
     return texts[0] if nbest == 1 else "\t".join(text.replace("\t", " ") for text in texts)
 
 
 def json_rows(
     translator: Translator,
     sources: list[str],
-    found: list[list[Translation]],
+    nbest_lists: list[list[Translation]],
     pieces: bool,
     attention: bool,
     alignment: bool,
 ) -> Iterator[str]:
+    """Yields what `translate --format jsonl` prints for each source. The last three arguments are its flags."""
     maps = None
     if attention or alignment:
-        repeated = [source for source, translations in zip(sources, found, strict=True) for _ in translations]
-        maps = iter(translator.attention_maps(repeated, [each for translations in found for each in translations]))
-    for source, translations in zip(sources, found, strict=True):
-        row: dict[str, Any] = {"source": clean(source, translator._pipeline.normalize), "translations": []}
-        for translation in translations:
-            fields: dict[str, Any] = {
-                "text": translation.text,
-                "log_prob": translation.log_prob,
-                "score": translation.score,
-                "confidence": translation.confidence,
-                "warnings": translation.warnings,
-                "origin": translation.origin,
-            }
+        repeated = [source for source, nbest in zip(sources, nbest_lists, strict=True) for _ in nbest]
+        maps = iter(translator.attention_maps(repeated, [entry for nbest in nbest_lists for entry in nbest]))
+    for source, nbest in zip(sources, nbest_lists, strict=True):
+        row: dict[str, Any] = {"source": translator.clean(source), "translations": []}
+        for translation in nbest:
+            fields = {name: getattr(translation, name) for name in _ALWAYS_SHOWN}
             if translation.match is not None:
                 fields["match"] = translation.match
             if pieces or attention:
@@ -45,7 +42,7 @@ def json_rows(
                 attention_map = next(maps)
                 if attention:
                     row["source_pieces"] = attention_map.source_pieces
-                    fields["attention"] = _matrix(attention_map)
+                    fields["attention"] = attention_map.mean_weights(_WEIGHT_DIGITS)
                 if alignment:
                     fields["alignment"] = attention_map.alignment()
             row["translations"].append(fields)
@@ -55,22 +52,19 @@ def json_rows(
 def scored_rows(
     translator: Translator, sources: Sequence[str], targets: Sequence[str], attention: bool, alignment: bool
 ) -> Iterator[str]:
+    """Scores the pairs, and yields what `score --format jsonl` prints for each."""
     maps = translator.attention_maps(sources, targets) if attention or alignment else []
     for index, scored in enumerate(translator.score_pieces(sources, targets)):
         row: dict[str, Any] = {
-            "source": clean(sources[index], translator._pipeline.normalize),
-            "target": clean(targets[index], translator._pipeline.normalize),
+            "source": translator.clean(sources[index]),
+            "target": translator.clean(targets[index]),
             "log_prob": scored.log_prob,
             "length": len(scored.pieces),
             "pieces": scored.pieces,
             "piece_log_probs": scored.piece_log_probs,
         }
         if attention:
-            row |= {"source_pieces": maps[index].source_pieces, "attention": _matrix(maps[index])}
+            row |= {"source_pieces": maps[index].source_pieces, "attention": maps[index].mean_weights(_WEIGHT_DIGITS)}
         if alignment:
             row["alignment"] = maps[index].alignment()
         yield json.dumps(row, ensure_ascii=False)
-
-
-def _matrix(attention_map: AttentionMap) -> list[list[float]]:
-    return attention_map.weights.mean(0).astype(float).round(5).tolist()

@@ -1,4 +1,4 @@
-"""What `translate` is given to read: its format, and its lines."""
+"""Detects the format of `translate`'s input, and reads its lines."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,7 +20,7 @@ from nmt.text.lines import decode, read_raw_lines, read_standard_input
 def input_file(
     path: Path | None, encoding: str | None, as_lines: bool, languages: tuple[str, str]
 ) -> tuple[TextFile | None, str]:
-    """Gives the file and its format, and refuses one that would be misread."""
+    """Returns the file, or None for standard input, and its format. It refuses a file that would be misread."""
     if not path or str(path) == "-":
         return None, "text"
     file = only_member(TextFile(path, encoding))
@@ -50,6 +50,7 @@ def input_file(
 def input_lines(
     texts: Sequence[str] | None, file: TextFile | None, kind: str, languages: tuple[str, str], encoding: str | None
 ) -> Iterable[str]:
+    """Returns the lines to translate: the TEXT arguments, a corpus's sources, a file's lines or standard input."""
     if texts:
         if os.path.isfile(texts[0]):  # noqa: PTH113 (Path raises on a name that is too long)
             log.warning(f"{texts[0]} is translated as text. To translate the file, use --input {texts[0]}.")
@@ -62,14 +63,17 @@ def input_lines(
     return read_raw_lines(file) if file else read_standard_input(encoding)
 
 
-def only_prose(groups: Iterator[list[str]], name: object, languages: tuple[str, str]) -> Iterator[list[str]]:
-    """Refuses a stream that is a document or a corpus. Nothing is waited for: what has arrived so far is judged."""
+def only_prose(chunks: Iterator[list[str]], name: object, languages: tuple[str, str]) -> Iterator[list[str]]:
+    """Passes on a stream's chunks, and refuses a stream that is a document or a corpus.
+
+    It judges what has arrived so far, so that a pipe never has to wait for more lines.
+    """
     sample: list[str] = []
-    for number, group in enumerate(groups):
+    for number, chunk in enumerate(chunks):
         if len(sample) < SAMPLE_ROWS:
-            sample += (line[:1000] for line in group[:SAMPLE_ROWS])
+            sample += (line[:1000] for line in chunk[:SAMPLE_ROWS])
             kind = format_of_start("\n".join(sample).encode(errors="replace"))
-            if kind == "text" and number == 0:  # lines that come one by one are questions, whatever their shape
+            if kind == "text" and number == 0:  # Lines that arrive one by one are prose, whatever their shape.
                 kind = markup_in(sample) or ("table" if find_table(sample, languages) else kind)
             if kind in UNTRANSLATED_FORMATS:
                 raise UserError(why_untranslated(name, kind))
@@ -78,11 +82,11 @@ def only_prose(groups: Iterator[list[str]], name: object, languages: tuple[str, 
                     f"{name} seems to be {described(kind)}, and a stream is read only as plain lines. "
                     "Save it, and name the file with --input. --lines reads it as plain lines."
                 )
-        yield group
+        yield chunk
 
 
 def _holds_messages(file: TextFile, languages: tuple[str, str]) -> bool:
-    """Tells one JSON value that is no pair, as i18next keeps its texts, from records on their own lines."""
+    """Tells whether a JSON file holds a program's messages, as i18next's files do, and not sentence pairs."""
     starts = [line.lstrip()[:1] for line in islice(filter(str.strip, read_raw_lines(file)), 2)]
     if file.suffix in (".jsonl", ".ndjson") or starts == ["{", "{"]:
         return False

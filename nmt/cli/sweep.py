@@ -1,3 +1,5 @@
+"""Implements `nmt sweep`."""
+
 from typing import Annotated
 
 from typer import Option
@@ -7,15 +9,15 @@ from nmt.cli import options
 
 def sweep(
     config: options.ConfigFile,
-    vary: Annotated[list[str], Option(metavar="KEY=A,B", help="A key and its values. Repeat it for a grid.")],
-    seeds: Annotated[int, Option(metavar="N", min=1, help="Runs of each combination.")] = 3,
+    vary: Annotated[list[str], Option(metavar="KEY=A,B", help="Varies a config key. Repeat it for a grid.")],
+    seeds: Annotated[int, Option(metavar="N", min=1, help="Trains each combination with N seeds.")] = 3,
     overrides: options.Overrides = None,
     device: options.Device = "auto",
     precision: options.TrainingPrecision = None,
     plugins: options.Plugins = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Train every combination of some settings, and compare them. It resumes when run again."""
+    """Trains every combination of some settings, and compares them. It resumes when run again."""
     from nmt.cli.overwriting import check_output
     from nmt.sweep.grid import plan_sweep
     from nmt.sweep.run import RESULTS, data_files, run_sweep

@@ -1,3 +1,5 @@
+"""Implements `nmt train`."""
+
 from typing import Annotated
 
 from typer import Option
@@ -14,11 +16,11 @@ def train(
     plugins: options.Plugins = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Train a model, or resume its run, and score the test set."""
+    """Trains a model, or resumes its run, and scores it on the test set."""
     from nmt.config.loading import load_settings
 
     settings = options.config_overrides(overrides, encoding, precision)
-    load_settings(config, settings)  # a typo is reported at once, without the wait for torch
+    load_settings(config, settings)  # This reports a typo at once, without the wait for importing torch.
     from nmt.training import run
 
     options.load_plugins(plugins)

@@ -1,3 +1,5 @@
+"""Implements `nmt translate`: it checks the options and the output, opens the input, loads the model and writes."""
+
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
@@ -8,50 +10,47 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from nmt.cli import options
-from nmt.cli.flags import Flags
-from nmt.cli.options import Format
+from nmt.cli.flagged import FlaggedLines
+from nmt.cli.options import Format, number
 from nmt.errors import UserError
 
 if TYPE_CHECKING:
     from nmt.text.files import TextFile
     from nmt.translator import Translation
 
-_BATCHES_SORTED_TOGETHER = 16
-_DOCUMENT_TEXTS_AT_A_TIME = 1024
-_CHARACTERS_AT_A_TIME, _MAPPED_CHARACTERS_AT_A_TIME = 1 << 21, 1 << 15
+# The input is translated in chunks, which bounds the memory that a long file takes.
+_BATCHES_PER_CHUNK = 16
+_DOCUMENT_TEXTS_PER_CHUNK = 1024
+_CHARACTERS_PER_CHUNK, _CHARACTERS_PER_CHUNK_WITH_ATTENTION = 1 << 21, 1 << 15
 
 
 def translate(
     models: options.Models,
     texts: Annotated[
-        list[str] | None, Argument(metavar="[TEXT]...", help="Default: --input, or standard input.")
+        list[str] | None, Argument(metavar="[TEXT]...", help="Gives the text, in place of --input or standard input.")
     ] = None,
     input_file: Annotated[
-        Path | None, Option("--input", metavar="FILE", help="Lines, a corpus, or a PO, XLIFF, HTML or SRT document.")
+        Path | None, options.file("--input", help="Reads lines, a corpus, or a PO, XLIFF, HTML or SRT document.")
     ] = None,
-    as_lines: Annotated[bool, Option("--lines", help="Reads any input as plain lines, whatever its looks.")] = False,
-    output: Annotated[Path | None, Option(metavar="FILE", help="Default: standard output.")] = None,
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Replaces --output even where its content would be lost.")
-    ] = False,
+    as_lines: Annotated[bool, Option("--lines", help="Reads the input as plain lines, whatever it is.")] = False,
+    output: Annotated[Path | None, options.file(help="Writes to this file, in place of standard output.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replaces --output even if that loses content.")] = False,
     source_lang: options.SourceLang = None,
     target_lang: options.TargetLang = None,
     beam: options.Beam = None,
-    nbest: Annotated[int, Option(metavar="N", help="Translations per line; as text, tabs separate them.")] = 1,
+    nbest: Annotated[int, number(help="Gives N translations of each line. In text, tabs separate them.")] = 1,
     length_penalty: options.LengthPenalty = None,
     sample: Annotated[bool, Option("--sample", help="Draws each translation at random from the model.")] = False,
     temperature: Annotated[
-        float | None, Option(metavar="T", help="With --sample: below 1 is safer, above 1 more varied. Default: 1.")
+        float | None, Option(metavar="T", help="Makes --sample safer below 1, the default, and more varied above it.")
     ] = None,
-    top_k: Annotated[int | None, Option(metavar="N", help="With --sample: draws from the N likeliest pieces.")] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="With --sample: the same seed gives the same draws.")] = None,
-    batch_size: Annotated[int, Option(metavar="N", help="Sentences decoded together.")] = 256,
-    output_format: Annotated[
-        Format, Option("--format", help="jsonl adds scores, confidence and warnings.")
-    ] = Format.text,
-    pieces: Annotated[bool, Option("--pieces", help="jsonl: adds each translation's pieces.")] = False,
-    attention: Annotated[bool, Option("--attention", help="jsonl: adds both sides' pieces and the weights.")] = False,
-    alignment: Annotated[bool, Option("--alignment", help="jsonl: adds word alignments.")] = False,
+    top_k: Annotated[int | None, number(help="Lets --sample draw only from the N likeliest subwords.")] = None,
+    seed: Annotated[int | None, number(help="Seeds --sample, so that the same seed gives the same draws.")] = None,
+    batch_size: Annotated[int, number(help="Decodes up to N sentences together.")] = 256,
+    output_format: Annotated[Format, Option("--format", help="jsonl adds the scores and the warnings.")] = Format.text,
+    pieces: Annotated[bool, Option("--pieces", help="Adds each translation's subwords to jsonl.")] = False,
+    attention: Annotated[bool, Option("--attention", help="Adds the subwords and attention weights to jsonl.")] = False,
+    alignment: Annotated[bool, Option("--alignment", help="Adds word alignments to jsonl.")] = False,
     split: options.Split = None,
     glossary: options.Glossary = None,
     memories: options.Memories = None,
@@ -60,7 +59,7 @@ def translate(
     plugins: options.Plugins = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Translate text, one output line for each input line, or a document."""
+    """Translates a document, or text with one output line for each input line."""
     from nmt.cli import overwriting, source
     from nmt.cli.output import check_format, writing
     from nmt.cli.rows import json_rows, text_row
@@ -70,6 +69,7 @@ def translate(
     from nmt.translator import Sampling
     from nmt.translator.forcing import TooLong
 
+    # Check the options.
     if (pieces or attention or alignment) and output_format != Format.jsonl:
         raise UserError("--pieces, --attention and --alignment need --format jsonl.")
     if not sample and (temperature, top_k, seed) != (None, None, None):
@@ -82,39 +82,41 @@ def translate(
     if output:
         check_format(output)
         overwriting.check_place(output)
-    languages = options.languages_of(models[0], source_lang, target_lang)
+
+    # Find out what the input is, and refuse an output whose content would be lost.
+    languages = options.pick_direction(models[0], source_lang, target_lang).languages
     file, kind = source.input_file(input_file, encoding, as_lines, languages)
-    if kind in DOCUMENT_FORMATS and (nbest != 1 or output_format != Format.text):
+    is_document, reads_stdin = kind in DOCUMENT_FORMATS, not texts and not file
+    if is_document and (nbest != 1 or output_format != Format.text):
         raise UserError(f"{file} is a document ({kind}), which has no place for --nbest or --format. Leave them out.")
     guarded = None if overwrite else output
     if guarded:
+        if reads_stdin:
+            overwriting.check_not_standard_input(guarded)
         reads: overwriting.Reads = {"--glossary": [glossary], "--memory": memories or ()}
-        result = kind if kind in DOCUMENT_FORMATS else None if as_lines else output_format.value
-        with overwriting.offering_overwrite():
-            if not texts and not file:
-                overwriting.check_not_standard_input(guarded)
-            overwriting.check_translating(guarded, file, result, reads, models, plugins, languages, nbest > 1)
+        lines_kind = None if as_lines else output_format.value
+        result_kind = kind if is_document else lines_kind
+        overwriting.check_translating(guarded, file, result_kind, reads, models, plugins, languages, nbest > 1)
 
-    is_typed = not texts and not file and sys.stdin.isatty()
-    name = "TEXT" if texts else file or "standard input"
-    groups: Iterator[list[str]] = iter(())
-    if kind not in DOCUMENT_FORMATS:
-        characters = _MAPPED_CHARACTERS_AT_A_TIME if attention or alignment else _CHARACTERS_AT_A_TIME
+    # Open the lines before the model is loaded, so that a mistake is reported without that wait.
+    is_typed = reads_stdin and sys.stdin.isatty()
+    chunks: Iterator[list[str]] = iter(())
+    if not is_document:
+        input_name = "TEXT" if texts else file or "standard input"
+        characters = _CHARACTERS_PER_CHUNK_WITH_ATTENTION if attention or alignment else _CHARACTERS_PER_CHUNK
         lines = source.input_lines(texts, file, kind, languages, encoding)
-        groups = chunks_of_lines(lines, max(1, batch_size) * _BATCHES_SORTED_TOGETHER, characters)
+        chunks = chunks_of_lines(lines, max(1, batch_size) * _BATCHES_PER_CHUNK, characters)
         if kind == "text" and not (texts or as_lines or is_typed or (file and file.path.is_file())):
-            groups = source.only_prose(groups, name, languages)
+            chunks = source.only_prose(chunks, input_name, languages)
         if is_typed:
             keys = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
             log.info(f"Type {languages[0]} text and press Enter. {keys} ends.")
         if guarded and overwriting.has_content(guarded):
-            with overwriting.offering_overwrite():
-                groups = overwriting.with_some_text(groups, guarded, name)
+            chunks = overwriting.with_some_text(chunks, guarded, input_name)
 
+    options.load_plugins(plugins)
     stages = {"split": split, "glossary": glossary, "memory": memories or (), "encoding": encoding}
-    translator = options.load_translator(
-        models, device, precision, plugins, source_lang=source_lang, target_lang=target_lang, **stages
-    )
+    translator = options.load_translator(models, device, precision, (source_lang, target_lang), **stages)
     search = partial(
         translator.translate_nbest,
         nbest=nbest,
@@ -124,47 +126,47 @@ def translate(
         sampling=sampling,
         confidence=output_format == Format.jsonl,
     )
-    if file and kind in DOCUMENT_FORMATS:
+
+    # A document is translated whole, and then written.
+    if file and is_document:
         carried_over = overwriting.work_to_carry_over(guarded, file, kind) if guarded else set()
-        content, flags = _translate_document(file, kind, languages, search)
+        content, summary = _translate_document(file, kind, languages, search)
         if guarded:
-            with overwriting.offering_overwrite():
-                overwriting.check_drafts(guarded, content, kind, carried_over)
+            overwriting.check_drafts(guarded, content, kind, carried_over)
         with writing(output) as sink:
             sink.write(content)
-        log.info(str(flags))
+        log.info(str(summary))
         return
 
-    flags = Flags("lines")
+    # Lines are written chunk by chunk, so that a pipe gets its answers at once.
+    summary = FlaggedLines("lines")
     with (
         writing(output) as sink,
         progress_bar("Translating", unit=" lines") if output and not is_typed else nullcontext() as bar,
     ):
-        for burst in groups:
-            found = search(burst)
+        for chunk in chunks:
+            nbest_lists = search(chunk)
             if output_format == Format.text:
-                rows: Iterable[str] = (text_row(translations, nbest) for translations in found)
+                rows: Iterable[str] = (text_row(translations, nbest) for translations in nbest_lists)
             else:
-                rows = json_rows(translator, burst, found, pieces, attention, alignment)
+                rows = json_rows(translator, chunk, nbest_lists, pieces, attention, alignment)
             try:
                 sink.writelines(f"{row}\n".encode() for row in rows)
-            except TooLong as error:
-                places = [place for place, translations in enumerate(found) for _ in translations]
-                raise UserError(f"line {flags.total + places[error.index] + 1}: {error}") from None
+            except TooLong as error:  # Its index counts translations, of which a line may have several.
+                line_of = [line for line, translations in enumerate(nbest_lists, start=1) for _ in translations]
+                raise UserError(f"line {summary.total + line_of[error.index]}: {error}") from None
             sink.flush()
-            for best, *_ in found:
-                flags.add(flags.total + 1, best.warnings)
+            for best, *_ in nbest_lists:
+                summary.add(summary.total + 1, best.warnings)
             if bar is not None:
-                bar.update(len(burst))
-    log.info(f"{flags}. `--format jsonl` shows each line's warnings." if flags.flagged else str(flags))
+                bar.update(len(chunk))
+    log.info(f"{summary}. `--format jsonl` shows each line's warnings." if summary.flagged else str(summary))
 
 
 def _translate_document(
-    file: "TextFile",
-    kind: str,
-    languages: tuple[str, str],
-    search: Callable[[list[str]], list[list["Translation"]]],
-) -> tuple[bytes, Flags]:
+    file: "TextFile", kind: str, languages: tuple[str, str], search: Callable[[list[str]], list[list["Translation"]]]
+) -> tuple[bytes, FlaggedLines]:
+    """Returns the translated document, and the count of its flagged texts."""
     from nmt.documents.document import translate_document
     from nmt.log import progress_bar
 
@@ -173,15 +175,15 @@ def _translate_document(
         def translate(texts: list[str]) -> list["Translation"]:
             bar.total = bar.n + len(texts)
             bar.refresh()
-            found: list[Translation] = []
-            for start in range(0, len(texts), _DOCUMENT_TEXTS_AT_A_TIME):
-                part = texts[start : start + _DOCUMENT_TEXTS_AT_A_TIME]
-                found += (best for best, *_ in search(part))
-                bar.update(len(part))
-            return found
+            translations: list[Translation] = []
+            for start in range(0, len(texts), _DOCUMENT_TEXTS_PER_CHUNK):
+                chunk = texts[start : start + _DOCUMENT_TEXTS_PER_CHUNK]
+                translations += (best for best, *_ in search(chunk))
+                bar.update(len(chunk))
+            return translations
 
-        content, warnings = translate_document(file, kind, languages, translate)
-    flags = Flags("texts")
-    for line, own in warnings:
-        flags.add(line, own)
-    return content, flags
+        content, warnings_by_line = translate_document(file, kind, languages, translate)
+    summary = FlaggedLines("texts")
+    for line, warnings in warnings_by_line:
+        summary.add(line, warnings)
+    return content, summary

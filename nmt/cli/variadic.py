@@ -8,14 +8,18 @@ _TAKE_SEVERAL_FILES = ("--train", "--reference", "--hypothesis")
 
 
 class VariadicCommand(TyperCommand):
+    """Lets some options take several files, as a shell pattern gives them."""
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Repeats the option before each of its further files, and then parses the arguments as usual."""
         expanded: list[str] = []
         option = ""
         for argument in args:
             if argument.startswith("-"):
                 option = argument.partition("=")[0]
             elif option in _TAKE_SEVERAL_FILES and expanded[-1] != option:
-                is_config = argument.lower().endswith((".yaml", ".yml"))  # the PATH of `nmt init`
-                expanded += [] if is_config else [option]
+                is_config = argument.lower().endswith((".yaml", ".yml"))  # That is the PATH of `nmt init`.
+                if not is_config:
+                    expanded.append(option)
             expanded.append(argument)
         return super().parse_args(ctx, expanded)

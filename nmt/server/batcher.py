@@ -9,11 +9,11 @@ from nmt.translator import Translation, Translator
 
 
 class SearchOptions(NamedTuple):
-    """What the lines of one batch must share."""
+    """Holds the options that all the lines of one batch must share."""
 
     translator: Translator
     nbest: int = 1
-    is_rated: bool = False
+    confidence: bool = False
 
 
 class _Job(NamedTuple):
@@ -23,21 +23,24 @@ class _Job(NamedTuple):
 
 
 class Batcher:
+    """Collects lines from many threads, and translates them in one worker thread."""
+
     def __init__(self) -> None:
         self._waiting: SimpleQueue[_Job] = SimpleQueue()
         self._worker = ThreadPoolExecutor(1, "nmt-batcher")
 
     def translate(self, search: SearchOptions, lines: list[str]) -> list[list[Translation]]:
-        """Blocks until the lines are translated. Any thread may call it."""
+        """Returns each line's n-best list, and blocks until that is ready. Any thread may call it."""
         self._waiting.put(job := _Job(search, lines, Future()))
-        self._worker.submit(self._take_all)
+        self._worker.submit(self._run_waiting_jobs)
         return job.answer.result()
 
     def close(self) -> None:
+        """Finishes the waiting jobs, and ends the worker."""
         self._worker.shutdown()
 
-    def _take_all(self) -> None:
-        """Whatever has come in while the last batch ran."""
+    def _run_waiting_jobs(self) -> None:
+        """Translates whatever has come in while the last batch ran."""
         batches = defaultdict(list)
         for _ in range(self._waiting.qsize()):
             job = self._waiting.get()
@@ -46,17 +49,16 @@ class Batcher:
             self._run(jobs)
 
     def _run(self, jobs: list[_Job]) -> None:
-        translator, nbest, is_rated = jobs[0].search
+        translator, nbest, confidence = jobs[0].search
+        lines = [line for job in jobs for line in job.lines]
         try:
-            found = iter(
-                translator.translate_nbest([line for job in jobs for line in job.lines], nbest, confidence=is_rated)
-            )
+            nbest_lists = iter(translator.translate_nbest(lines, nbest, confidence=confidence))
         except Exception as error:
             if len(jobs) == 1:
                 jobs[0].answer.set_exception(error)
                 return
-            for job in jobs:  # so that only the request at fault fails
+            for job in jobs:  # Each is tried alone, so that only the request at fault fails.
                 self._run([job])
         else:
             for job in jobs:
-                job.answer.set_result([next(found) for _ in job.lines])
+                job.answer.set_result([next(nbest_lists) for _ in job.lines])

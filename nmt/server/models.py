@@ -1,4 +1,4 @@
-"""The language pairs that a server offers, each with its translator."""
+"""Loads a translator for each language pair that a server offers, and finds the one that a request asks for."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,80 +14,72 @@ from nmt.folder.model import ModelFolder
 from nmt.languages import base_code, full_code
 from nmt.log import log
 from nmt.translator import Translator
-from nmt.translator.resources import fault_in
+from nmt.translator.resources import reading_error
 
-_NO_LANGUAGE = "qaa"  # a code for private use
+_NO_LANGUAGE = "qaa"  # ISO 639 keeps this code for private use, so no file names it.
 
 
 class Models:
-    def __init__(self, translators: Sequence[Translator]) -> None:
-        self._translators = translators
-        self._directions = [each._pipeline.direction for each in translators]
+    """Holds the server's translators. `options` are passed on to `Translator.load`."""
 
-    @classmethod
-    def load(
-        cls,
+    def __init__(
+        self,
         paths: Sequence[Path],
         glossaries: Sequence[Path],
         memories: Sequence[Path],
         encoding: str | None,
         **options: Any,
-    ) -> "Models":
-        """`options` are those of `Translator.load`."""
-        homes = _homes(paths)
-        served = {file: _served_by(file, list(homes), encoding) for file in (*glossaries, *memories)}
-        translators = []
-        for languages, path in homes.items():
-            terms = [file for file in glossaries if languages in served[file]]
+    ) -> None:
+        folders = _folder_of_each_pair(paths)
+        pairs_of = {file: _pairs_served_by(file, list(folders), encoding) for file in (*glossaries, *memories)}
+        self._translators = []
+        for pair, path in folders.items():
+            terms = [file for file in glossaries if pair in pairs_of[file]]
             if len(terms) > 1:
-                raise UserError(f"{terms[0]} and {terms[1]} are both glossaries for {in_words(languages)}. Join them.")
-            own_glossary = terms[0] if terms else None
-            own_memories = [file for file in memories if languages in served[file]]
-            given: dict[str, Any] = {"glossary": own_glossary, "memory": own_memories, "encoding": encoding} | options
-            translators.append(Translator.load(path, source_lang=languages[0], target_lang=languages[1], **given))
-            log.info(
-                f"{in_words(languages)}: " + ", ".join(map(str, filter(None, [path, own_glossary, *own_memories])))
+                raise UserError(f"{terms[0]} and {terms[1]} are both glossaries for {in_words(pair)}. Join them.")
+            memory = [file for file in memories if pair in pairs_of[file]]
+            files: dict[str, Any] = {"glossary": terms[0] if terms else None, "memory": memory, "encoding": encoding}
+            self._translators.append(
+                Translator.load(path, source_lang=pair[0], target_lang=pair[1], **files, **options)
             )
-        return cls(translators)
+            log.info(f"{in_words(pair)}: " + ", ".join(map(str, [path, *terms, *memory])))
+        self._directions = [translator.direction for translator in self._translators]
 
     def find(self, source: str, target: str) -> Translator:
-        """With `auto`, the source is the one language from which the target is offered."""
-        found = matching(self._directions, None if source.lower() == "auto" else source, target)
-        if len(found) != 1:
-            problem = "name the source language" if found else "that pair of languages is not offered"
-            raise UserError(
-                f"{problem}. This server has {', '.join(in_words(each.languages) for each in self._directions)}."
-            )
-        return next(translator for translator in self._translators if translator._pipeline.direction is found[0])
+        """Returns the translator for a pair. The source may be `auto` if only one language leads to the target."""
+        fitting = matching(self._directions, None if source.lower() == "auto" else source, target)
+        if len(fitting) != 1:
+            problem = "name the source language" if fitting else "that pair of languages is not offered"
+            offered = ", ".join(in_words(direction.languages) for direction in self._directions)
+            raise UserError(f"{problem}. This server has {offered}.")
+        return self._translators[self._directions.index(fitting[0])]
 
     def languages(self) -> list[dict[str, Any]]:
-        """A language that is only translated into is there too, with no targets."""
-        targets: dict[str, list[str]] = {code: [] for each in self._directions for code in each.languages}
-        for each in self._directions:
-            targets[each.source_lang].append(each.target_lang)
+        """Returns the answer to `/languages`. A language that is only translated into is listed with no targets."""
+        targets: dict[str, list[str]] = {code: [] for direction in self._directions for code in direction.languages}
+        for direction in self._directions:
+            targets[direction.source_lang].append(direction.target_lang)
         names = Locale("en").languages
-        return [
-            {"code": code, "name": names.get(base_code(code), code), "targets": own} for code, own in targets.items()
-        ]
+        return [{"code": code, "name": names.get(base_code(code), code), "targets": targets[code]} for code in targets]
 
 
-def _homes(paths: Sequence[Path]) -> dict[Languages, Path]:
-    """The folder of each pair."""
-    homes: dict[Languages, Path] = {}
+def _folder_of_each_pair(paths: Sequence[Path]) -> dict[Languages, Path]:
+    folders: dict[Languages, Path] = {}
     for path in paths:
         folder = ModelFolder(path)
-        for own in (each.languages for each in folder.directions(folder.config()) if each.is_offered):
-            for other in homes:
-                if list(map(full_code, other)) == list(map(full_code, own)):
-                    raise UserError(f"{homes[other]} and {path} both translate {in_words(own)}. Serve one of them.")
-            homes[own] = path
-    return homes
+        for pair in (direction.languages for direction in folder.directions(folder.config()) if direction.is_offered):
+            for other in folders:
+                if list(map(full_code, other)) == list(map(full_code, pair)):
+                    raise UserError(f"{folders[other]} and {path} both translate {in_words(pair)}. Serve one of them.")
+            folders[pair] = path
+    return folders
 
 
-def _served_by(file: Path, pairs: Sequence[Languages], encoding: str | None) -> list[Languages]:
-    """The pairs that a glossary or a memory names, or else the first. A file that names one refuses another target."""
-    faults = {each: fault_in(file, each, encoding) for each in pairs}
-    named = [each for each in pairs if not faults[each] and fault_in(file, (each[0], _NO_LANGUAGE), encoding)]
-    if not named and any(faults.values()):
-        raise UserError("\n".join(dict.fromkeys(str(each) for each in faults.values() if each)))
+def _pairs_served_by(file: Path, pairs: Sequence[Languages], encoding: str | None) -> list[Languages]:
+    """Returns the language pairs that a glossary or a memory names, or the first pair if it names none."""
+    errors = {pair: reading_error(file, pair, encoding) for pair in pairs}
+    # A file names a pair if it can be read for that pair, but not for a made-up target language.
+    named = [pair for pair in pairs if not errors[pair] and reading_error(file, (pair[0], _NO_LANGUAGE), encoding)]
+    if not named and any(errors.values()):
+        raise UserError("\n".join(dict.fromkeys(str(error) for error in errors.values() if error)))
     return named or [pairs[0]]

@@ -1,4 +1,4 @@
-"""LibreTranslate's questions and answers, and Apertium's in their terms."""
+"""Parses requests and builds answers, in LibreTranslate's protocol and in Apertium's."""
 
 from collections.abc import Container
 from typing import Annotated, Any, Literal
@@ -12,8 +12,8 @@ Code = Annotated[str, Field(min_length=1, max_length=50)]
 Fields = dict[str, Any]
 
 
-class Asked(BaseModel):
-    """Clients add other fields of their own."""
+class Query(BaseModel):
+    """Holds what a client asks for, in LibreTranslate's fields. Any further fields are ignored."""
 
     q: str | list[str]
     source: Code = "auto"
@@ -23,15 +23,19 @@ class Asked(BaseModel):
 
     @property
     def texts(self) -> list[str]:
+        """Returns `q` as a list, also if it is one text."""
         return [self.q] if isinstance(self.q, str) else self.q
 
 
 class LibreTranslate:
+    """Speaks LibreTranslate's protocol."""
+
     key_field = "api_key"
 
-    def asked(self, fields: Fields) -> Asked:
+    def parse(self, fields: Fields) -> Query:
+        """Checks a request's fields, and returns them as a query."""
         try:
-            return Asked.model_validate(fields)
+            return Query.model_validate(fields)
         except ValidationError as error:
             problem = error.errors()[0]
             name = problem["loc"][0]
@@ -40,35 +44,42 @@ class LibreTranslate:
             reason = "give a string, or a list of strings" if name == "q" else problem["msg"].lower()
             raise UserError(f"`{name}`: {reason}.") from None
 
-    def answer(self, asked: Asked, found: list[list[str]], source_lang: str) -> Fields:
-        """`found` holds each text's translation, and then its alternatives."""
-        fields: dict[str, list[Any]] = {"translatedText": [best for best, *_ in found]}
-        if asked.alternatives:
-            fields["alternatives"] = [others for _, *others in found]
-        if asked.source.lower() == "auto":  # nothing was detected, hence no confidence
-            fields["detectedLanguage"] = [{"language": source_lang, "confidence": 0}] * len(found)
-        return {name: each[0] if isinstance(asked.q, str) else each for name, each in fields.items()}
+    def answer(self, query: Query, versions: list[list[str]], source_lang: str) -> Fields:
+        """Returns the answer's JSON. `versions` holds for each text its translation, and then its alternatives."""
+        fields: dict[str, list[Any]] = {"translatedText": [best for best, *_ in versions]}
+        if query.alternatives:
+            fields["alternatives"] = [others for _, *others in versions]
+        if query.source.lower() == "auto":  # No language is really detected, so the confidence is 0.
+            fields["detectedLanguage"] = [{"language": source_lang, "confidence": 0}] * len(versions)
+        return {name: values[0] if isinstance(query.q, str) else values for name, values in fields.items()}
 
-    def refusal(self, status: int, reason: str) -> Fields:
+    def error_body(self, status: int, reason: str) -> Fields:
+        """Returns the JSON that reports an error."""
         return {"error": reason}
 
 
 class Apertium(LibreTranslate):
+    """Speaks Apertium's protocol, by converting its fields to LibreTranslate's."""
+
     key_field = "key"
 
-    def asked(self, fields: Fields) -> Asked:
+    def parse(self, fields: Fields) -> Query:
+        """Takes the languages from `langpair`, and allows only one text."""
         source, _, target = str(fields.get("langpair")).partition("|")
         if not (source and target and isinstance(fields.get("q"), str)):
             raise UserError("give one text as `q`, and `langpair` as in en|de.")
         kind = "html" if str(fields.get("format")).startswith("html") else "text"
-        return super().asked({"q": fields["q"], "source": source, "target": target, "format": kind})
+        return super().parse({"q": fields["q"], "source": source, "target": target, "format": kind})
 
-    def answer(self, asked: Asked, found: list[list[str]], source_lang: str) -> Fields:
-        return {"responseStatus": 200, "responseData": {"translatedText": found[0][0]}, "responseDetails": None}
+    def answer(self, query: Query, versions: list[list[str]], source_lang: str) -> Fields:
+        """Returns the best translation of the one text."""
+        return {"responseStatus": 200, "responseData": {"translatedText": versions[0][0]}, "responseDetails": None}
 
-    def refusal(self, status: int, reason: str) -> Fields:
+    def error_body(self, status: int, reason: str) -> Fields:
+        """Returns the error in both protocols' fields."""
         return {"error": reason, "responseStatus": status, "responseData": None, "responseDetails": reason}
 
 
 def protocol_of(fields: Container[str]) -> LibreTranslate:
+    """Returns the protocol that a request with these field names speaks."""
     return Apertium() if "langpair" in fields else LibreTranslate()

@@ -15,6 +15,7 @@ from nmt.server.models import Models
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """Opens a socket that listens on the address. Port 0 takes a free one."""
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, TypeError) as error:
@@ -24,16 +25,18 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def is_local(listener: socket.socket) -> bool:
+    """Tells whether only this machine can reach the socket."""
     return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
 
 
 def address_of(listener: socket.socket) -> str:
+    """Returns the URL at which the socket listens."""
     host, port = listener.getsockname()[:2]
     return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
 
 
 def checked_origin(origin: str) -> str:
-    """As a browser sends it."""
+    """Checks a value of `--allow-origin`, and returns it as a browser would send it in the Origin header."""
     try:
         parts = urlsplit(origin)
         if origin == "*" or (parts.scheme and parts.hostname and parts.path in ("", "/") and parts.port != 0):
@@ -44,13 +47,13 @@ def checked_origin(origin: str) -> str:
 
 
 def server_for(models: Models, rules: Rules, listener: socket.socket) -> uvicorn.Server:
-    """Its `run([listener])` ends on SIGTERM or Ctrl-C, once the requests in flight have their answers."""
+    """Returns the server. Its `run([listener])` ends on SIGTERM or Ctrl-C, after the requests in flight."""
     if is_local(listener) and "*" not in rules.origins:
         allowed = [urlsplit(origin).hostname or "" for origin in rules.origins]
         rules = replace(rules, hosts=["localhost", "127.0.0.1", listener.getsockname()[0], *allowed])
     config = uvicorn.Config(
         build_app(models, rules),
-        access_log=False,  # a query string holds the user's text
+        access_log=False,  # A query string holds the user's text.
         log_config=None,
         log_level="error",
         http="h11",
@@ -66,5 +69,5 @@ class _Server(uvicorn.Server):
         if waiting := len(self.server_state.tasks):
             log.info(f"Finishing the requests in flight ({waiting}). Ctrl-C again drops them.")
         await super().shutdown(sockets)
-        if self.force_exit:  # nothing is to be saved, and a batch cannot be interrupted
+        if self.force_exit:  # There is nothing to save, and a running batch cannot be interrupted.
             os._exit(130)

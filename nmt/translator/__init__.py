@@ -1,7 +1,6 @@
-"""Text to text: split, sort, batch, search, and restore the order."""
+"""Translates and scores text with a trained model. Start reading at `Translator.translate_nbest`."""
 
 from nmt.translator.decoding import Sampling
-from nmt.translator.translation import Translation
-from nmt.translator.translator import Translator
+from nmt.translator.translator import Translation, Translator
 
 __all__ = ["Sampling", "Translation", "Translator"]

@@ -1,4 +1,8 @@
-"""Runs the beam search, sampling or teacher forcing on a back end, in batches of similar length."""
+"""Runs beam search, sampling or teacher forcing on a back end, in batches of sentences of similar length.
+
+The file goes in the order of a translation: choose a strategy, prepare the memory bias, and run the batches.
+The algorithms themselves are in `nmt.search`.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -11,13 +15,20 @@ from nmt.backends.protocol import Backend, Ids
 from nmt.config.schema import DecodingConfig
 from nmt.errors import UserError
 from nmt.search.beam import BeamSearch, Hypothesis
-from nmt.search.constraints import Constraints, has_repeat
+from nmt.search.constraints import Constraints
 from nmt.search.memory_bias import Example, MemoryBias
 from nmt.search.sampling import Sampler
 from nmt.stages.stage import Match, Segment
 from nmt.tokenizer import Tokenizer
 
+T = TypeVar("T")
 MAX_BEAM = 1000
+
+# These bound the memory that one batch takes.
+_MAX_SEARCHED_TOKENS = 1 << 16  # source tokens times beams
+_MAX_SAMPLED_CANDIDATES = 1 << 20  # at each step
+_MAX_FORCED_TOKENS = 1024  # each takes a row of log-probabilities as long as the vocabulary
+_FEW_SENTENCES = 4  # so few are not worth spreading over several threads
 
 
 class Sampling:
@@ -26,16 +37,19 @@ class Sampling:
     def __init__(self, temperature: float = 1.0, top_k: int | None = None, seed: int | None = None) -> None:
         if not (0.001 <= temperature <= 100 and (top_k is None or top_k >= 1) and (seed is None or seed >= 0)):
             raise UserError("the temperature must be 0.001 to 100, top-k 1 or more, and the seed 0 or more.")
-        self._temperature, self._top_k, self._random = temperature, top_k, np.random.default_rng(seed)
+        self.temperature, self.top_k, self._random = temperature, top_k, np.random.default_rng(seed)
+
+    def next_seeds(self, segment_counts: Sequence[int]) -> np.ndarray:
+        """Returns a seed for each segment of the next lines, given how many segments each line has.
+
+        A line's seeds depend only on its number, so the draws are the same however the lines are batched.
+        """
+        line_seeds = self._random.integers(2**62, size=len(segment_counts)).tolist()
+        seeds = [seed + index for seed, count in zip(line_seeds, segment_counts, strict=True) for index in range(count)]
+        return np.array(seeds, np.int64)
 
 
-def seeds_for(sampling: Sampling, parts: Sequence[int]) -> np.ndarray:
-    """One for each part of each line. A line's depend on its number alone."""
-    lines = sampling._random.integers(2**62, size=len(parts)).tolist()
-    return np.array([line + part for line, count in zip(lines, parts, strict=True) for part in range(count)], np.int64)
-
-
-def strategy_for(
+def choose_strategy(
     defaults: DecodingConfig,
     target: Tokenizer,
     nbest: int,
@@ -43,6 +57,7 @@ def strategy_for(
     length_penalty: float | None,
     sampling: Sampling | None,
 ) -> BeamSearch | Sampler:
+    """Checks the user's options, and returns the beam search or the sampler that they ask for."""
     if sampling and beam_size is not None:
         raise UserError("sampling has no beam. Leave out the beam size; the n-best size gives several draws.")
     beam_size = defaults.beam_size if beam_size is None else beam_size
@@ -50,38 +65,26 @@ def strategy_for(
     if not (1 <= beam_size <= MAX_BEAM and 1 <= nbest <= MAX_BEAM and 0 <= penalty <= 10):
         raise UserError(f"the beam and n-best sizes must be 1 to {MAX_BEAM}, and the length penalty 0 to 10.")
     if sampling:
-        top_k = min(sampling._top_k or len(target), len(target))
-        return Sampler(nbest, sampling._temperature, top_k, penalty, target.blank_pieces)
+        top_k = min(sampling.top_k or len(target), len(target))
+        return Sampler(nbest, sampling.temperature, top_k, penalty, target.blank_pieces)
     return BeamSearch(max(beam_size, nbest), nbest, penalty, target.blank_pieces)
 
 
-def constraints_of(parts: Sequence[Segment], sources: Sequence[Ids], lengths: np.ndarray) -> Constraints:
-    """A length counts the pieces of a source without its match."""
-    may_repeat = [has_repeat(ids[:length]) for ids, length in zip(sources, lengths, strict=True)]
-    return Constraints.of([part.text for part in parts], [part.in_order for part in parts], may_repeat)
-
-
-def memory_bias_of(parts: Sequence[Segment], tokenizer: Tokenizer) -> MemoryBias | None:
-    if not any(part.matches for part in parts):
+def memory_bias_of(segments: Sequence[Segment], target: Tokenizer) -> MemoryBias | None:
+    """Returns the bias towards the n-grams of the segments' matches in the memory (Zhang et al., 2018), if any."""
+    if not any(segment.matches for segment in segments):
         return None
-    ids = iter(tokenizer.encode([match.target for part in parts for match in part.matches]))
-    return MemoryBias.of([[_example(match, next(ids), tokenizer) for match in part.matches] for part in parts])
+    ids = iter(target.encode([match.target for segment in segments for match in segment.matches]))
+    return MemoryBias.of([[_example(match, next(ids), target) for match in segment.matches] for segment in segments])
 
 
-def _example(match: Match, ids: Ids, tokenizer: Tokenizer) -> Example:
-    ends = accumulate(len(tokenizer.pieces[each]) for each in ids[:-1])
-    # Each piece goes by its last character. The first piece starts with a space that the text lacks.
-    match_weights = [
-        match.match_weights[end - 2] if 2 <= end <= len(match.match_weights) + 1 else match.similarity for end in ends
-    ]
-    return ids, [*match_weights, match.similarity]
-
-
-T = TypeVar("T")
-_FEW_SENTENCES = 4  # not worth parting
-_FORCED_PIECES = 1024  # per batch; each takes a row of V log-probabilities
-_SEARCHED_PIECES = 1 << 16  # source pieces times beams per batch
-_SAMPLED_CANDIDATES = 1 << 20  # per batch and step
+def _example(match: Match, ids: Ids, target: Tokenizer) -> Example:
+    """Gives each subword of a match the weight of its last character, and the end symbol the match's similarity."""
+    # One is taken off to count from 0, and one because the first subword starts with a space that the text lacks.
+    last_characters = (end - 2 for end in accumulate(len(target.pieces[token]) for token in ids[:-1]))
+    weights = match.match_weights
+    subword_weights = [weights[index] if 0 <= index < len(weights) else match.similarity for index in last_characters]
+    return ids, [*subword_weights, match.similarity]
 
 
 def search_all(
@@ -93,15 +96,14 @@ def search_all(
     constraints: Constraints | None = None,
     memory_bias: MemoryBias | None = None,
 ) -> list[list[Hypothesis]]:
-    def run(indices: list[int]) -> list[list[Hypothesis]]:
-        return search.run(
-            backend.start([sources[index] for index in indices]),
-            max_lengths[indices],
-            constraints and constraints.keep(indices),
-            memory_bias and memory_bias.keep(indices),
-        )
+    """Returns each source's hypotheses from beam search, best first."""
 
-    return _in_batches(backend, run, list(map(len, sources)), batch_size, _SEARCHED_PIECES // search.beam_size)
+    def run(batch: list[int]) -> list[list[Hypothesis]]:
+        decoder = backend.start([sources[index] for index in batch])
+        bias = memory_bias and memory_bias.keep(batch)
+        return search.run(decoder, max_lengths[batch], constraints and constraints.keep(batch), bias)
+
+    return _in_batches(backend, run, list(map(len, sources)), batch_size, _MAX_SEARCHED_TOKENS // search.beam_size)
 
 
 def sample_all(
@@ -113,12 +115,14 @@ def sample_all(
     seeds: np.ndarray,
     constraints: Constraints | None = None,
 ) -> list[list[Hypothesis]]:
-    def run(indices: list[int]) -> list[list[Hypothesis]]:
-        decoding = backend.start([sources[index] for index in indices])
-        return sampler.run(decoding, max_lengths[indices], seeds[indices], constraints and constraints.keep(indices))
+    """Returns each source's hypotheses as drawn at random, with one seed for each source."""
 
-    batch_size = min(batch_size, _SAMPLED_CANDIDATES // (sampler.draws * sampler.top_k))
-    return _in_batches(backend, run, list(map(len, sources)), batch_size, _SEARCHED_PIECES // sampler.draws)
+    def run(batch: list[int]) -> list[list[Hypothesis]]:
+        decoder = backend.start([sources[index] for index in batch])
+        return sampler.run(decoder, max_lengths[batch], seeds[batch], constraints and constraints.keep(batch))
+
+    batch_size = min(batch_size, _MAX_SAMPLED_CANDIDATES // (sampler.draws * sampler.top_k))
+    return _in_batches(backend, run, list(map(len, sources)), batch_size, _MAX_SEARCHED_TOKENS // sampler.draws)
 
 
 def force_all(
@@ -127,25 +131,26 @@ def force_all(
     sources: Sequence[Ids],
     targets: Sequence[Ids],
 ) -> list[T]:
-    """`measure` is the back end's `log_probs` or `attention`."""
+    """Returns what `measure`, the back end's `log_probs` or `attention`, gives for each pair under teacher forcing."""
 
-    def run(indices: list[int]) -> list[T]:
-        return measure([sources[index] for index in indices], [targets[index] for index in indices])
+    def run(batch: list[int]) -> list[T]:
+        return measure([sources[index] for index in batch], [targets[index] for index in batch])
 
     lengths = [max(len(source), len(target)) for source, target in zip(sources, targets, strict=True)]
-    return _in_batches(backend, run, lengths, _FORCED_PIECES, _FORCED_PIECES)
+    return _in_batches(backend, run, lengths, _MAX_FORCED_TOKENS, _MAX_FORCED_TOKENS)
 
 
 def _in_batches(
-    backend: Backend, run: Callable[[list[int]], list[T]], lengths: list[int], max_sentences: int, max_pieces: int
+    backend: Backend, run: Callable[[list[int]], list[T]], lengths: list[int], max_sentences: int, max_tokens: int
 ) -> list[T]:
-    """Calls `run` on batches of indices, longest sentences first."""
+    """Calls `run` on batches of indices, sorted by length to save padding. Returns the results in the given order."""
     order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
-    if len(order) > _FEW_SENTENCES:
+    if len(order) > _FEW_SENTENCES:  # a back end that runs batches side by side needs one for each thread
         max_sentences = min(max_sentences, max(_FEW_SENTENCES, math.ceil(len(order) / backend.fewest_batches())))
     batches, start = [], 0
     while start < len(order):
-        batches.append(order[start : start + max(1, min(max_sentences, max_pieces // lengths[order[start]]))])
-        start += len(batches[-1])
+        size = max(1, min(max_sentences, max_tokens // lengths[order[start]]))
+        batches.append(order[start : start + size])
+        start += size
     results = dict(zip(order, chain.from_iterable(backend.map(run, batches)), strict=True))
     return [results[index] for index in range(len(order))]

@@ -11,14 +11,14 @@ from nmt.tokenizer import Tokenizers
 
 
 def check_ensemble(folders: Sequence[ModelFolder], direction: Direction, tokenizers: Tokenizers) -> None:
-    """The direction and the tokenizers are the first model's."""
+    """Refuses a model that lacks the first one's direction, or has other tokenizers than the first one's."""
     for folder in folders[1:]:
         config = folder.config()
-        own = [each.languages for each in folder.directions(config) if each.is_offered]
-        if not any(all(map(same_language, each, direction.languages)) for each in own):
+        offered = [other.languages for other in folder.directions(config) if other.is_offered]
+        if not any(all(map(same_language, languages, direction.languages)) for languages in offered):
             raise UserError(
                 f"{folders[0].path} translates {in_words(direction.languages)} and {folder.path} "
-                f"{', '.join(map(in_words, own))}. An ensemble needs one direction."
+                f"{', '.join(map(in_words, offered))}. An ensemble needs one direction."
             )
         if not folder.tokenizers(config).same_pieces(tokenizers):
             raise UserError(

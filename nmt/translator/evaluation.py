@@ -1,4 +1,4 @@
-"""A model's scores: on each corpus of a set, and beside what it must beat before the network has earned them."""
+"""Scores a model on its validation or test sets, beside two baselines that a useful model has to beat."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,50 +16,58 @@ from nmt.stages.memory import TranslationMemory
 from nmt.stages.memory_index import MemoryIndex
 from nmt.translator.translator import Translator
 
-_TITLES = {"copy": "Copying the source", "match": "The nearest match"}
-Translate = Callable[[Translator, Sequence[str]], list[str]]
+_BASELINE_TITLES = {"copy": "Copying the source", "match": "The nearest match"}
 
 
 @dataclass(frozen=True)
 class ModelScores(Scores):
+    """Holds a model's scores, together with those of the baselines."""
+
     baselines: dict[str, Scores]
     corpora: dict[str, Scores] = field(default_factory=dict)
-    """Each direction's and each corpus's own, where there are several."""
+    """If there are several directions or corpora, this has the scores of each, by its title."""
     by_length: ByLength | None = None
 
     def as_json(self) -> dict[str, Any]:
-        parts = {"baselines": self.baselines} | ({"corpora": self.corpora} if self.corpora else {})
-        named = {key: {name: each.as_json() for name, each in own.items()} for key, own in parts.items()}
-        return super().as_json() | named | (self.by_length.as_json() if self.by_length else {})
+        """Returns what `nmt eval --model RUN --json` prints."""
+        fields = super().as_json() | {"baselines": {name: scores.as_json() for name, scores in self.baselines.items()}}
+        if self.corpora:
+            fields["corpora"] = {title: scores.as_json() for title, scores in self.corpora.items()}
+        return fields | (self.by_length.as_json() if self.by_length else {})
 
     def __str__(self) -> str:
-        rows = {_TITLES[name]: each for name, each in self.baselines.items()} | self.corpora
-        lines = [super().__str__(), *(f"{title}: {each.figures()}" for title, each in rows.items())]
-        title = "".join(f"{each}\n" for each in list(self.corpora)[:1])
-        return "\n".join(lines + [f"\n{title}{self.by_length}"] * bool(self.by_length))
+        rows = {_BASELINE_TITLES[name]: scores for name, scores in self.baselines.items()} | self.corpora
+        lines = [super().__str__(), *(f"{title}: {scores.figures()}" for title, scores in rows.items())]
+        if self.by_length:  # the table is of the first direction, whose title is shown if there are several
+            lines += ["", *list(self.corpora)[:1], str(self.by_length)]
+        return "\n".join(lines)
 
 
 class HeldOutSet:
-    """One direction's validation or test set."""
+    """Holds one direction's validation or test set, and scores translations of it.
+
+    `others` names the metrics besides BLEU and chrF. `language` is the references', by default the direction's target.
+    """
 
     def __init__(
         self, folder: RunFolder, split: str, direction: Direction, others: Sequence[str], language: str | None = None
     ) -> None:
-        self.title, language = in_words(direction.languages), language or direction.target_lang
-        self.direction = direction
+        language = language or direction.target_lang
+        self.direction, self.title = direction, in_words(direction.languages)
         self.sources, self.references = folder.prepared.held_out(split, direction)
         self.scorer, self._corpora = Scorer([self.references], language, others), {}
         corpora = folder.prepared.corpora(split, direction)
         if len(corpora) > 1:
             names, sizes = zip(*corpora, strict=True)
             for number, (name, size, end) in enumerate(zip(names, sizes, accumulate(sizes), strict=True), start=1):
-                title, rows = f"{self.title}, {name}" + f" ({number})" * (names.count(name) > 1), slice(end - size, end)
+                title = f"{self.title}, {name}" if names.count(name) == 1 else f"{self.title}, {name} ({number})"
+                rows = slice(end - size, end)
                 self._corpora[title] = rows, Scorer([self.references[rows]], language, others)
 
     def scores(self, translations: Sequence[str]) -> dict[str, Scores]:
-        """The whole set's under its title, then each corpus's if it has several."""
-        own = {title: scorer.scores(translations[rows]) for title, (rows, scorer) in self._corpora.items()}
-        return {self.title: self.scorer.scores(translations)} | own
+        """Returns the whole set's scores under its title, and then each corpus's if it has several."""
+        by_corpus = {title: scorer.scores(translations[rows]) for title, (rows, scorer) in self._corpora.items()}
+        return {self.title: self.scorer.scores(translations)} | by_corpus
 
 
 def scores_of(model: ModelFolder, held_out: HeldOutSet, device: str) -> Scores:
@@ -73,14 +81,14 @@ def score_test_sets(
     folder: RunFolder,
     translators: Sequence[Translator],
     others: Sequence[str] = (),
-    translate: Translate = Translator.translate,
+    translate: Callable[[Translator, Sequence[str]], list[str]] = Translator.translate,
     language: str | None = None,
     by_length: bool = False,
 ) -> ModelScores:
-    """The figures on top are those of the first translator's direction."""
+    """Scores each translator on its direction's test set. The main scores and the baselines are the first one's."""
     first, corpora = None, dict[str, Scores]()
     for translator in map(Translator.without_held_out, translators):
-        test = HeldOutSet(folder, "test", translator._pipeline.direction, others, language)
+        test = HeldOutSet(folder, "test", translator.direction, others, language)
         translations = translate(translator, test.sources)
         first = first or with_baselines(test.scorer, test.sources, translations, folder, translator, by_length)
         corpora |= test.scores(translations)
@@ -96,13 +104,16 @@ def with_baselines(
     translator: Translator,
     by_length: bool,
 ) -> ModelScores:
-    """The nearest match comes from the memory in use, or else from the training pairs, if the folder has them."""
-    answers, memory, direction = {"copy": list(sources)}, translator._pipeline.memory, translator._pipeline.direction
-    layers = list(memory.layers) if memory else []
+    """Scores the translations and two baselines: copying the source, and taking the target of its nearest match.
+
+    The match comes from the memory in use, and from the training pairs if the model keeps no memory of them.
+    """
+    baselines, direction = {"copy": scorer.scores(list(sources))}, translator.direction
+    layers = list(translator.memory.layers) if translator.memory else []
     if "memory" not in direction.stages and folder.prepared.has(SAMPLE, direction):
         layers.insert(0, MemoryIndex.of(zip(*folder.prepared.held_out(SAMPLE, direction), strict=True)))
     if layers:
-        answers["match"] = [match.target if match else "" for match in map(TranslationMemory(layers).nearest, sources)]
-    baselines = {name: scorer.scores(lines) for name, lines in answers.items()}
-    groups = scores_by_length(scorer, translations, sources) if by_length else None
-    return ModelScores(**vars(scorer.scores(translations)), baselines=baselines, by_length=groups)
+        matches = map(TranslationMemory(layers).nearest, sources)
+        baselines["match"] = scorer.scores([match.target if match else "" for match in matches])
+    table = scores_by_length(scorer, translations, sources) if by_length else None
+    return ModelScores(**vars(scorer.scores(translations)), baselines=baselines, by_length=table)

@@ -14,15 +14,17 @@ from nmt.text.files import TextFile
 
 
 def read_glossary(path: str | PathLike[str], languages: Languages, normalize: str, encoding: str | None) -> Glossary:
+    """Reads a file whose sources are terms, and whose targets are the translations that they must get."""
     return Glossary((pair.source, pair.target) for pair in _pairs(path, languages, normalize, encoding))
 
 
 def read_memory(path: str | PathLike[str], languages: Languages, normalize: str, encoding: str | None) -> MemoryIndex:
+    """Reads a file of approved pairs as a translation memory."""
     return MemoryIndex.of(pair.as_written for pair in _pairs(path, languages, normalize, encoding))
 
 
-def fault_in(path: str | PathLike[str], languages: Languages, encoding: str | None) -> UserError | None:
-    """Why a file cannot be read for these languages, if that shows by its first pair."""
+def reading_error(path: str | PathLike[str], languages: Languages, encoding: str | None) -> UserError | None:
+    """Returns the error that reading the file's first pair in these languages gives, or None if it can be read."""
     try:
         next(_pairs(path, languages, "none", encoding))
     except UserError as error:
@@ -31,7 +33,7 @@ def fault_in(path: str | PathLike[str], languages: Languages, encoding: str | No
 
 
 def _pairs(path: str | PathLike[str], languages: Languages, normalize: str, encoding: str | None) -> Iterator[Pair]:
-    from nmt.corpus.entries import read_named  # with every format's library, which most calls do not need
+    from nmt.corpus.entries import read_named  # imported late, as it loads a library for every format
 
     has_pairs = False
     for pair in without_outdated(read_named(TextFile(Path(path), encoding), languages, normalize)):

@@ -1,6 +1,15 @@
-"""The public face of a trained model."""
+"""Loads a trained model and translates text with it.
+
+One translation takes four steps, which `Translator.translate_nbest` shows in order:
+
+1. Stages in: the pipeline splits a line into segments, and hides numbers, tags and names behind slots.
+2. Subwords: the tokenizer turns each segment into ids.
+3. Search: beam search or sampling finds the target's ids (see decoding.py).
+4. Stages out: the ids become text, and the stages put back what they took out, in reverse order.
+"""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -8,44 +17,60 @@ from pathlib import Path
 import numpy as np
 
 from nmt.backends.loading import load_backend
-from nmt.backends.protocol import Backend
+from nmt.backends.protocol import Backend, Ids
 from nmt.config.schema import Config
 from nmt.errors import UserError
-from nmt.folder.manifest import Direction, pick
+from nmt.folder.manifest import pick
 from nmt.folder.model import ModelFolder
-from nmt.search.beam import BeamSearch, Hypothesis
+from nmt.search.beam import Hypothesis
+from nmt.search.constraints import Constraints, has_repeat
 from nmt.search.sampling import Sampler
 from nmt.stages.pipeline import Pipeline
 from nmt.stages.stage import Draft, Passage, Segment
 from nmt.symbols import END, UNKNOWN
-from nmt.text.lines import composed
+from nmt.text.lines import clean, composed
 from nmt.tokenizer import Tokenizers
+from nmt.translator import decoding
 from nmt.translator.attention_map import AttentionMap
-from nmt.translator.decoding import (
-    Sampling,
-    constraints_of,
-    memory_bias_of,
-    sample_all,
-    search_all,
-    seeds_for,
-    strategy_for,
-)
+from nmt.translator.decoding import Sampling
 from nmt.translator.ensemble import check_ensemble
-from nmt.translator.forcing import Forcing, ScoredTarget
+from nmt.translator.forcing import ScoredTarget, TeacherForcing
 from nmt.translator.resources import read_glossary, read_memory
-from nmt.translator.translation import Translation
 
 File = str | PathLike[str]
 DEFAULT_BATCH_SIZE = 256
 
 
+@dataclass(frozen=True)
+class Translation:
+    """Holds one finished translation of one line."""
+
+    text: str
+    log_prob: float
+    score: float
+    """This is log_prob / length ** length_penalty. The length counts subwords, the end symbol included."""
+    pieces: list[str]
+    """These are the subwords that the network wrote, with an end symbol after each sentence."""
+    confidence: float = 1.0
+    """This runs from 0 to 1. It ranks translations for review, and is not a probability."""
+    warnings: list[str] = field(default_factory=list)
+    origin: str = "model"
+    """This is `memory` if the text came from the translation memory and the network wrote none of it."""
+    match: float | None = None
+    """This is the similarity of the memory's pair that was used, if one was."""
+
+
 class Translator:
-    """Several threads may use one at once."""
+    """Translates and scores text in one direction. Several threads may use one translator at once."""
 
     def __init__(self, backend: Backend, tokenizers: Tokenizers, config: Config, pipeline: Pipeline) -> None:
+        self.direction = pipeline.direction
+        self.source_lang, self.target_lang = pipeline.direction.languages
+        self.memory = pipeline.memory
+        self.has_attention = config.model.attention.type != "none"
         self._backend, self._config, self._pipeline = backend, config, pipeline
-        self._tokenizers = tokenizers.into(pipeline.direction.target_lang)
-        self._forcing = Forcing(backend, self._tokenizers, pipeline)
+        self._tokenizers = tokenizers.into(self.target_lang)
+        self._forcing = TeacherForcing(backend, self._tokenizers, pipeline)
 
     @classmethod
     def load(
@@ -61,39 +86,23 @@ class Translator:
         source_lang: str | None = None,
         target_lang: str | None = None,
     ) -> "Translator":
-        """Loads a model folder, or several that share a tokenizer as an ensemble, which has the first one's stages.
+        """Loads a model folder, or a list of folders as an ensemble.
 
+        The models of an ensemble must share a tokenizer, and the first one's stages apply.
         The languages pick one direction of a model that has several.
         """
-        folders = [ModelFolder(each) for each in _files(path)]
+        folders = [ModelFolder(folder) for folder in _paths(path)]
         if not folders:
             raise UserError("name at least one model folder.")
         first, config = folders[0], folders[0].config()
         direction = pick(first.directions(config), source_lang, target_lang, first.path)
         tokenizers = first.tokenizers(config)
         check_ensemble(folders, direction, tokenizers)
-        reading = direction.languages, config.text.normalize, encoding
-        terms = read_glossary(glossary, *reading) if glossary else None
-        memories = [read_memory(each, *reading) for each in _files(memory)]
+        how_to_read = direction.languages, config.text.normalize, encoding
+        terms = read_glossary(glossary, *how_to_read) if glossary else None
+        memories = [read_memory(file, *how_to_read) for file in _paths(memory)]
         pipeline = Pipeline(first, config, direction, tokenizers.source, split, terms, memories)
         return cls(load_backend(folders, device, precision), tokenizers, config, pipeline)
-
-    def without_held_out(self) -> "Translator":
-        """Returns a translator to score with: its memory lacks the pairs split off for validation and test."""
-        return Translator(self._backend, self._tokenizers, self._config, self._pipeline.without_held_out())
-
-    @property
-    def direction(self) -> Direction:
-        """Describes the language pair that was loaded."""
-        return self._pipeline.direction
-
-    @property
-    def source_lang(self) -> str:
-        return self._pipeline.direction.source_lang
-
-    @property
-    def target_lang(self) -> str:
-        return self._pipeline.direction.target_lang
 
     def translate(
         self,
@@ -104,8 +113,8 @@ class Translator:
         batch_size: int = DEFAULT_BATCH_SIZE,
         sampling: Sampling | None = None,
     ) -> list[str]:
-        """One translation per text, in order. Options left out come from the model's config."""
-        found = self.translate_nbest(
+        """Returns the best translation of each text, in order. Options left out come from the model's config."""
+        nbest_lists = self.translate_nbest(
             texts,
             1,
             beam_size=beam_size,
@@ -114,7 +123,7 @@ class Translator:
             sampling=sampling,
             confidence=False,
         )
-        return [translations[0].text for translations in found]
+        return [translations[0].text for translations in nbest_lists]
 
     def translate_nbest(
         self,
@@ -127,76 +136,104 @@ class Translator:
         sampling: Sampling | None = None,
         confidence: bool = True,
     ) -> list[list[Translation]]:
-        """The `nbest` translations of each text, best first. A blank text has one, which is blank."""
+        """Returns the `nbest` translations of each text, best first. A blank text has one, which is blank."""
         if batch_size < 1:
             raise UserError("the batch size must be 1 or more.")
-        strategy = strategy_for(
-            self._config.decoding, self._tokenizers.target, nbest, beam_size, length_penalty, sampling
-        )
-        lines = [self._pipeline.enter(text, confidence) for text in self._listed(texts)]
-        parts = [part for line in lines for part in line.parts]
-        seeds = seeds_for(sampling, [len(line.parts) for line in lines]) if sampling else np.zeros(0)
-        found = iter(self._search(parts, strategy, batch_size, seeds))
-        return [self._finish(line, list(islice(found, len(line.parts))), strategy.length_penalty) for line in lines]
+        source, target = self._tokenizers
+        strategy = decoding.choose_strategy(self._config.decoding, target, nbest, beam_size, length_penalty, sampling)
+
+        # 1. Stages in. A line gives one segment per sentence, or none if the memory already has its translation.
+        lines = [self._pipeline.enter(text, confidence) for text in self._normalized(texts)]
+        segments = [segment for line in lines for segment in line.parts]
+
+        # 2. Subwords. After a segment, the network also reads the target of its near match in the memory, if any.
+        sources = source.encode([segment.network_text for segment in segments])
+
+        # 3. Search. This gives each segment a list of hypotheses, best first.
+        max_lengths, constraints = self._limits(segments, sources)
+        if isinstance(strategy, Sampler):
+            assert sampling
+            seeds = sampling.next_seeds([len(line.parts) for line in lines])
+            results = decoding.sample_all(self._backend, sources, strategy, batch_size, max_lengths, seeds, constraints)
+        else:
+            bias = decoding.memory_bias_of(segments, target)
+            results = decoding.search_all(self._backend, sources, strategy, batch_size, max_lengths, constraints, bias)
+
+        # 4. Stages out. Each line takes the drafts of its own segments, and its stages finish them.
+        drafts = map(self._drafts, segments, sources, results)
+        return [_finish(line, list(islice(drafts, len(line.parts))), strategy.length_penalty) for line in lines]
 
     def score(self, sources: Iterable[str], targets: Iterable[str]) -> list[float]:
-        """The log-probability of each target, its end symbol included, given its source."""
-        return [each.log_prob for each in self.score_pieces(sources, targets)]
+        """Returns the log-probability of each target, its end symbol included, given its source."""
+        return [scored.log_prob for scored in self.score_pieces(sources, targets)]
 
     def score_pieces(self, sources: Iterable[str], targets: Iterable[str]) -> list[ScoredTarget]:
-        """As `score`, with each target's pieces and their own log-probabilities."""
-        return self._forcing.scored(self._listed(sources), self._listed(targets))
+        """Returns what `score` does, together with each target's subwords and their log-probabilities."""
+        return self._forcing.score(self._normalized(sources), self._normalized(targets))
 
     def attention_maps(self, texts: Sequence[str], translations: Sequence[Translation | str]) -> list[AttentionMap]:
-        """The attention behind each translation: one that was found, or any string."""
-        if self._config.model.attention.type == "none":
+        """Returns the attention behind each translation, which is a result of `translate_nbest` or any string."""
+        if not self.has_attention:
             raise UserError("this model has `model.attention.type: none`, so it has no attention weights to show.")
-        return self._forcing.attention_maps(self._listed(texts), translations)
+        return self._forcing.attention_maps(self._normalized(texts), translations)
 
-    def _search(
-        self, parts: Sequence[Segment], strategy: BeamSearch | Sampler, batch_size: int, seeds: np.ndarray
-    ) -> list[list[Draft]]:
-        source, target = self._tokenizers
-        sources = source.encode([part.network_text for part in parts])
-        lengths = np.array(
-            [source.count(part.text) if part.match else len(ids) for part, ids in zip(parts, sources, strict=True)]
-        )
-        max_lengths = (2 * max(1.0, self._pipeline.direction.length_ratio) * lengths).astype(np.int64) + 10
-        constraints = constraints_of(parts, sources, lengths) if self._config.text.protect else None
+    def without_held_out(self) -> "Translator":
+        """Returns a translator to evaluate with, whose memory lacks the pairs split off for validation and test."""
+        return Translator(self._backend, self._tokenizers, self._config, self._pipeline.without_held_out())
 
-        def drafts(part: Segment, ids: list[int], hypotheses: list[Hypothesis]) -> list[Draft]:
-            warnings, match = ("unknown",) * (UNKNOWN in ids and not part.match), part.match and part.match.similarity
-            return [
-                Draft(
-                    composed(target.decode(each.tokens), self._pipeline.normalize),
-                    each.log_prob,
-                    tuple(target.pieces[piece] for piece in (*each.tokens, END)),
-                    warnings,
-                    match,
-                )
-                for each in hypotheses
-            ] or [Draft(part.text, warnings=("copied",))]
+    def clean(self, text: str) -> str:
+        """Returns the text with its spaces tidied and its accents normalised as in this model's training data."""
+        return clean(text, self._pipeline.normalize)
 
-        if isinstance(strategy, Sampler):
-            found = sample_all(self._backend, sources, strategy, batch_size, max_lengths, seeds, constraints)
-        else:
-            found = search_all(
-                self._backend, sources, strategy, batch_size, max_lengths, constraints, memory_bias_of(parts, target)
-            )
-        return list(map(drafts, parts, sources, found))
+    def count_subwords(self, source: str) -> int:
+        """Returns the length of a source text in subwords."""
+        return self._tokenizers.source.count(source)
 
-    def _listed(self, texts: Iterable[str]) -> list[str]:
+    def _normalized(self, texts: Iterable[str]) -> list[str]:
         if isinstance(texts, str):
             raise TypeError("expected a list of texts, not one string")
         return [composed(text, self._pipeline.normalize) for text in texts]
 
-    @staticmethod
-    def _finish(line: Passage, found: list[list[Draft]], length_penalty: float) -> list[Translation]:
-        """A line's n-th translation is made of the n-th of each of its parts."""
-        chosen = zip(*found, strict=False) if found else [()]
-        first, *others = (Translation.of(line.finish(drafts), length_penalty) for drafts in chosen)
-        return [first, *sorted(others, key=lambda each: -each.score)]
+    def _limits(self, segments: list[Segment], sources: Sequence[Ids]) -> tuple[np.ndarray, Constraints | None]:
+        """Returns the most subwords that each translation may have, and the constraints on its slots and repeats."""
+        pairs = list(zip(segments, sources, strict=True))
+        # The match that follows a segment does not count towards its length.
+        lengths = [self.count_subwords(segment.text) if segment.match else len(ids) for segment, ids in pairs]
+        max_lengths = (2 * max(1.0, self.direction.length_ratio) * np.array(lengths)).astype(np.int64) + 10
+        if not self._config.text.protect:
+            return max_lengths, None
+        may_repeat = [has_repeat(ids[:length]) for ids, length in zip(sources, lengths, strict=True)]
+        texts, ordered_slots = [segment.text for segment in segments], [segment.in_order for segment in segments]
+        return max_lengths, Constraints.of(texts, ordered_slots, may_repeat)
+
+    def _drafts(self, segment: Segment, source: Ids, hypotheses: list[Hypothesis]) -> list[Draft]:
+        """Turns a segment's hypotheses into text. If the search found none, the source is copied."""
+        if not hypotheses:
+            return [Draft(segment.text, warnings=("copied",))]
+        warnings = ("unknown",) if UNKNOWN in source and not segment.match else ()
+        similarity = segment.match.similarity if segment.match else None
+        tokenizer, drafts = self._tokenizers.target, []
+        for hypothesis in hypotheses:
+            text = composed(tokenizer.decode(hypothesis.tokens), self._pipeline.normalize)
+            subwords = tuple(tokenizer.pieces[token] for token in (*hypothesis.tokens, END))
+            drafts.append(Draft(text, hypothesis.log_prob, subwords, warnings, similarity))
+        return drafts
 
 
-def _files(given: File | Sequence[File]) -> list[Path]:
-    return [Path(each) for each in ([given] if isinstance(given, str | PathLike) else given)]
+def _finish(line: Passage, drafts_by_segment: list[list[Draft]], length_penalty: float) -> list[Translation]:
+    """Returns a line's translations. The n-th is made of the n-th draft of each of its segments."""
+    drafts_by_rank = zip(*drafts_by_segment, strict=False) if drafts_by_segment else [()]
+    first, *others = (_translation(line.finish(drafts), length_penalty) for drafts in drafts_by_rank)
+    # The search's choice stays first. With a memory bias, it need not have the best score.
+    return [first, *sorted(others, key=lambda translation: -translation.score)]
+
+
+def _translation(draft: Draft, length_penalty: float) -> Translation:
+    score = draft.log_prob / max(1, len(draft.pieces)) ** length_penalty
+    origin = "memory" if draft.match is not None and not draft.pieces else "model"
+    subwords, warnings = list(draft.pieces), list(draft.warnings)
+    return Translation(draft.text, draft.log_prob, score, subwords, draft.confidence, warnings, origin, draft.match)
+
+
+def _paths(given: File | Sequence[File]) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | PathLike) else [Path(file) for file in given]

@@ -1,4 +1,4 @@
-"""A real server in a thread, on a free port of this machine."""
+"""Runs a real server in a thread, on a free port of this machine."""
 
 import json
 import threading
@@ -40,7 +40,7 @@ class Client(NamedTuple):
 
 @contextmanager
 def serving(*paths, glossaries=(), memories=(), **rules):
-    models = Models.load(paths, glossaries, memories, None)
+    models = Models(paths, glossaries, memories, None)
     with listen("127.0.0.1", 0) as listener:
         server = server_for(models, Rules(**{"max_characters": 5000, "max_queue": 32} | rules), listener)
         thread = threading.Thread(target=server.run, args=[[listener]])
