@@ -1,4 +1,4 @@
-"""Sends `nmt serve` mixed requests from 16 clients, checks each answer, and compares their throughput with one's."""
+"""Checks `nmt serve`'s answers to mixed requests, and compares its throughput for 16 clients and for one."""
 
 import argparse
 import json
@@ -15,10 +15,11 @@ from urllib.parse import urlencode
 from nmt import Translator
 
 CLIENTS = 16
-BAD = ['{"q": 5}', "{", "q=%FF", "q=" + "a" * 30_000, '{"q": "a", "target": "qaa"}', '{"q": "\\ud800"}']
+BAD_BODIES = ['{"q": 5}', "{", "q=%FF", "q=" + "a" * 30_000, '{"q": "a", "target": "qaa"}', '{"q": "\\ud800"}']
 
 
 def send(port: int, method: str, path: str, body: str | None = None) -> tuple[int, dict]:
+    """Sends one request to the server, and returns the status and the JSON of its answer."""
     connection = HTTPConnection("127.0.0.1", port)
     connection.request(method, path, body)
     response = connection.getresponse()
@@ -28,10 +29,10 @@ def send(port: int, method: str, path: str, body: str | None = None) -> tuple[in
 
 
 def mixed_request(port: int, number: int, languages: dict[str, str], source: str, expected: str) -> str:
-    """Returns what came of it."""
+    """Sends one of five kinds of request, chosen by its number, and returns a word for the outcome."""
     fields, kind = languages | {"q": source}, number % 5
     if kind == 0:
-        status, _ = send(port, "POST", "/translate", BAD[number // 5 % len(BAD)])
+        status, _ = send(port, "POST", "/translate", BAD_BODIES[number // 5 % len(BAD_BODIES)])
         return "refused" if 400 <= status < 500 else f"FAILED with {status}"
     if kind == 1:
         query = urlencode({"q": source, "langpair": "|".join(languages.values())})
@@ -49,6 +50,7 @@ def mixed_request(port: int, number: int, languages: dict[str, str], source: str
 
 
 def sentences_per_second(port: int, clients: int, bodies: list[str]) -> float:
+    """Measures the throughput with this many clients at once."""
     started = time.perf_counter()
     with ThreadPoolExecutor(clients) as pool:
         statuses = {status for status, _ in pool.map(lambda body: send(port, "POST", "/translate", body), bodies)}
@@ -57,10 +59,12 @@ def sentences_per_second(port: int, clients: int, bodies: list[str]) -> float:
 
 
 def megabytes(process: int) -> int:
+    """Returns the resident memory of a process, on Linux."""
     return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[1]) // 1024
 
 
 def main() -> None:
+    """Starts a server, checks its answers, and measures its throughput."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="a model folder with one direction")
     parser.add_argument("sentences", type=Path, help="a text file in its source language")

@@ -1,4 +1,4 @@
-"""What the benchmarks share: running a command under a clock, and describing the machine."""
+"""Times a command and describes the machine, for all the benchmarks."""
 
 import json
 import os
@@ -17,12 +17,15 @@ CONFIGS = Path(__file__).resolve().parents[1] / "configs"
 
 
 class Finished(NamedTuple):
+    """Holds a finished command's wall time, peak memory and output."""
+
     seconds: float
     peak_mb: float
     log: str
 
 
 def measure(command: list, **options) -> Finished:
+    """Runs a command and measures it. If it fails, the benchmark ends with its output."""
     started = time.perf_counter()
     with subprocess.Popen(
         list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options
@@ -35,20 +38,24 @@ def measure(command: list, **options) -> Finished:
 
 
 def spread(figures: Sequence[float], form: str) -> str:
+    """Formats the median and the range of some figures, each with the format specification `form`."""
     return f"{statistics.median(figures):{form}} ({min(figures):{form}} to {max(figures):{form}})"
 
 
 def train_command(config: Path, settings: dict) -> list[str]:
+    """Returns the `nmt train` command for a config, with each setting as a `--set`."""
     sets = [part for key, value in settings.items() for part in ("--set", f"{key}={json.dumps(value, default=str)}")]
     return [*NMT, "train", "--config", str(config), *sets]
 
 
 def train_lines(run: Path) -> list[dict]:
+    """Returns the `train` events of a run's metrics.jsonl."""
     lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
     return [line for line in lines if line["event"] == "train"]
 
 
 def hardware() -> str:
+    """Describes the CPU: its cores, its name, and the instruction sets that the fast paths use."""
     cpuinfo = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
     name = re.search(r"model name\s*: (.*)", cpuinfo)
     features = [flag for flag in ("avx2", "avx512_vnni", "avx512_bf16", "amx_bf16") if f" {flag}" in cpuinfo]

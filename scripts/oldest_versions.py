@@ -6,5 +6,5 @@ from pathlib import Path
 
 project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 for requirement in dict.fromkeys(project["dependencies"] + project["optional-dependencies"]["dev"]):
-    if found := re.match(r"([\w-]+)>=([\d.]+)", requirement):
-        print(f"{found[1]}=={found[2]}.*")
+    if match := re.match(r"([\w-]+)>=([\d.]+)", requirement):
+        print(f"{match[1]}=={match[2]}.*")

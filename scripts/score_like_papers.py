@@ -10,11 +10,13 @@ from nmt.folder.run import RunFolder
 
 
 def as_in_papers(lines: list[str], language: str) -> list[str]:
+    """Lowercases, normalises and tokenises the lines with Moses' rules."""
     normalizer, tokenizer = MosesPunctNormalizer(language), MosesTokenizer(language)
     return [tokenizer.tokenize(normalizer.normalize(line.lower()), return_str=True) for line in lines]
 
 
 def main() -> None:
+    """Translates the test set, and prints its BLEU."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", help="a run folder")
     folder = RunFolder(parser.parse_args().run)
