@@ -67,6 +67,7 @@ def test_a_folder_is_absent_after_a_full_disk(exists):
     assert list(Path().rglob("*")) == ([Path("out")] if exists else [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("exists", "moment"), [(False, "writing"), (False, "out"), (True, "writing"), (True, "a")])
 def test_a_folder_can_be_written_again_after_a_kill(exists, moment):
     if exists:

@@ -1,3 +1,5 @@
+"""`nmt eval` gives sacreBLEU's scores, compares systems, and names the mistakes in its options."""
+
 import importlib.util
 import json
 
@@ -29,6 +31,7 @@ def test_a_model_is_scored_on_given_files(cli, trained):
     assert cli("eval", "--model", trained, *files).out.startswith("BLEU 100.00  chrF 100.00")
 
 
+@pytest.mark.slow
 def test_several_hypotheses_are_tested_against_the_first(cli):
     good = [target for _, target in toy_pairs(100)]
     systems = [good, good, [line.replace("zwei", "drei") for line in good], ["falsch.", *good[1:]]]
@@ -60,7 +63,7 @@ def test_the_target_language_picks_the_tokeniser(cli, language, module, name):
         ([], ["--model", "--hypothesis"]),
     ],
 )
-def test_mistakes(cli, arguments, saying):
+def test_a_mistake_in_the_options_is_named(cli, arguments, saying):
     file("short", ["a"]), file("r", REFERENCES)
     cli.refuses("eval", *arguments, saying=saying)
 
@@ -71,6 +74,7 @@ def test_a_file_belongs_to_the_option_before_it(cli):
     assert first["bleu"] == second["bleu"] == sacrebleu.corpus_bleu(HYPOTHESES, [REFERENCES]).score
 
 
+@pytest.mark.slow
 def test_further_metrics_are_sacrebleus_and_have_signatures_and_p_values(cli):
     file("h", HYPOTHESES), file("a", REFERENCES), file("b", OTHERS)
     options = "--reference", "a", "b", "--metric", "chrf++", "--metric", "TER", "--metric", "exact"

@@ -76,7 +76,9 @@ def test_a_table_without_a_header_is_refused_unless_lines_are_asked_for(cli, tra
         monolingual(name, content)
 
 
-@pytest.mark.parametrize("text", PROSE, ids=range(len(PROSE)))
+@pytest.mark.parametrize(
+    "text", [*PROSE[:3], *(pytest.param(text, marks=pytest.mark.slow) for text in PROSE[3:])], ids=range(len(PROSE))
+)
 def test_prose_with_tabs_or_commas_gives_as_many_lines(cli, trained, text):
     command = ("translate", "--model", trained, "--beam", 1)
     with standard_input(write("a.txt", text)):
@@ -118,6 +120,7 @@ def test_a_document_or_a_corpus_on_standard_input_is_named(cli, trained, content
     assert Path("out").read_text().count("\n") == len(content.splitlines())
 
 
+@pytest.mark.slow
 def test_lines_with_tabs_on_an_open_pipe_are_answered_one_by_one(trained):
     with start("translate", "--model", trained, bufsize=0) as process:
         for line in PAIRS.splitlines(keepends=True) * 2:

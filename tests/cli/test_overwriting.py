@@ -55,6 +55,7 @@ def standard_input(path):
         yield
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "template", "edits", "late"),
     [
@@ -111,6 +112,7 @@ def test_lines_or_a_page_replace_no_other_kind_of_file(refused, name, content, s
     refused("--input", write("a.html", "<p>six.</p>"), "--output", name, saying=saying)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "output", "options"),
     [
@@ -145,6 +147,7 @@ def test_no_text_on_standard_input_leaves_the_output_alone(refused, text):
         refused("--output", write("good.de", "gut.\n"), saying="--input")
 
 
+@pytest.mark.slow
 def test_any_models_files_are_kept_but_not_a_result_beside_them(refused, translate, trained):
     shutil.copytree(trained, "other")
     for file in contents("other"):
@@ -161,6 +164,7 @@ def test_a_sweep_does_not_replace_its_own_corpus(cli, config):
     assert list(Path("run").iterdir()) == [Path("run/sweep.csv")]
 
 
+@pytest.mark.slow
 def test_kill_9_leaves_the_earlier_output_whole(trained):
     with start("translate", "--model", trained, "--output", write("out.de", "gut.\n"), bufsize=0) as process:
         process.stdin.write(b"six.\n")
@@ -213,6 +217,7 @@ def spelt(name, how):
     return (others | {"linked folder": f"here/{name}", "its folder": Path(name).parent}).get(how, "link.svg")
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(st.sampled_from(list(COMMANDS)), st.sampled_from(SPELLINGS), st.data())
 def test_no_command_replaces_a_file_that_it_reads(cli, trained, command, how, data):
@@ -235,6 +240,7 @@ RERUNS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", RERUNS)
 @settings(max_examples=6)
 @given(
@@ -262,6 +268,7 @@ def test_a_command_that_fails_leaves_its_output_as_it_was_and_can_be_run_again(c
         assert contents(".") != before
 
 
+@pytest.mark.slow
 @settings(max_examples=4)
 @given(st.sampled_from([OSError(28, "No space left on device"), Killed()]), st.integers(0, 4))
 def test_training_that_fails_while_it_saves_leaves_a_model_that_translates(cli, fault, saves):

@@ -1,4 +1,4 @@
-"""The server's page, in Chromium."""
+"""The server's page works in Chromium."""
 
 import os
 import shutil
@@ -23,6 +23,7 @@ def page():
         yield browser.new_page(viewport={"width": 320, "height": 700})
 
 
+@pytest.mark.slow
 def test_a_translator_works_on_a_narrow_screen_by_keyboard(page, exported):
     memory = write("memory.tsv", f"two five one four.\tApproved.\nthree.\t{SCRIPT}\nשלום עולם.\tمرحبا بالعالم.\n")
     requests, errors, output = [], [], page.locator("#translation")

@@ -14,6 +14,7 @@ from tests.server.serving import serving
 from tests.support import start, write
 
 
+@pytest.mark.slow
 def test_training_exporting_and_translating_leave_nothing_at_home(config):
     home = Path("home").resolve()
     home.mkdir()
@@ -49,6 +50,7 @@ STRANGERS = [
 ]
 
 
+@pytest.mark.slow
 def test_matches_go_to_this_machine_or_to_a_holder_of_the_key(exported):
     memory = write("memory.tsv", "four four two.\tGeheim!\n")
     with serving(exported, memories=[memory], origins=["*"]) as server:

@@ -1,3 +1,5 @@
+"""The server answers LibreTranslate's and Apertium's clients, batches requests, and refuses bad ones."""
+
 import json
 import re
 import shutil
@@ -147,6 +149,7 @@ def test_a_bad_request_is_told_why(server, body, status, saying):
 VALUES = st.none() | st.integers() | st.text(max_size=30) | st.lists(st.text(max_size=9), max_size=3)
 
 
+@pytest.mark.slow
 @given(
     path=st.sampled_from(["/translate", "/explain"]),
     fields=st.fixed_dictionaries(
@@ -161,15 +164,16 @@ def test_no_request_is_a_server_error(server, path, fields):
 def test_other_sites_read_nothing_unless_allowed(server, exported):
     assert (
         "access-control-allow-origin"
-        not in server.send("GET", f"/translate?{FORM}", WarmStart="https://example.org").headers
+        not in server.send("GET", f"/translate?{FORM}", Origin="https://example.org").headers
     )
     assert server.send("GET", f"/translate?{FORM}", Host="example.org:5000").status == 403
     assert server.send("GET", f"/translate?{FORM}", Host="localhost:5000").status == 200
     with serving(exported, origins=["https://example.org"]) as open_server:
-        answer = open_server.send("GET", f"/translate?{FORM}", WarmStart="https://example.org", Host="example.org")
+        answer = open_server.send("GET", f"/translate?{FORM}", Origin="https://example.org", Host="example.org")
         assert (answer.status, answer.headers["access-control-allow-origin"]) == (200, "https://example.org")
 
 
+@pytest.mark.slow
 def test_waiting_requests_are_one_batch_a_full_queue_is_refused_and_a_failure_is_its_own(exported, monkeypatch, caplog):
     sizes, batchers, go, translate = [], [], threading.Event(), Translator.translate_nbest
 
@@ -197,6 +201,7 @@ def test_waiting_requests_are_one_batch_a_full_queue_is_refused_and_a_failure_is
     assert "secret" not in caplog.text.replace('if "secret" in', "")
 
 
+@pytest.mark.slow
 def test_each_pair_gets_its_model_and_the_files_in_its_languages(exported):
     models = exported, relabelled(exported, "en", "fr"), relabelled(exported, "nl", "de")
     files = write("a.tsv", "one.\tMine.\nfour four.\tVier!\n"), write("b.csv", 'fr,en\nDeux.,two.\n"A\nB","six\nsix"\n')
@@ -219,6 +224,7 @@ def test_each_pair_gets_its_model_and_the_files_in_its_languages(exported):
         assert server.send("GET", "/languages").content[0]["targets"] == ["de", "fr"]
 
 
+@pytest.mark.slow
 def test_mistakes_at_the_start(cli, exported):
     serve = "serve", "--model", exported, "--port"
     cli.refuses(*serve, 0, "--model", exported, saying=["both translate"])
@@ -229,6 +235,7 @@ def test_mistakes_at_the_start(cli, exported):
         cli.refuses(*serve, taken.getsockname()[1], saying=["in use", "--port"])
 
 
+@pytest.mark.slow
 def test_sigterm_finishes_a_request_in_flight_and_no_text_is_logged(exported):
     with start("serve", "--model", exported, "--port", 0, text=True) as process:
         try:

@@ -1,4 +1,4 @@
-"""The attention and the log-probabilities of a translation that the user gives."""
+"""Teacher forcing gives the attention and the log-probabilities of a translation that the user supplies."""
 
 import json
 from pathlib import Path
@@ -69,7 +69,7 @@ def test_the_picture_shows_the_target(cli, trained):
     assert "sechs" not in Path("a.svg").read_text()
 
 
-def test_mistakes(cli, trained, translator):
+def test_a_blank_long_or_unpaired_target_is_refused(cli, trained, translator):
     plot = "plot", "attention", "--model", trained, "six.", "--output", "a.png", "--target"
     cli.refuses(*plot, " ", saying=["--target is blank"])
     cli.refuses(*plot, "sechs.", "--beam", 2, saying=["--beam"])

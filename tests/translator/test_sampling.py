@@ -1,4 +1,4 @@
-"""Translations that are drawn at random."""
+"""Sampling draws translations by the model's probabilities, and a seed repeats them."""
 
 import json
 import math
@@ -12,8 +12,8 @@ from nmt.search.sampling import Sampler
 from nmt.symbols import END
 from nmt.translator.decoding import sample_all
 from tests.support import (
+    ARCHITECTURES,
     backend_of,
-    every_architecture,
     forced_log_probs,
     random_sentences,
     tiny_model,
@@ -22,13 +22,16 @@ from tests.support import (
 )
 
 TEXTS = [source for source, _ in toy_pairs(30)]
+QUICK = "lstm-luong-last", "transformer-pre"
 
 
 def drawn(backend, sources, sampler, max_length=9, batch_size=100):
     return sample_all(backend, sources, sampler, batch_size, np.full(len(sources), max_length), np.arange(len(sources)))
 
 
-@every_architecture
+@pytest.mark.parametrize(
+    "architecture", [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in ARCHITECTURES]
+)
 def test_a_draw_has_its_forced_score_whatever_its_batch(architecture):
     backend, sources, sampler = backend_of(tiny_model(architecture)), random_sentences([5, 2, 4]), Sampler(3, 1.5, 12)
     found = drawn(backend, sources, sampler)
@@ -39,7 +42,7 @@ def test_a_draw_has_its_forced_score_whatever_its_batch(architecture):
 
 
 @pytest.mark.parametrize(("temperature", "top_k"), [(1, 12), (0.5, 12), (2, 3)])
-def test_pieces_are_drawn_by_their_probabilities(temperature, top_k):
+def test_subwords_are_drawn_by_their_probabilities(temperature, top_k):
     backend, sources = backend_of(tiny_model("lstm-luong-last")), random_sentences([4])
     log_probs, pieces = (each[0, 0, 1:] for each in backend.start(sources).step(np.array([[2]]), 12))
     odds = dict(zip(pieces.tolist()[:top_k], (math.exp(each / temperature) for each in log_probs), strict=False))
@@ -49,6 +52,7 @@ def test_pieces_are_drawn_by_their_probabilities(temperature, top_k):
         assert counts[piece] / 4000 == pytest.approx(own / sum(odds.values()), abs=0.025)
 
 
+@pytest.mark.slow
 def test_a_seed_repeats_the_draws_however_the_lines_are_grouped(cli, trained):
     options = "translate", "--model", trained, "--input", write("in", "\n".join(TEXTS)), "--sample", "--temperature", 2
     first, again, other = (
@@ -70,7 +74,7 @@ def test_a_repeated_line_gets_other_draws_and_keeps_its_spans(cli, trained):
     assert len(set(texts)) > 6
 
 
-def test_the_likeliest_piece_alone_is_greedy(trained):
+def test_the_likeliest_subword_alone_is_greedy(trained):
     translator = nmt.Translator.load(trained)
     assert translator.translate(TEXTS, sampling=nmt.Sampling(5, top_k=1)) == translator.translate(TEXTS, beam_size=1)
 
