@@ -1,1 +1,1 @@
-"""Beam search and sampling. They know a model only through the `Decoding` protocol."""
+"""Implements beam search and sampling. Both know a model only through the `Decoding` protocol in `beam.py`."""

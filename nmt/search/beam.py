@@ -1,4 +1,17 @@
-"""Batched beam search. B is the sentences still being searched, and K the hypotheses alive for each."""
+"""Finds the likeliest translations of a batch of sentences by beam search (Sutskever et al. 2014, section 3.2).
+
+The beam holds K prefixes, or unfinished translations, for each sentence. A step extends every prefix by each of its
+candidate tokens, and keeps the K extensions with the highest scores. A score is the sum of the tokens'
+log-probabilities, less any penalties. With K = 2:
+
+    step 1   Ein -0.2          Der -1.9
+    step 2   Ein Hund -0.3     Ein Köter -2.0     (Der Hund -2.1 is pruned)
+    step 3   Ein Hund rennt -0.9                  Ein Hund läuft -1.2
+    step 4   Ein Hund rennt </s> -1.0 is finished, and its final score is -1.0 / 4 ** length_penalty
+
+A finished hypothesis leaves the beam. A sentence leaves the batch when its prefixes have fallen behind its finished
+hypotheses. In shapes, B is the sentences still in the batch, C the candidates for each prefix, and T a prefix's length.
+"""
 
 from bisect import insort
 from collections.abc import Sequence
@@ -11,40 +24,43 @@ from nmt.search.constraints import Constraints
 from nmt.search.memory_bias import MemoryBias
 from nmt.symbols import END, SLOTS, START
 
-_NEVER = -np.inf
-_SPARE_FOR_GUIDE = 10
+_SPARE_FOR_MEMORY_BIAS = 10
 
 
 class Decoding(Protocol):
-    """A model at work on one batch. It starts with one hypothesis per sentence."""
+    """Holds a model's state while it decodes one batch. It starts with one prefix for each sentence."""
 
     def step(self, tokens: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each hypothesis's last piece [B, K] gives the log-probabilities and ids [B, K, C] of what may follow.
+        """Reads each prefix's last token [B, K], and returns its candidates' log-probabilities and ids [B, K, C].
 
-        The end symbol comes first, then the `count` likeliest other pieces.
+        The end symbol comes first, then the `count` likeliest other tokens.
         """
 
     def reorder(self, parents: np.ndarray) -> None:
-        """parents [B, K]: the old hypothesis that each new one continues."""
+        """Gives each new prefix the state of the old one that it continues, which is named by `parents` [B, K]."""
 
     def keep(self, sentences: np.ndarray) -> None:
         """Drops all sentences but those at these indices."""
 
 
 class Hypothesis(NamedTuple):
-    tokens: list[int]  # without the end symbol
+    """Holds a finished translation as token ids, without the start and end symbols."""
+
+    tokens: list[int]
     log_prob: float
     score: float
-    """What it is ranked by: the log-probability, less the prices of quota and guide, under the length penalty."""
+    """Hypotheses are ranked by this: (log_prob - penalties) / length ** length_penalty."""
 
 
 @dataclass(frozen=True)
 class BeamSearch:
+    """Holds the settings of a beam search, and runs it."""
+
     beam_size: int
     nbest: int = 1
     length_penalty: float = 1.0
     blank_tokens: Sequence[int] = ()
-    """Pieces that print as white space. No translation consists of these alone."""
+    """These tokens print as white space. No translation may consist of them alone."""
 
     def run(
         self,
@@ -53,101 +69,108 @@ class BeamSearch:
         constraints: Constraints | None = None,
         memory_bias: MemoryBias | None = None,
     ) -> list[list[Hypothesis]]:
-        """The `nbest` translations of each sentence, best first. max_lengths [B] count the end symbol."""
-        batch, beam = len(max_lengths), self.beam_size
-        finished = _Finished(batch, self.nbest)
-        sentences = np.arange(batch)  # each row's place in the whole batch
-        alive = np.full((batch, 1, 1), START)  # [B, K, length]
-        log_probs = merits = np.zeros((batch, 1), dtype=np.float32)  # a merit is a log-probability less any prices
+        """Returns each sentence's `nbest` translations, best first. `max_lengths` [B] count the end symbol."""
+        finished = _Finished(len(max_lengths), self.nbest)
+        sentences = np.arange(len(max_lengths))  # each row's index in the original batch
+        prefixes = np.full((len(sentences), 1, 1), START)  # [B, K, T]
+        log_probs = scores = np.zeros((len(sentences), 1), dtype=np.float32)  # [B, K]
 
         while len(sentences):
-            length, rows = alive.shape[2], np.arange(len(sentences))[:, None]  # of a hypothesis that ends now
-            steps, following = decoding.step(alive[:, :, -1], beam + self._spare(length, constraints, memory_bias))
-            totals = steps + merits[:, :, None]
+            # Score every extension [B, K, C]. One that ends now has `length` tokens, counting its end symbol.
+            length = prefixes.shape[2]
+            count = self._candidate_count(length, constraints, memory_bias)
+            token_log_probs, candidates = decoding.step(prefixes[:, :, -1], count)
+            extended = token_log_probs + scores[:, :, None]
             is_long = max_lengths < 2 * length
-            totals -= sum(each.penalties(alive, following, is_long) for each in (memory_bias, constraints) if each)
-            totals[forbidden_tokens(following, alive, max_lengths == length, self.blank_tokens)] = _NEVER
-
-            # An end counts if it is among the K best candidates. The K best of the others go on.
-            ended = np.where(totals[:, :, 0] >= _kth_best(totals, beam), totals[:, :, 0], _NEVER)
-            finished.add(
-                sentences, alive, log_probs + steps[:, :, 0], ended.astype(float) / length**self.length_penalty
+            extended -= sum(
+                rule.penalties(prefixes, candidates, is_long) for rule in (memory_bias, constraints) if rule
             )
-            parents, places = np.divmod(_best_places(totals[:, :, 1:], beam), totals.shape[2] - 1)
-            chosen = rows, parents, places + 1
-            merits, log_probs = totals[chosen], log_probs[rows, parents] + steps[chosen]
-            alive = np.concatenate([alive[rows, parents], following[chosen][:, :, None]], axis=2)
+            extended[forbidden_tokens(candidates, prefixes, max_lengths == length, self.blank_tokens)] = -np.inf
 
-            going = np.flatnonzero(~self._is_done(finished, sentences, merits[:, 0], length, max_lengths))
-            if len(going) < len(sentences):
-                decoding.keep(going)
-                constraints, memory_bias = (
-                    constraints and constraints.keep(going),
-                    memory_bias and memory_bias.keep(going),
-                )
-                sentences, max_lengths, alive = sentences[going], max_lengths[going], alive[going]
-                merits, log_probs, parents = merits[going], log_probs[going], parents[going]
+            # Candidate 0 is the end symbol. It finishes a hypothesis if that is among the K best extensions.
+            ended = np.where(extended[:, :, 0] >= _kth_best(extended, self.beam_size), extended[:, :, 0], -np.inf)
+            final_scores = ended.astype(float) / length**self.length_penalty
+            finished.add(sentences, prefixes, log_probs + token_log_probs[:, :, 0], final_scores)
+
+            # The K best of the other extensions are the next beam. `parents` [B, K] are their backpointers.
+            parents, columns = np.divmod(_top_k(extended[:, :, 1:], self.beam_size), extended.shape[2] - 1)
+            rows = np.arange(len(sentences))[:, None]
+            chosen = rows, parents, columns + 1
+            scores, log_probs = extended[chosen], log_probs[rows, parents] + token_log_probs[chosen]
+            prefixes = np.concatenate([prefixes[rows, parents], candidates[chosen][:, :, None]], axis=2)
+
+            # The sentences that are done leave the batch.
+            active = np.flatnonzero(~self._is_done(finished, sentences, scores[:, 0], length, max_lengths))
+            if len(active) < len(sentences):
+                decoding.keep(active)
+                constraints = constraints and constraints.keep(active)
+                memory_bias = memory_bias and memory_bias.keep(active)
+                sentences, max_lengths, prefixes = sentences[active], max_lengths[active], prefixes[active]
+                scores, log_probs, parents = scores[active], log_probs[active], parents[active]
             decoding.reorder(parents)
         return finished.best
 
-    def _spare(self, length: int, constraints: Constraints | None, memory_bias: MemoryBias | None) -> int:
-        """Pieces to ask for beyond the beam, since some may be forbidden or priced."""
-        at_start = (len(self.blank_tokens) + len(SLOTS) * bool(constraints)) * (length <= 2)
-        return at_start + bool(constraints) + _SPARE_FOR_GUIDE * bool(memory_bias)
+    def _candidate_count(self, length: int, constraints: Constraints | None, memory_bias: MemoryBias | None) -> int:
+        """Returns how many tokens to ask the model for. It exceeds K, since some may be forbidden or penalised."""
+        count = self.beam_size + (_SPARE_FOR_MEMORY_BIAS if memory_bias else 0)
+        if length <= 2:
+            count += len(self.blank_tokens) + (len(SLOTS) if constraints else 0)
+        return count + 1 if constraints else count
 
     def _is_done(
-        self, finished: "_Finished", sentences: np.ndarray, best_alive: np.ndarray, length: int, max_lengths: np.ndarray
+        self, finished: "_Finished", sentences: np.ndarray, top_scores: np.ndarray, length: int, max_lengths: np.ndarray
     ) -> np.ndarray:
-        """Only `hopeless` looks at `nbest`, and it is exact, so `nbest` changes no translation's place."""
-        scores = finished.scores[sentences]
-        # A log-probability only falls, but under a length penalty a score can rise until the longest length.
-        hopeless = best_alive / max_lengths**self.length_penalty <= scores[:, -1]
-        behind = best_alive / length**self.length_penalty <= scores[:, 0]
-        return hopeless | (behind & (finished.counts[sentences] >= self.beam_size)) | (max_lengths == length)
+        """Tells which sentences [B] can stop, given the score of each one's best prefix."""
+        final_scores = finished.scores[sentences]
+        # A log-probability only falls, but under a length penalty a final score can rise until the longest length.
+        # This test is exact, and no other depends on `nbest`, so asking for more translations changes none.
+        cannot_win = top_scores / max_lengths**self.length_penalty <= final_scores[:, -1]
+        # The usual heuristic stops earlier: K hypotheses have finished, and the best prefix is behind the best of them.
+        is_behind = top_scores / length**self.length_penalty <= final_scores[:, 0]
+        return cannot_win | (is_behind & (finished.counts[sentences] >= self.beam_size)) | (max_lengths == length)
 
 
 def forbidden_tokens(
-    following: np.ndarray, alive: np.ndarray, must_end: np.ndarray, blank_tokens: Sequence[int]
+    candidates: np.ndarray, prefixes: np.ndarray, must_end: np.ndarray, blank_tokens: Sequence[int]
 ) -> np.ndarray:
-    """Which pieces [B, K, C] would make a hypothesis blank, or longer than it may be."""
-    ends = following == END
+    """Marks the candidates [B, K, C] that would make a translation blank, or longer than it may be."""
+    ends = candidates == END
     forbidden = must_end[:, None, None] & ~ends
-    if alive.shape[2] == 1:
+    if prefixes.shape[2] == 1:
         return forbidden | ends
-    if alive.shape[2] == 2:  # a word may start with a blank piece, but text has to follow
-        is_blank, stays_blank = (np.isin(each, blank_tokens) for each in (alive[:, :, 1:], following))
-        return forbidden | (is_blank & (ends | stays_blank))
+    if prefixes.shape[2] == 2:  # a word may start with a blank token, but text has to follow
+        return forbidden | (np.isin(prefixes[:, :, 1:], blank_tokens) & (ends | np.isin(candidates, blank_tokens)))
     return forbidden
 
 
-def _kth_best(totals: np.ndarray, k: int) -> np.ndarray:
-    """Of each sentence's candidates [B, K, C], as [B, 1]."""
-    flat = totals.reshape(len(totals), -1)
-    place = max(0, flat.shape[1] - k)
-    return np.partition(flat, place)[:, place, None]
+def _kth_best(scores: np.ndarray, k: int) -> np.ndarray:
+    """Returns each sentence's k-th highest score, from [B, K, C] to [B, 1]."""
+    flat = scores.reshape(len(scores), -1)
+    index = max(0, flat.shape[1] - k)
+    return np.partition(flat, index)[:, index, None]
 
 
-def _best_places(totals: np.ndarray, k: int) -> np.ndarray:
-    """Where each sentence's k best are in its flattened candidates, best first."""
-    costs = -totals.reshape(len(totals), -1)
-    places = np.argpartition(costs, min(k, costs.shape[1]) - 1)[:, :k]
-    return np.take_along_axis(places, np.take_along_axis(costs, places, 1).argsort(kind="stable"), 1)
+def _top_k(scores: np.ndarray, k: int) -> np.ndarray:
+    """Returns the indices [B, k] of each sentence's k highest scores among its K * C, best first."""
+    costs = -scores.reshape(len(scores), -1)
+    indices = np.argpartition(costs, min(k, costs.shape[1]) - 1)[:, :k]
+    return np.take_along_axis(indices, np.take_along_axis(costs, indices, 1).argsort(kind="stable"), 1)
 
 
 class _Finished:
-    """Each sentence's best ended hypotheses. They wait here, and take no place in the beam."""
+    """Keeps each sentence's `nbest` best finished hypotheses, and counts all that have finished."""
 
-    def __init__(self, batch: int, size: int) -> None:
-        self.best: list[list[Hypothesis]] = [[] for _ in range(batch)]
-        self.scores = np.full((batch, size), _NEVER)
-        self.counts = np.zeros(batch, dtype=int)
+    def __init__(self, batch_size: int, nbest: int) -> None:
+        self.best: list[list[Hypothesis]] = [[] for _ in range(batch_size)]
+        self.scores = np.full((batch_size, nbest), -np.inf)
+        self.counts = np.zeros(batch_size, dtype=int)
 
-    def add(self, sentences: np.ndarray, alive: np.ndarray, log_probs: np.ndarray, scores: np.ndarray) -> None:
-        """A score [B, K] of -inf marks a hypothesis that has not ended."""
-        self.counts[sentences] += (scores > _NEVER).sum(1)
+    def add(self, sentences: np.ndarray, prefixes: np.ndarray, log_probs: np.ndarray, scores: np.ndarray) -> None:
+        """Adds the prefixes that end at this step. The others have a score [B, K] of -inf."""
+        self.counts[sentences] += (scores > -np.inf).sum(1)
         for row, beam in np.argwhere(scores > self.scores[sentences, -1:]).tolist():
-            found = Hypothesis(alive[row, beam, 1:].tolist(), float(log_probs[row, beam]), float(scores[row, beam]))
+            new = Hypothesis(prefixes[row, beam, 1:].tolist(), float(log_probs[row, beam]), float(scores[row, beam]))
             best = self.best[sentences[row]]
-            insort(best, found, key=lambda each: -each.score)
+            insort(best, new, key=lambda hypothesis: -hypothesis.score)
             del best[self.scores.shape[1] :]
-            self.scores[sentences[row], : len(best)] = [each.score for each in best]
+            self.scores[sentences[row], : len(best)] = [hypothesis.score for hypothesis in best]

@@ -1,4 +1,8 @@
-"""Steers a search towards the wording of similar approved translations (Zhang et al. 2018)."""
+"""Biases a search towards the n-grams of similar translations from the memory (Zhang et al. 2018).
+
+The paper rewards those n-grams. Here a candidate is penalised for lacking them, so that a score never rises, which the
+search's stopping rule relies on. The shapes are those of `beam.py`.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,55 +11,60 @@ import numpy as np
 
 from nmt.symbols import END, START
 
-_ORDERS = 4
-_PULL = 3.5  # in log-probability, for a piece whose every n-gram is in an equal match
-_PADDING = 3.0  # for each piece past the length that the source suggests
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+_MAX_ORDER = 4
+_STRENGTH = 3.5  # in log-probability, for a token whose every n-gram is in an exact match
+_OVERLENGTH_PENALTY = 3.0  # for each token past the length that the source suggests
+_HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 Example = tuple[Sequence[int], Sequence[float]]
-"""A translation's pieces, with the end symbol, and how far each is to be trusted, from 0 to 1."""
+"""An example is a translation's tokens, with the end symbol, and a match weight from 0 to 1 for each."""
 
 
 class MemoryBias(NamedTuple):
+    """Holds the weighted n-grams of a batch's examples in one sorted table of hashes."""
+
     seeds: np.ndarray
-    """[B]: where the hash of each sentence's n-grams starts."""
-    keys: np.ndarray
-    """Sorted: the hashes of the examples' n-grams."""
+    """[B] starts the hash of each sentence's n-grams, so that a sentence finds only its own."""
+    hashes: np.ndarray
     weights: np.ndarray
-    most: np.ndarray
-    """[B]: the largest weight that each sentence has."""
+    """An n-gram has the lowest match weight of its tokens."""
+    max_weights: np.ndarray
+    """[B] is each sentence's largest match weight."""
 
     @classmethod
     def of(cls, examples: Sequence[Sequence[Example]]) -> "MemoryBias":
-        """Each sentence has its own examples."""
-        seeds = (np.arange(len(examples), dtype=np.uint64) + np.uint64(1)) * _MIX
-        keys, weights, most = [np.zeros(1, np.uint64)], [np.zeros(1)], np.zeros(len(examples), np.float32)
-        for row, own in enumerate(examples):
-            for tokens, match_weights in own:
-                ids, key, weight = np.array([START, *tokens], np.uint64), seeds[row], np.array([1.0, *match_weights])
-                most[row], least = max(most[row], *match_weights), weight
-                for back in range(min(_ORDERS, len(ids))):  # the n-grams that end at each piece, hashed from their end
-                    key = ((key[1:] if back else key) ^ ids[: len(ids) - back]) * _MIX
-                    least = np.minimum(least[1:], weight[: len(ids) - back]) if back else least
-                    keys.append(key)
-                    weights.append(least)
-        all_keys, all_weights = np.concatenate(keys), np.concatenate(weights)
-        order = np.lexsort((-all_weights, all_keys))  # so that a search finds the largest of equal keys
-        return cls(seeds, all_keys[order], all_weights[order].astype(np.float32), most)
+        """Builds the table from each sentence's list of examples."""
+        seeds = (np.arange(len(examples), dtype=np.uint64) + np.uint64(1)) * _HASH_FACTOR
+        hashes, weights, max_weights = [np.zeros(1, np.uint64)], [np.zeros(1)], np.zeros(len(examples), np.float32)
+        for row, sentence_examples in enumerate(examples):
+            for tokens, match_weights in sentence_examples:
+                ids, token_weights = np.array([START, *tokens], np.uint64), np.array([1.0, *match_weights])
+                max_weights[row] = max(max_weights[row], *match_weights)
+                hashes.append((seeds[row] ^ ids) * _HASH_FACTOR)
+                weights.append(token_weights)
+                for back in range(1, min(_MAX_ORDER, len(ids))):  # each n-gram grows by the token before it
+                    hashes.append((hashes[-1][1:] ^ ids[:-back]) * _HASH_FACTOR)
+                    weights.append(np.minimum(weights[-1][1:], token_weights[:-back]))
+        all_hashes, all_weights = np.concatenate(hashes), np.concatenate(weights)
+        order = np.lexsort((-all_weights, all_hashes))  # so that a look-up finds an n-gram's largest weight
+        return cls(seeds, all_hashes[order], all_weights[order].astype(np.float32), max_weights)
 
     def keep(self, sentences: np.ndarray | list[int]) -> "MemoryBias":
-        return self._replace(seeds=self.seeds[sentences], most=self.most[sentences])
+        """Returns the bias of the sentences at these indices."""
+        return self._replace(seeds=self.seeds[sentences], max_weights=self.max_weights[sentences])
 
-    def penalties(self, alive: np.ndarray, following: np.ndarray, is_long: np.ndarray) -> np.ndarray:
-        """What each piece [B, K, C] pays, after the hypotheses [B, K, length], for the n-grams that no example has."""
-        key, support = self.seeds[:, None, None], np.zeros(following.shape, np.float32)
-        for back in range(_ORDERS):
-            if back <= alive.shape[2]:
-                key = (key ^ (alive[:, :, -back, None] if back else following).astype(np.uint64)) * _MIX
-                places = self.keys.searchsorted(key).clip(max=len(self.keys) - 1)
-                found = self.weights[places] * (self.keys[places] == key)
-            support += found
-        # An example's words count once, or the search would write them again and again.
-        earlier = np.where(alive[:, :, :-1] == alive[:, :, -1:], alive[:, :, 1:], END - 1)
-        support[(following[:, :, :, None] == earlier[:, :, None, :]).any(3)] = 0
-        # A length penalty spreads the prices over more pieces, and so would reward any padding.
-        return _PULL * (self.most[:, None, None] - support / _ORDERS) + _PADDING * is_long[:, None, None]
+    def penalties(self, prefixes: np.ndarray, candidates: np.ndarray, is_long: np.ndarray) -> np.ndarray:
+        """Returns what to subtract from each candidate's score, for the n-grams it completes that no example has."""
+        hashes, support = self.seeds[:, None, None], np.zeros(candidates.shape, np.float32)
+        for back in range(_MAX_ORDER):
+            if back <= prefixes.shape[2]:  # after a shorter prefix, the longest n-gram counts again
+                tokens = prefixes[:, :, -back, None] if back else candidates
+                hashes = (hashes ^ tokens.astype(np.uint64)) * _HASH_FACTOR
+                indices = self.hashes.searchsorted(hashes).clip(max=len(self.hashes) - 1)
+                weights = self.weights[indices] * (self.hashes[indices] == hashes)
+            support += weights
+        # A bigram that the prefix already has gets no support, or the search would write an example again and again.
+        followed_last = np.where(prefixes[:, :, :-1] == prefixes[:, :, -1:], prefixes[:, :, 1:], END - 1)
+        support[(candidates[:, :, :, None] == followed_last[:, :, None, :]).any(3)] = 0
+        # A length penalty spreads the penalties over more tokens, and so would reward any padding.
+        overlength = _OVERLENGTH_PENALTY * is_long[:, None, None]
+        return _STRENGTH * (self.max_weights[:, None, None] - support / _MAX_ORDER) + overlength

@@ -1,4 +1,7 @@
-"""Draws translations from the model's distribution, piece by piece. B is sentences, and K the draws for each."""
+"""Draws translations from the model's distribution, token by token, with top-k sampling (Fan et al. 2018).
+
+The shapes are those of `beam.py`, where K is now the number of draws for each sentence.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,53 +15,54 @@ from nmt.symbols import END, SLOTS, START
 
 @dataclass(frozen=True)
 class Sampler:
+    """Holds the settings of sampling, and runs it."""
+
     draws: int
     temperature: float
     top_k: int
-    """How many of the likeliest pieces may be drawn."""
+    """Only this many of the likeliest tokens may be drawn."""
     length_penalty: float = 1.0
     blank_tokens: Sequence[int] = ()
 
     def run(
         self, decoding: Decoding, max_lengths: np.ndarray, seeds: np.ndarray, constraints: Constraints | None = None
     ) -> list[list[Hypothesis]]:
-        """Each sentence's draws, best first. They follow from its own seed, whatever its batch."""
-        randoms = [np.random.default_rng(seed) for seed in seeds]
-        found: list[list[Hypothesis]] = [[] for _ in seeds]
-        sentences = np.arange(len(seeds))
-        alive = np.full((len(seeds), self.draws, 1), START)
-        log_probs, has_ended = np.zeros(alive.shape[:2]), np.zeros(alive.shape[:2], dtype=bool)
-        decoding.reorder(np.zeros(alive.shape[:2], dtype=np.int64))
+        """Returns each sentence's draws, best first. They depend on its own seed, and not on its batch."""
+        generators = [np.random.default_rng(seed) for seed in seeds]
+        finished: list[list[Hypothesis]] = [[] for _ in seeds]
+        sentences = np.arange(len(seeds))  # each row's index in the original batch
+        prefixes = np.full((len(seeds), self.draws, 1), START)
+        log_probs, has_ended = np.zeros(prefixes.shape[:2]), np.zeros(prefixes.shape[:2], dtype=bool)
+        decoding.reorder(np.zeros(prefixes.shape[:2], dtype=np.int64))  # copies the first state to every draw
+        count = self.top_k + len(self.blank_tokens) + len(SLOTS) + 1  # some candidates may be forbidden
 
         while len(sentences):
-            length = alive.shape[2]
-            steps, following = decoding.step(alive[:, :, -1], self.top_k + len(self.blank_tokens) + len(SLOTS) + 1)
-            merits = steps - (constraints.penalties(alive, following, max_lengths < 2 * length) if constraints else 0)
-            merits[forbidden_tokens(following, alive, max_lengths == length, self.blank_tokens)] = -np.inf
-            points = np.array([randoms[each].random(self.draws) for each in sentences])
-            chosen = self._drawn(merits, points)[:, :, None]
-            tokens = np.take_along_axis(following, chosen, 2)
-            log_probs += np.take_along_axis(steps, chosen, 2)[:, :, 0]
+            length = prefixes.shape[2]
+            token_log_probs, candidates = decoding.step(prefixes[:, :, -1], count)
+            penalties = constraints.penalties(prefixes, candidates, max_lengths < 2 * length) if constraints else 0
+            scores = token_log_probs - penalties
+            scores[forbidden_tokens(candidates, prefixes, max_lengths == length, self.blank_tokens)] = -np.inf
+            uniforms = np.array([generators[sentence].random(self.draws) for sentence in sentences])
+            chosen = self._draw(scores, uniforms)[:, :, None]
+            tokens = np.take_along_axis(candidates, chosen, 2)
+            log_probs += np.take_along_axis(token_log_probs, chosen, 2)[:, :, 0]
 
             for row, draw in np.argwhere((tokens[:, :, 0] == END) & ~has_ended).tolist():
                 log_prob, has_ended[row, draw] = float(log_probs[row, draw]), True
                 score = log_prob / length**self.length_penalty
-                found[sentences[row]].append(Hypothesis(alive[row, draw, 1:].tolist(), log_prob, score))
-            alive = np.concatenate([alive, tokens], axis=2)
-            if len(going := np.flatnonzero(~has_ended.all(1))) < len(sentences):
-                decoding.keep(going)
-                constraints, sentences, max_lengths = (
-                    constraints and constraints.keep(going),
-                    sentences[going],
-                    max_lengths[going],
-                )
-                alive, log_probs, has_ended = alive[going], log_probs[going], has_ended[going]
-        return [sorted(each, key=lambda hypothesis: -hypothesis.score) for each in found]
+                finished[sentences[row]].append(Hypothesis(prefixes[row, draw, 1:].tolist(), log_prob, score))
+            prefixes = np.concatenate([prefixes, tokens], axis=2)
+            if len(active := np.flatnonzero(~has_ended.all(1))) < len(sentences):
+                decoding.keep(active)
+                constraints = constraints and constraints.keep(active)
+                sentences, max_lengths, prefixes = sentences[active], max_lengths[active], prefixes[active]
+                log_probs, has_ended = log_probs[active], has_ended[active]
+        return [sorted(draws, key=lambda hypothesis: -hypothesis.score) for draws in finished]
 
-    def _drawn(self, merits: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """The candidate [B, K, C] in whose stretch of the summed probabilities each point from 0 to 1 falls."""
-        merits = np.maximum(merits, -1e30).astype(float)  # with nothing allowed, any will do
-        if self.top_k < merits.shape[2]:
-            merits[merits < np.partition(merits, -self.top_k)[:, :, -self.top_k, None]] = -np.inf
-        sums = np.exp((merits - merits.max(2, keepdims=True)) / self.temperature).cumsum(2)
-        return (sums > points[:, :, None] * sums[:, :, -1:]).argmax(2)
+    def _draw(self, scores: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
+        """Picks a candidate for each prefix by inverse transform sampling, given numbers [B, K] from 0 to 1."""
+        scores = np.maximum(scores, -1e30).astype(float)  # if every candidate is forbidden, any will do
+        if self.top_k < scores.shape[2]:
+            scores[scores < np.partition(scores, -self.top_k)[:, :, -self.top_k, None]] = -np.inf
+        cumulative = np.exp((scores - scores.max(2, keepdims=True)) / self.temperature).cumsum(2)
+        return (cumulative > uniforms[:, :, None] * cumulative[:, :, -1:]).argmax(2)
