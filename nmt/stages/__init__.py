@@ -1,1 +1,1 @@
-"""What happens to text on its way into the network and out again. `stage.py` says what a stage is."""
+"""Processes text before and after the network. Read `stage.py` first, and then `pipeline.py`."""

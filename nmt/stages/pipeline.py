@@ -1,4 +1,14 @@
-"""A model's stages in their order. Training pairs pass through the same marking, so the network has met every form."""
+"""Puts a model's stages in their order. `stage.py` says what a stage is.
+
+A line goes down the left column, and its translation comes back up the right one:
+
+                 Hello. TOM HOLDS 2.5 <b>RED</b> KITES.       Hallo. TOM HÄLT 2,5 <b>ROTE</b> DRACHEN.
+    Sentences    Hello. | TOM HOLDS 2.5 <b>RED</b> KITES.     Hallo. | TOM HÄLT 2,5 <b>ROTE</b> DRACHEN.
+    Casing       Hello. | Tom holds 2.5 <b>red</b> kites.     Hallo. | Tom hält 2,5 <b>rote</b> Drachen.
+    Spans        Hello. | ⓵ holds ⓶ red kites.  → network →   Hallo. | ⓵ hält ⓶ rote Drachen.
+
+Training pairs get their slots from the same `SpanFinder`, in `network_pair`, so the network has learnt to copy them.
+"""
 
 from collections.abc import Sequence
 from copy import copy
@@ -22,31 +32,13 @@ from nmt.stages.stage import Match, Passage, Segment, Stage, through
 from nmt.tokenizer import Tokenizer
 
 SPLIT_CHOICES = ("always", "long", "never")
-_LONGEST_WHOLE = 4096  # pieces. Even `never` cuts a longer line, whose search would take hours
+_MAX_UNSPLIT_TOKENS = 4096  # even `never` cuts a longer line, whose search would take hours
 _UNSPACED_LANGUAGES = ("zh", "yue", "ja")
 
 
-def network_pair(span_finder: SpanFinder | None, source: str, target: str, match: Match | None) -> tuple[Segment, str]:
-    """A clean pair as the network learns it, and as `score` measures it."""
-    match = match and Segment(source, (match,)).match
-    if not span_finder:
-        return Segment(source, (match,) if match else ()), target
-    slotted, target, symbols = slot_pair(span_finder, source, target)
-    match = match and slot_match(span_finder, match, slotted, symbols)
-    matches = (match,) if match else ()
-    labels = tuple(source[span.start : span.end] for span in symbols)
-    return Segment(slotted, matches, labels=labels, target_labels=tuple(span.text for span in symbols)), target
-
-
-def load_statistics(folder: ModelFolder, direction: Direction) -> CorpusStatistics:
-    return folder.read(direction.own(STATISTICS), CorpusStatistics.from_stored)
-
-
-def load_memory(folder: ModelFolder, direction: Direction) -> StoredMemory | None:
-    return folder.read(direction.own(MEMORY), StoredMemory.from_stored) if "memory" in direction.stages else None
-
-
 class Pipeline:
+    """Holds the stages of one direction of a model."""
+
     def __init__(
         self,
         folder: ModelFolder,
@@ -57,7 +49,6 @@ class Pipeline:
         glossary: Glossary | None = None,
         memories: Sequence[MemoryIndex] = (),
     ) -> None:
-        self.direction, self.normalize = direction, config.text.normalize
         if split not in (None, *SPLIT_CHOICES):
             raise UserError(f"unknown split {split!r}. Use always, long or never.")
         if glossary and not config.text.protect:
@@ -65,59 +56,82 @@ class Pipeline:
                 f"a glossary needs a model that was trained with `text.protect: true`, and {folder.path} was not. "
                 "Train it again, or give whole sentences with --memory."
             )
-        self._stored, self._glossary = load_memory(folder, direction), glossary
-        self.span_finder = (
-            SpanFinder(load_statistics(folder, direction), tokenizer, glossary) if config.text.protect else None
-        )
-        self._adapts = "matches" in direction.stages
+        self.direction, self.normalize, self._glossary = direction, config.text.normalize, glossary
+        self._stored_memory = load_memory(folder, direction)
+        statistics = load_statistics(folder, direction) if config.text.protect else None
+        self.span_finder = SpanFinder(statistics, tokenizer, glossary) if statistics else None
+        self._reads_matches = "matches" in direction.stages
         self._limit, self._split = LengthLimit(tokenizer, direction.longest_source), split or config.text.split
-        self._use_memories([*(self._stored or ()), *memories])
+        self._use_memories([*(self._stored_memory or ()), *memories])
+
+    def enter(self, text: str, is_rated: bool = True) -> Passage:
+        """Returns the segments that the network must translate for a line, and the function that finishes them.
+
+        Estimating the confidence takes time, which `is_rated=False` saves.
+        """
+        return through(self._stages if is_rated else self._unrated_stages, Segment(text))
+
+    def pair(self, source: str, target: str) -> tuple[Segment, str]:
+        """Returns both sides of a pair as the network would read them in training."""
+        match = self.memory.nearest(source, other_than_itself=True) if self.memory and self._reads_matches else None
+        return network_pair(self.span_finder, source, target, match)
 
     def without_held_out(self) -> "Pipeline":
         """Returns a copy whose memory lacks the pairs that were split off for validation and test."""
-        if not (self._stored and self.memory):
+        if not (self._stored_memory and self.memory):
             return self
         pipeline = copy(self)
-        pipeline._use_memories([layer for layer in self.memory.layers if layer is not self._stored.held_out])
+        pipeline._use_memories([layer for layer in self.memory.layers if layer is not self._stored_memory.held_out])
         return pipeline
 
     def _use_memories(self, layers: Sequence[MemoryIndex]) -> None:
         self.memory = TranslationMemory(layers, self._glossary) if layers else None
-        self._stages = self._in_order(self._limit, self._split, self._glossary)
-        # With matches, rating also gives warnings.
-        self._unrated_stages = [each for each in self._stages if self._adapts or not isinstance(each, Confidence)]
+        self._stages = self._ordered_stages()
+        # Where the network reads matches, `Confidence` also gives warnings, so it cannot be left out.
+        self._unrated_stages = [s for s in self._stages if self._reads_matches or not isinstance(s, Confidence)]
 
-    def _in_order(self, limit: LengthLimit, split: str, glossary: Glossary | None) -> list[Stage]:
+    def _ordered_stages(self) -> list[Stage]:
+        """Lists the stages that this model uses, from the one that sees the line to the one next to the network."""
         direction, memory, span_finder = self.direction, self.memory, self.span_finder
         source_lang, target_lang = map(base_code, direction.languages)
         space = "" if target_lang in _UNSPACED_LANGUAGES else " "
-        look_up: list[Stage | None] = [
-            memory.approved if memory else None,
-            memory.attach_match if memory and self._adapts else None,
-        ]
+        lexicon = span_finder.statistics.lexicon if span_finder else None
+        cut_limit = LengthLimit(self._limit.tokenizer, _MAX_UNSPLIT_TOKENS) if self._split == "never" else self._limit
+        attach_match = memory.attach_match if memory and self._reads_matches else None
+        look_up: list[Stage | None] = [memory.approved if memory else None, attach_match]
         stages: list[Stage | None] = [
-            *look_up,
+            *look_up,  # for the whole line
             keep_outer_space if "spacing" in direction.stages else None,
-            Sentences(split, source_lang, limit, space, keeps_tags=bool(span_finder)),
-            *look_up,
+            Sentences(self._split, source_lang, self._limit, space, keeps_tags=bool(span_finder)),
+            *look_up,  # for each sentence
             copy_wordless if "wordless" in direction.stages else None,
-            Confidence(
-                span_finder.statistics.lexicon if span_finder else None,
-                bool(memory) and self._adapts,
-                direction.character_ratio,
-            ),
+            Confidence(lexicon, bool(attach_match), direction.character_ratio),
             None if "unchecked" in direction.stages else Checks(direction.character_ratio),
             keep_inline_formatting if span_finder else None,
-            Casing(span_finder.statistics, target_lang, glossary) if span_finder else None,
+            Casing(span_finder.statistics, target_lang, self._glossary) if span_finder else None,
             Spans(span_finder) if span_finder else None,
-            Cutting(limit if split != "never" else LengthLimit(limit.tokenizer, _LONGEST_WHOLE), space),
+            Cutting(cut_limit, space),
         ]
         return [stage for stage in stages if stage]
 
-    def enter(self, text: str, is_rated: bool = True) -> Passage:
-        return through(self._stages if is_rated else self._unrated_stages, Segment(text))
 
-    def pair(self, source: str, target: str) -> tuple[Segment, str]:
-        """Both sides as the network reads them."""
-        match = self.memory.nearest(source, other_than_itself=True) if self.memory and self._adapts else None
-        return network_pair(self.span_finder, source, target, match)
+def network_pair(span_finder: SpanFinder | None, source: str, target: str, match: Match | None) -> tuple[Segment, str]:
+    """Returns a clean pair as the network learns it and as `score` measures it: with slots, and with its match."""
+    segment = Segment(source, (match,) if match else ())
+    match = segment.match  # None if it is not similar enough
+    if not span_finder:
+        return segment if match else Segment(source), target
+    slotted, target, slots = slot_pair(span_finder, source, target)
+    match = match and slot_match(span_finder, match, slotted, slots)
+    labels, target_labels = tuple(source[span.start : span.end] for span in slots), tuple(span.text for span in slots)
+    return Segment(slotted, (match,) if match else (), labels=labels, target_labels=target_labels), target
+
+
+def load_statistics(folder: ModelFolder, direction: Direction) -> CorpusStatistics:
+    """Reads a direction's corpus statistics from its model folder."""
+    return folder.read(direction.own(STATISTICS), CorpusStatistics.from_stored)
+
+
+def load_memory(folder: ModelFolder, direction: Direction) -> StoredMemory | None:
+    """Reads a direction's translation memory from its model folder, if it has one."""
+    return folder.read(direction.own(MEMORY), StoredMemory.from_stored) if "memory" in direction.stages else None

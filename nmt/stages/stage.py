@@ -1,4 +1,23 @@
-"""A stage takes a segment on the way in, and finishes its translation on the way out."""
+"""Defines a stage: a step that prepares text for the network, and later finishes the network's translation of it.
+
+A stage is a function that takes a `Segment`, a text to translate. It returns a `Passage`, which holds the segments to
+translate in its place (`parts`), and a function (`finish`) that makes one `Draft`, or translation, out of theirs.
+This stage hides an exclamation mark from the network, and puts it back:
+
+    def keep_exclamation(segment):
+        if not segment.text.endswith("!"):
+            return None  # the segment passes unchanged
+        return changed(replace(segment, text=segment.text[:-1]), lambda draft: draft.with_text(draft.text + "!"))
+
+`changed` makes a passage of one part, and `answered` one of none, for a text that needs no network. A stage that splits
+a line into sentences makes one of several parts. `through` chains stages, so that a translation takes three steps:
+
+    passage = through([keep_exclamation], Segment("Run!"))  # passage.parts == [Segment("Run")]
+    drafts = [Draft("Lauf")]                                # the network translates each part
+    passage.finish(drafts)                                  # Draft("Lauf!")
+
+No stage calls the network, so the translator can put the parts of many lines into one batch.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,103 +27,111 @@ from typing import NamedTuple
 
 from nmt.symbols import MATCH
 
-_LEAST_SIMILARITY = 0.6
+_MIN_SIMILARITY = 0.6  # a poorer match would mislead the network more than it helps
 
 
 class Match(NamedTuple):
-    """A pair from the memory."""
+    """Holds a pair from the translation memory, and how similar its source is to the text, from 0 to 1."""
 
     source: str
     target: str
     similarity: float
     match_weights: tuple[float, ...] = ()
-    """From 0 to 1, for each character of the target: how well its word suits the text at hand."""
+    """For each character of the target, this says from 0 to 1 how well its word suits the text being translated."""
 
 
 @dataclass(frozen=True)
 class Segment:
+    """Holds a text on its way to the network, with what earlier stages have found out about it."""
+
     text: str
     matches: tuple[Match, ...] = ()
-    """The nearest pairs in the memory, best first."""
+    """These are the nearest pairs in the memory, best first."""
     paired_tags: frozenset[str] = frozenset()
-    """The names of the tags that have a mate somewhere in the line."""
+    """These are the names of the tags that are both opened and closed somewhere in the whole line."""
     in_order: str = ""
-    """The slots that may not change places."""
+    """These slots may not change places."""
     labels: tuple[str, ...] = ()
-    """What each slot in the text stands for."""
+    """These are the source texts that the slots stand for, in order."""
     target_labels: tuple[str, ...] = ()
-    """The same as the translation spells it, such as `2,5` for `2.5`."""
+    """These are the same texts as the translation spells them, such as `2,5` for `2.5`."""
 
     @property
     def match(self) -> Match | None:
-        """The one that the network reads. A poorer one would mislead it more than it helps."""
-        return self.matches[0] if self.matches and self.matches[0].similarity >= _LEAST_SIMILARITY else None
+        """Returns the match that the network reads: the best one, if it is similar enough."""
+        return self.matches[0] if self.matches and self.matches[0].similarity >= _MIN_SIMILARITY else None
 
     @property
     def network_text(self) -> str:
+        """Returns the network's input: the text, followed by its match's translation (Bulté and Tezcan 2019)."""
         return f"{self.text}{MATCH} {self.match.target}" if self.match else self.text
 
 
 @dataclass(frozen=True)
 class Draft:
-    """A segment's translation, as far as it is finished."""
+    """Holds a segment's translation on its way back through the stages."""
 
     text: str
     log_prob: float = 0.0
     pieces: tuple[str, ...] = ()
-    """What the network wrote, with an end symbol after each sentence."""
+    """These are the subwords that the network wrote, with an end symbol after each sentence."""
     warnings: tuple[str, ...] = ()
     match: float | None = None
+    """This is the similarity of the memory's match, if one was used."""
     confidence: float = 1.0
 
     def with_text(self, text: str, *warnings: str) -> "Draft":
+        """Returns a copy with another text, and with these warnings added."""
         return replace(self, text=text, warnings=tuple(dict.fromkeys(self.warnings + warnings)))
 
 
-def joined(drafts: Sequence[Draft], gaps: Sequence[str]) -> Draft:
-    """The drafts as one, with a gap before each and after the last."""
-    sizes = [len(draft.text) + 1 for draft in drafts]
-    return Draft(
-        gaps[0] + "".join(draft.text + gap for draft, gap in zip(drafts, gaps[1:], strict=True)),
-        math.fsum(draft.log_prob for draft in drafts),
-        tuple(piece for draft in drafts for piece in draft.pieces),
-        tuple(dict.fromkeys(warning for draft in drafts for warning in draft.warnings)),
-        min((draft.match for draft in drafts if draft.match is not None), default=None),
-        math.fsum(draft.confidence * size for draft, size in zip(drafts, sizes, strict=True)) / sum(sizes),
-    )
-
-
 class Passage(NamedTuple):
-    """What a stage makes of a segment: the parts to hand on, and how to make one draft of theirs."""
+    """Holds what a stage makes of a segment: the parts to translate, and a function from their drafts to its draft."""
 
     parts: Sequence[Segment]
     finish: Callable[[Sequence[Draft]], Draft]
 
 
 Stage = Callable[[Segment], Passage | None]
-"""None stands for a segment that passes unchanged."""
+"""A stage returns None for a segment that it leaves alone."""
 
 
 def answered(draft: Draft) -> Passage:
-    """For a segment that needs no network."""
+    """Returns the passage of a segment whose translation is already known, so that no later stage sees it."""
     return Passage([], lambda _: draft)
 
 
-def changed(segment: Segment, finish: Callable[[Draft], Draft]) -> Passage:
+def changed(segment: Segment, finish: Callable[[Draft], Draft] = lambda draft: draft) -> Passage:
+    """Returns a passage that hands on one segment, and applies `finish` to its translation."""
     return Passage([segment], lambda drafts: finish(drafts[0]))
 
 
 def through(stages: Sequence[Stage], segment: Segment) -> Passage:
-    """The stages as one. The first to see a segment is the last to finish it."""
+    """Passes a segment through the stages in order. The first to see it is the last to finish its translation."""
     for index, stage in enumerate(stages):
         if outer := stage(segment):
             return _nested(outer, [through(stages[index + 1 :], part) for part in outer.parts])
-    return Passage([segment], lambda drafts: drafts[0])
+    return changed(segment)
 
 
-def _nested(outer: Passage, inner: Sequence[Passage]) -> Passage:
+def _nested(outer: Passage, inners: Sequence[Passage]) -> Passage:
+    """Combines a passage with those that the later stages made of its parts."""
+
     def finish(drafts: Sequence[Draft]) -> Draft:
-        rest = iter(drafts)
-        return outer.finish([each.finish(list(islice(rest, len(each.parts)))) for each in inner])
+        remaining = iter(drafts)
+        return outer.finish([inner.finish(list(islice(remaining, len(inner.parts)))) for inner in inners])
 
-    return Passage([part for each in inner for part in each.parts], finish)
+    return Passage([part for inner in inners for part in inner.parts], finish)
+
+
+def joined(drafts: Sequence[Draft], gaps: Sequence[str]) -> Draft:
+    """Joins drafts into one, with a gap before each and after the last. Confidence is averaged by length."""
+    sizes = [len(draft.text) + 1 for draft in drafts]
+    return Draft(
+        text=gaps[0] + "".join(draft.text + gap for draft, gap in zip(drafts, gaps[1:], strict=True)),
+        log_prob=math.fsum(draft.log_prob for draft in drafts),
+        pieces=tuple(subword for draft in drafts for subword in draft.pieces),
+        warnings=tuple(dict.fromkeys(warning for draft in drafts for warning in draft.warnings)),
+        match=min((draft.match for draft in drafts if draft.match is not None), default=None),
+        confidence=math.fsum(draft.confidence * size for draft, size in zip(drafts, sizes, strict=True)) / sum(sizes),
+    )

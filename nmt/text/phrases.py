@@ -4,23 +4,23 @@ from collections.abc import Iterable, Sequence
 
 
 class Phrases:
-    """A trie of phrases, each a sequence of words or of characters."""
+    """Holds phrases in a trie. A phrase is a sequence of words or of characters."""
 
     def __init__(self, phrases: Iterable[Sequence[str]]) -> None:
         self._children: dict[tuple[int, str], int] = {}
-        self._whole: set[int] = set()
+        self._final_nodes: set[int] = set()
         for phrase in phrases:
             node = 0
             for item in phrase:
                 node = self._children.setdefault((node, item), len(self._children) + 1)
-            self._whole.add(node)
+            self._final_nodes.add(node)
 
     def ends(self, items: Sequence[str], start: int) -> list[int]:
-        """Returns the end of each phrase that starts there, the longest first."""
-        found, node = [], 0
-        for place in range(start, len(items)):
-            if not (node := self._children.get((node, items[place]), 0)):
+        """Returns the end of each phrase that begins at `start`, the longest first."""
+        ends, node = [], 0
+        for index in range(start, len(items)):
+            if not (node := self._children.get((node, items[index]), 0)):
                 break
-            if node in self._whole:
-                found.append(place + 1)
-        return found[::-1]
+            if node in self._final_nodes:
+                ends.append(index + 1)
+        return ends[::-1]

@@ -1,38 +1,40 @@
-"""Words, in scripts with spaces and without."""
+"""Finds and hashes words, in scripts with spaces and without."""
 
 import zlib
 
 import regex
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-"""For a character class: the scripts that put no space between words."""
+"""These scripts put no space between words. The string belongs inside a character class."""
 _LETTER = rf"[\p{{L}}--[{UNSPACED}]]"
 WORD = regex.compile(rf"{_LETTER}[{_LETTER}\p{{M}}\u200c\u200d]*", regex.V1)
-"""A run of letters, in a script with spaces."""
+"""A word is a run of letters in a script with spaces."""
 TOKEN = regex.compile(
     rf"{WORD.pattern}|\d+|\p{{Han}}|\p{{Katakana}}[\p{{Katakana}}ー]*|(?:(?=[{UNSPACED}])\X){{1,2}}"
     r"|\p{RI}{2}(?=\p{RI})|(?=\S)\X",  # in a run of flags, \X alone would count back to the start for each
     regex.V1,
 )
-"""A word, a number, a sign, or a character or two of a script without spaces."""
+"""A token here is a word, a number, a sign, or a character or two of a script without spaces."""
 _ANY_LETTER = regex.compile(r"\p{L}")
 _JOINS = regex.compile(rf"[{_LETTER}\d]", regex.V1)
-_STEM = 6
+_STEM_LETTERS = 6
 
 
 def has_words(text: str) -> bool:
+    """Tells whether the text has any letter."""
     return bool(_ANY_LETTER.search(text))
 
 
 def would_join(left: str, right: str) -> bool:
-    """Whether two texts, put side by side, would run into one word or number."""
+    """Tells whether two texts, put side by side, would run into one word or number."""
     return bool(_JOINS.match(left[-1:]) and _JOINS.match(right[:1]))
 
 
 def hashed(word: str) -> int:
+    """Returns a word's 32-bit hash, which is the same in every process and so can be stored."""
     return zlib.crc32(word.encode())
 
 
 def stem_hash(token: str) -> int:
-    """The same for most forms of one word."""
-    return zlib.crc32(token.casefold()[:_STEM].encode())
+    """Hashes a token's first letters without case, which are the same for most forms of one word."""
+    return zlib.crc32(token.casefold()[:_STEM_LETTERS].encode())

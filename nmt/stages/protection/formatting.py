@@ -1,7 +1,11 @@
-"""Hides case and inline formatting from the network, and gives them back to the translation."""
+"""Holds two stages that hide inline formatting and unusual case from the network, and give them back afterwards.
+
+Both mark a word with a tag of their own, which the later `Spans` stage then places round the word's translation.
+"""
 
 from collections.abc import Container, Sequence
 from dataclasses import replace
+from typing import Literal
 
 import regex
 
@@ -12,7 +16,7 @@ from nmt.text.phrases import Phrases
 from nmt.text.spans import Span, find_spans, replace_spans
 from nmt.text.words import WORD, has_words
 
-_MAY_HAVE_ONE = regex.compile(r"^[^\w<]|[*_~&]")
+_MAY_HAVE_FORMATTING = regex.compile(r"^[^\w<]|[*_~&]")
 _BULLET = regex.compile(r"(?:(?:[-–—*•>]|#{1,6}) )*")
 _WRAPPED = regex.compile(r'"[^"]+"|“[^“”]+”|„[^„“]+“|«[^«»]+»|\([^()]+\)|\[[^][]+\]')
 _EMPHASIS = regex.compile(r"(?<![\w*~])(\*{1,3}|__?|~~)(?=\p{L})([^*_~]{1,500}?)(?<=\S)\1(?![\w*~])")
@@ -20,16 +24,27 @@ _ACCESS_KEY = regex.compile(r"&(?=\p{L})(?!\w+[;=])(?!(?<=\p{Lu}&)\p{Lu})|(?<![\
 _MARK_TAG = regex.compile(r"</?(nmt-mark\d+)>")
 _LONGEST_LABEL = 8  # words
 
+_PLAIN_MARKS = {"‘’ʼ´": "'", "“”„«»": '"', "‐‑–—": "-", "\u00a0\u2009\u202f": " "}
+_COMMON_MARK = 50  # occurrences in the corpus. A rarer typographic mark is replaced by its plain form
+_STRESS = "nmt-stress"  # the tag round a word that is in capitals for emphasis
+_STRESSED = regex.compile(f"<{_STRESS}>((?:(?!<{_STRESS}>).)*?)</{_STRESS}>")
+_ENDING = regex.compile(r"(?<=[^\s?!:….]) ?(?:[?!:…][?!….]*|\.{2,})$")
+_STOP = regex.compile(r"(?<!\s)\s*+[.。।։።۔]?$")
+_WHOLE_WORD = regex.compile(rf"(?<![\p{{L}}\p{{M}}\u200c\u200d])(?>{WORD.pattern})\b", regex.V1)
+_SHORTEST_SENTENCE = 3  # words. Fewer are a label, which gets no full stop
+_Style = Literal["upper", "title", "lower"] | None
+
 
 def keep_inline_formatting(segment: Segment) -> Passage | None:
-    if not _MAY_HAVE_ONE.search(segment.text):
+    """Takes out bullets, outer quotes, Markdown emphasis and access keys, and puts them into the translation."""
+    if not _MAY_HAVE_FORMATTING.search(segment.text):
         return None
     before, text, after = _unwrapped(segment.text)
-    marks: dict[str, str] = {}  # by the name of the tag that stands for each
+    marks: dict[str, str] = {}  # each emphasis mark, by the name of the tag that stands for it
 
-    def as_tags(found: regex.Match[str]) -> str:  # which then find their words as any tags do
-        marks[name := f"nmt-mark{len(marks) + 1}"] = found[1]
-        return f"<{name}>{found[2]}</{name}>"
+    def as_tags(match: regex.Match[str]) -> str:
+        marks[name := f"nmt-mark{len(marks) + 1}"] = match[1]
+        return f"<{name}>{match[2]}</{name}>"
 
     text = _EMPHASIS.sub(as_tags, text)
     key = _access_key(text)
@@ -38,15 +53,15 @@ def keep_inline_formatting(segment: Segment) -> Passage | None:
         return None
 
     def finish(draft: Draft) -> Draft:
-        done = _with_access_key(draft.text, key[0], key.string[key.end()]) if key else draft.text
-        done = _MARK_TAG.sub(lambda tag: marks.get(tag[1], tag[0]), done)
-        return draft.with_text(before + done + after)
+        target = _with_access_key(draft.text, key[0], key.string[key.end()]) if key else draft.text
+        return draft.with_text(before + _MARK_TAG.sub(lambda tag: marks.get(tag[1], tag[0]), target) + after)
 
-    matches = () if before or after else segment.matches  # they would have these too
+    matches = () if before or after else segment.matches  # a match would bring the bullet or the quotes a second time
     return changed(replace(segment, text=text, matches=matches), finish)
 
 
 def _unwrapped(text: str) -> tuple[str, str, str]:
+    """Splits a text into its bullets and opening quote or bracket, the sentence itself, and what closes it."""
     bullet = _BULLET.match(text)
     start, end = bullet.end() if bullet else 0, len(text)
     if _WRAPPED.fullmatch(text, start) and text[-2] in ".!?…":
@@ -57,142 +72,126 @@ def _unwrapped(text: str) -> tuple[str, str, str]:
 
 
 def _access_key(label: str) -> regex.Match[str] | None:
-    """Its one mark, as in `Save &As` or `_Open`."""
+    """Finds the mark before a menu label's shortcut letter, as in `Save &As` or `_Open`."""
     if label.count(" ") >= _LONGEST_LABEL or label.count("&") + label.count("_") != 1:
         return None
-    found = _ACCESS_KEY.search(label)
-    return None if found and any(span.start < found.start() < span.end for span in find_spans(label)) else found
+    mark = _ACCESS_KEY.search(label)
+    return None if mark and any(span.start < mark.start() < span.end for span in find_spans(label)) else mark
 
 
 def _with_access_key(text: str, mark: str, letter: str) -> str:
-    """Before the same letter, or else the first."""
+    """Puts the mark before the same letter, or else before the first word, or else in brackets at the end."""
     text = regex.sub(rf"{mark}(?=\p{{L}})", "", text)
     masked = replace_spans(text, find_spans(text), lambda span: " " * len(span.text))
-    found = regex.search(regex.escape(letter), masked, regex.I) or WORD.search(masked)
-    return text[: found.start()] + mark + text[found.start() :] if found else f"{text}({mark}{letter.upper()})"
-
-
-_PLAIN_MARKS = {"‘’ʼ´": "'", "“”„«»": '"', "‐‑–—": "-", "\u00a0\u2009\u202f": " "}
-_COMMON_MARK = 50
-_STRESS = "nmt-stress"  # the name of a tag, which finds a stressed word's translation as any tag does
-_STRESSED = regex.compile(f"<{_STRESS}>((?:(?!<{_STRESS}>).)*?)</{_STRESS}>")
-_ENDING = regex.compile(r"(?<=[^\s?!:….]) ?(?:[?!:…][?!….]*|\.{2,})$")
-_STOP = regex.compile(r"(?<!\s)\s*+[.。।։።۔]?$")
-_WHOLE_WORD = regex.compile(rf"(?<![\p{{L}}\p{{M}}\u200c\u200d])(?>{WORD.pattern})\b", regex.V1)
-_SHORTEST_SENTENCE = 3  # words. Fewer are a label, which gets no full stop
+    match = regex.search(regex.escape(letter), masked, regex.I) or WORD.search(masked)
+    return text[: match.start()] + mark + text[match.start() :] if match else f"{text}({mark}{letter.upper()})"
 
 
 class Casing:
+    """This stage truecases a segment, and gives it the punctuation that is usual in the corpus.
+
+    The network reads `A DOG RUNS!` as `A dog runs.`, and its translation gets the capitals and the `!` back.
+    """
+
     def __init__(self, statistics: CorpusStatistics, target_lang: str, glossary: Glossary | None = None) -> None:
-        self.statistics, self.glossary, self.has_dotted_capital = statistics, glossary, target_lang in ("tr", "az")
-        self._emphatic = set(statistics.conventions.often_capitals)
-        counts = statistics.conventions.characters
-        self._plain = {
-            ord(mark): plain
+        self.statistics, self.conventions, self.glossary = statistics, statistics.conventions, glossary
+        self._has_dotted_capital = target_lang in ("tr", "az")
+        self._often_capitals = set(self.conventions.often_capitals)
+        counts = self.conventions.characters
+        self._plain_marks = {
+            mark: plain
             for marks, plain in _PLAIN_MARKS.items()
             for mark in marks
             if counts.get(mark, 0) < min(_COMMON_MARK, counts.get(plain, 0))
         }
 
     def __call__(self, segment: Segment) -> Passage | None:
+        """Hands on the truecased segment, unless it already looks like the corpus."""
         spans = find_spans(segment.text)
         masked = replace_spans(segment.text, spans, lambda span: "\x00" * len(span.text))
         style = self._style(masked)
-        text, ending = self._with_usual_ending(self._respelt(segment.text, masked, spans, style), style)
-        if text == segment.text and style != "shouted":
+        text, ending = self._with_usual_ending(self._truecased(segment.text, masked, spans, style), style)
+        if text == segment.text and style != "upper":
             return None
 
         def finish(draft: Draft) -> Draft:
-            done = draft.text if ending is None else _STOP.sub("", draft.text, count=1) + ending
-            kept = Phrases(span.text for span in spans if span.text != span.text.upper())
-            done = _STRESSED.sub(lambda found: self._shouted(found[1], kept), done)
-            if style == "shouted":
-                done = self._shouted(done, kept, {word for word in WORD.findall(masked) if not word.isupper()})
-            return draft.with_text(done)
+            target = draft.text if ending is None else _STOP.sub("", draft.text, count=1) + ending
+            codes = Phrases(span.text for span in spans if span.text != span.text.upper())
+            target = _STRESSED.sub(lambda match: self._in_capitals(match[1], codes), target)
+            if style == "upper":
+                target = self._in_capitals(target, codes, {word for word in WORD.findall(masked) if not word.isupper()})
+            return draft.with_text(target)
 
         return changed(replace(segment, text=text), finish)
 
-    def _style(self, masked: str) -> str | None:
+    def _style(self, masked: str) -> _Style:
+        """Tells whether a text is in ALL CAPITALS, in Title Case or in lower case, where the corpus's would not be."""
         if masked.islower():
-            return "chat" if self.statistics.conventions.capitalises and masked[0].isalpha() else None
+            return "lower" if self.conventions.capitalises and masked[0].isalpha() else None
         if masked[1:].islower():
             return None
         words = WORD.findall(masked)
-        if masked.isupper() or 3 * sum(not word.isupper() for word in words) < len(words):  # but for a unit, say
-            is_cased = 2 * sum(map(str.isupper, masked)) > sum(map(str.isalpha, masked))
-            is_unusual = any(
-                len(word) > 1 and not (self.statistics.usual_form(word) or word).isupper() for word in words
-            )
-            return "shouted" if is_cased and is_unusual else None
-        small = [word for word in words[1:] if word.islower()]
         usual = [self.statistics.usual_form(word) or word for word in words]
-        raised = [  # after a name, a capital may be the rest of it
-            word
+        if masked.isupper() or 3 * sum(not word.isupper() for word in words) < len(words):  # a unit may be small
+            is_cased = 2 * sum(map(str.isupper, masked)) > sum(map(str.isalpha, masked))
+            is_unusual = any(len(word) > 1 and not form.isupper() for word, form in zip(words, usual, strict=True))
+            return "upper" if is_cased and is_unusual else None
+        small = [word for word in words[1:] if word.islower()]
+        # A capital after a name does not count, since it may be the rest of that name.
+        capitalised = sum(
+            word.istitle() and form.islower() and (before.islower() or len(before) == 1)
             for word, form, before in zip(words[1:], usual[1:], usual, strict=False)
-            if word.istitle() and form.islower() and (before.islower() or len(before) == 1)
-        ]
-        return "title" if len(raised) >= max(1, len(small)) and all(len(word) < 5 for word in small) else None
+        )
+        return "title" if capitalised >= max(1, len(small)) and all(len(word) < 5 for word in small) else None
 
-    def _respelt(self, text: str, masked: str, spans: Sequence[Span], style: str | None) -> str:
+    def _truecased(self, text: str, masked: str, spans: Sequence[Span], style: _Style) -> str:
+        """Spells the words and the marks as the corpus does. Spans and glossary terms stay as they are."""
         if style is None and masked[1:].islower() and masked.isascii():
             return text
-        terms = self.glossary.find(text) if self.glossary else ()
-        in_terms = {place for start, end, _ in terms for place in range(start, end)}
-        edits = [
-            Span(place, place + 1, "mark", self._plain[ord(each)])
-            for place, each in enumerate(masked)
-            if ord(each) in self._plain
-        ]
-        for index, found in enumerate(WORD.finditer(masked)):
-            word = found[0]
-            if masked[found.start() - 1 : found.start()] == "\x00" and text[found.start() - 1].isdecimal():
-                continue  # a unit, as in 5GB
-            if found.start() not in in_terms and not any(ord(each) in self._plain for each in word):
-                is_first = (
-                    index == 0 and self.statistics.conventions.capitalises and not has_words(masked[: found.start()])
-                )
-                edits.append(
-                    Span(
-                        *found.span(),
-                        "word",
-                        self._usual(word, style, is_first and not _follows_word(text, spans, found.start())),
-                    )
-                )
+        terms, plain = self.glossary.find(text) if self.glossary else (), self._plain_marks
+        in_terms = {offset for start, end, _ in terms for offset in range(start, end)}
+        edits = [Span(offset, offset + 1, "mark", plain[mark]) for offset, mark in enumerate(masked) if mark in plain]
+        for index, word in enumerate(WORD.finditer(masked)):
+            start = word.start()
+            is_unit = masked[start - 1 : start] == "\x00" and text[start - 1].isdecimal()  # as in 5GB
+            if is_unit or start in in_terms or any(letter in plain for letter in word[0]):
+                continue
+            is_first = index == 0 and not has_words(masked[:start])
+            is_first = is_first and all(span.kind == "tag" for span in spans if span.start < start)
+            edits.append(Span(start, word.end(), "word", self._truecased_word(word[0], style, is_first)))
         return replace_spans(text, sorted(edits), lambda edit: edit.text)
 
-    def _usual(self, word: str, style: str | None, is_first: bool) -> str:
+    def _truecased_word(self, word: str, style: _Style, is_first: bool) -> str:
         usual = self.statistics.usual_form(word)
-        if usual is None:  # perhaps a name
-            return word.capitalize() if style == "shouted" and word.isupper() else word
-        usual = usual[0].upper() + usual[1:] if is_first else usual
+        if usual is None:  # it may be a name
+            return word.capitalize() if style == "upper" and word.isupper() else word
+        if is_first and self.conventions.capitalises:
+            usual = usual[0].upper() + usual[1:]
         if style:
             return usual
-        is_stressed = word.isupper() and len(word) > 2 and not usual.isupper() and case_key(word) not in self._emphatic
-        return f"<{_STRESS}>{usual}</{_STRESS}>" if is_stressed else word
+        if word.isupper() and len(word) > 2 and not usual.isupper() and case_key(word) not in self._often_capitals:
+            return f"<{_STRESS}>{usual}</{_STRESS}>"
+        return word
 
-    def _with_usual_ending(self, text: str, style: str | None) -> tuple[str, str | None]:
-        """The text, and what is to take the place of its translation's full stop, if anything."""
-        conventions = self.statistics.conventions
-        if conventions.full_stop and text[-1] in "?!:…." and (found := _ENDING.search(text)):
-            if found[0].strip()[0] in conventions.rare_endings + ".":
-                return text[: found.start()] + conventions.full_stop, found[0].strip()
-        elif conventions.full_stop and style == "chat" and text[-1].isalnum():
-            return text + conventions.full_stop, "" if len(text.split()) < _SHORTEST_SENTENCE else None
+    def _with_usual_ending(self, text: str, style: _Style) -> tuple[str, str | None]:
+        """Returns the text with the corpus's full stop, and what is to replace that in the translation, if anything."""
+        full_stop = self.conventions.full_stop
+        if full_stop and text[-1] in "?!:…." and (ending := _ENDING.search(text)):
+            if ending[0].strip()[0] in self.conventions.rare_endings + ".":
+                return text[: ending.start()] + full_stop, ending[0].strip()
+        elif full_stop and style == "lower" and text[-1].isalnum():
+            return text + full_stop, "" if len(text.split()) < _SHORTEST_SENTENCE else None
         return text, None
 
-    def _shouted(self, text: str, kept: Phrases, quiet: Container[str] = ()) -> str:
-        """In capitals, but for the source's codes and tags, and its words that were not."""
-        parts, done, place = list[str](), 0, 0
-        while place < len(text):
-            word = _WHOLE_WORD.match(text, place)
-            if ends := kept.ends(text, place) or ([word.end()] if word and word[0] in quiet else []):
-                parts += text[done:place], text[place : ends[0]]
+    def _in_capitals(self, text: str, codes: Phrases, small_words: Container[str] = ()) -> str:
+        """Returns the text in capitals, except for the source's codes and tags, and its words that were small."""
+        parts, done, offset = list[str](), 0, 0  # the parts to change and those to keep take turns
+        while offset < len(text):
+            word = _WHOLE_WORD.match(text, offset)
+            if ends := codes.ends(text, offset) or ([word.end()] if word and word[0] in small_words else []):
+                parts += text[done:offset], text[offset : ends[0]]
                 done = ends[0]
-            place = max(done, place + 1)
+            offset = max(done, offset + 1)
         parts.append(text[done:])
-        parts[::2] = [(part.replace("i", "İ") if self.has_dotted_capital else part).upper() for part in parts[::2]]
+        parts[::2] = [(part.replace("i", "İ") if self._has_dotted_capital else part).upper() for part in parts[::2]]
         return "".join(parts)
-
-
-def _follows_word(text: str, spans: Sequence[Span], place: int) -> bool:
-    return any(span.start < place and span.kind != "tag" for span in spans)

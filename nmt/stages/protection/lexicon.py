@@ -1,4 +1,4 @@
-"""Which words translate which, and with that, the links between a sentence and its translation."""
+"""Holds the bilingual lexicon, and aligns the words of a sentence and its translation with it."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -7,19 +7,23 @@ import numpy as np
 
 from nmt.text.words import stem_hash
 
+MAX_COMPARED = 400
+"""Only this many tokens of a side are compared, since that takes quadratic time."""
 _COGNATE_LETTERS = 4
-MOST_COMPARED = 400  # tokens
-_LEAST_STRENGTH = 0.004
+_MIN_AFFINITY = 0.004
 _DIAGONAL = 2.0  # how much a link loses by lying far from the diagonal
 
 
 class Lexicon(NamedTuple):
+    """Holds how strongly each source stem and target stem translate each other."""
+
     links: np.ndarray
-    """Sorted: a source stem's hash in the upper half of each number, and a target stem's in the lower."""
+    """These sorted numbers have a source stem's hash in their upper half, and a target stem's in the lower."""
     strengths: np.ndarray
-    """√(p(target | source) · p(source | target))"""
+    """Each link's strength is √(p(target | source) · p(source | target))."""
 
     def extended(self, newer: "Lexicon") -> "Lexicon":
+        """Returns this lexicon with the links that only the newer one has."""
         links, firsts = np.unique(np.concatenate([self.links, newer.links]), return_index=True)
         return Lexicon(links, np.concatenate([self.strengths, newer.strengths])[firsts])
 
@@ -30,20 +34,20 @@ class Lexicon(NamedTuple):
         return Lexicon(self.links[is_kept], self.strengths[is_kept])
 
     def affinities(self, source: Sequence[str], target: Sequence[str]) -> np.ndarray:
-        """[S, T], from 0 to 1, for two lists of tokens."""
+        """Returns [S, T] scores from 0 to 1 for aligning tokens, by the lexicon, their spelling and their positions."""
         strengths = self._strengths(_stems(source), _stems(target))
         alike = _likeness(*([token.casefold() for token in side] for side in (source, target)))
         down, across = ((np.arange(len(side)) + 0.5) / len(side) for side in (source, target))
         return np.maximum(strengths, alike) * np.exp(-_DIAGONAL * np.abs(down[:, None] - across))
 
     def support(self, source: Sequence[str], target: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        """From 0 to 1, for each token of each side: how surely the other has its translation, or a copy."""
+        """Returns for each side's tokens how surely the other side has their translation or a copy, from 0 to 1."""
         rows, columns = _stems(source), _stems(target)
         strengths = np.maximum(self._strengths(rows, columns), rows[:, None] == columns)
         return np.cbrt(strengths.max(1)), np.cbrt(strengths.max(0))
 
     def best_support(self, word: str) -> float:
-        """What its likeliest translation would give it."""
+        """Returns the support that the word's likeliest translation would give it."""
         key = stem_hash(word) << 32
         first, last = self.links.searchsorted(np.array([key, key | 0xFFFFFFFF], np.uint64))
         return float(np.cbrt(self.strengths[first:last].max(initial=0)))
@@ -52,8 +56,8 @@ class Lexicon(NamedTuple):
         keys = rows[:, None] << np.uint64(32) | columns
         if not len(self.links):
             return np.zeros(keys.shape)
-        places = self.links[:-1].searchsorted(keys)
-        return self.strengths[places].astype(float) * (self.links[places] == keys)
+        indices = self.links[:-1].searchsorted(keys)
+        return self.strengths[indices].astype(float) * (self.links[indices] == keys)
 
 
 def _stems(tokens: Sequence[str]) -> np.ndarray:
@@ -61,25 +65,27 @@ def _stems(tokens: Sequence[str]) -> np.ndarray:
 
 
 def _likeness(source: list[str], target: list[str]) -> np.ndarray:
-    """Of equal tokens, though short words may be so by chance, and of long ones that hold each other."""
+    """Scores [S, T] the tokens that are equal, and the long ones of which one contains the other."""
     alike = np.zeros((len(source), len(target)))
     long_targets = [(column, token) for column, token in enumerate(target) if len(token) >= _COGNATE_LETTERS]
-    for row, mine in enumerate(source):
-        if len(mine) >= _COGNATE_LETTERS:
-            for column, theirs in long_targets:
-                if mine in theirs or theirs in mine:
-                    alike[row, column] = 1.0 if mine == theirs else 0.2
-        elif mine in target:
-            alike[row, [column for column, theirs in enumerate(target) if mine == theirs]] = (
-                0.1 if mine.isalpha() else 1
-            )
+    for row, word in enumerate(source):
+        if len(word) >= _COGNATE_LETTERS:
+            for column, other in long_targets:
+                if word in other or other in word:
+                    alike[row, column] = 1.0 if word == other else 0.2
+        elif word in target:
+            columns = [column for column, other in enumerate(target) if word == other]
+            alike[row, columns] = 0.1 if word.isalpha() else 1  # short words may be equal by chance
     return alike
 
 
 def link_tokens(affinities: np.ndarray) -> np.ndarray:
-    """Each target token's source token, or -1. The strongest links go first, and use up both of their tokens."""
+    """Returns each target token's source token, or -1, by competitive linking (Melamed 2000).
+
+    The strongest link is made first, and no token is linked twice.
+    """
     links, is_free = np.full(affinities.shape[1], -1), [True] * len(affinities)
-    candidates = np.argwhere(affinities >= _LEAST_STRENGTH)
+    candidates = np.argwhere(affinities >= _MIN_AFFINITY)
     for source, target in candidates[np.argsort(-affinities[tuple(candidates.T)], kind="stable")].tolist():
         if is_free[source] and links[target] < 0:
             links[target], is_free[source] = source, False

@@ -1,4 +1,4 @@
-"""Decides which spans of a source are protected, and what each is to come out as."""
+"""Decides which spans of a source are protected, and how each is to be written in the translation."""
 
 from collections.abc import Iterator
 
@@ -11,62 +11,59 @@ from nmt.text.spans import Span, find_spans, is_bare_opening, replace_spans, tag
 from nmt.text.words import WORD, hashed
 from nmt.tokenizer import Tokenizer
 
-_LEAST_COPY_RATE = 0.3  # below a half, as a copied word can be read and a garbled one cannot
-_COMMON_SYMBOL, _COMMON_PUNCTUATION = 100, 5
+_MIN_COPY_RATE = 0.3  # below a half, since a wrongly copied word can be read and a garbled one cannot
+_COMMON_BRACKET, _COMMON_SYMBOL, _COMMON_PUNCTUATION = 300, 100, 5  # occurrences in the corpus
 _IS_SYMBOL = regex.compile(r"[\p{S}\p{No}\p{Extended_Pictographic}]")
 _NAME_JOINT = regex.compile(r"[ '’-]?")
 _COMPOUND = regex.compile(rf"{WORD.pattern}(?:['’-]{WORD.pattern})*", regex.V1)
 _STARTS_SENTENCE = regex.compile(r"(?:^|[.!?:]\s)[^\p{L}\d]*", regex.REVERSE)
 _IN_ADDRESS = regex.compile(r"\w[.@:]\S|/")
-_BRACKETS, _COMMON_BRACKET = "()[]{}", 300
 _VERSION, _VERSION_WORD = regex.compile(r"\d+\.\d{1,2}"), regex.compile(r"(?i)v|ver|ver[sz]i\w+|верси\w+|§")
 _WORD_BEFORE = regex.compile(r"([\p{L}§]+)[.:]? ", regex.REVERSE)
 _CHARACTER = regex.compile(r"\p{RI}{2}(?=\p{RI})|\X")  # `\X` alone counts back over every flag in a row
 LONGEST_UNIT = 3
-_HIDDEN = "\x00"  # in place of what has been found already
+"""A unit of measure, such as `km`, has at most this many letters."""
+_HIDDEN = "\x00"  # masks the spans that have been found already
 
 
 def span_class(span: Span) -> str:
+    """Returns a span's kind, but tells addresses from other codes, and `<file>` from other tags."""
     if span.kind == "code" and _IN_ADDRESS.search(span.text):
         return "address"
     return "bracketed" if span.kind == "tag" and is_bare_opening(span.text) else span.kind
 
 
 def _times_to_learn(character: str) -> int:
-    """How often the corpus must show it, for the network to be trusted with it."""
+    """Returns how often the corpus must have a character for the network to handle it reliably."""
     if character.isalnum() or regex.match(r"[\p{M}.,'-]", character):
         return 1
-    return (
-        _COMMON_BRACKET
-        if character in _BRACKETS
-        else _COMMON_SYMBOL
-        if _IS_SYMBOL.match(character)
-        else _COMMON_PUNCTUATION
-    )
+    if character in "()[]{}":
+        return _COMMON_BRACKET
+    return _COMMON_SYMBOL if _IS_SYMBOL.match(character) else _COMMON_PUNCTUATION
 
 
 class SpanFinder:
+    """Finds the spans to protect: those known by their form, glossary terms, names, and rare characters."""
+
     def __init__(self, statistics: CorpusStatistics, tokenizer: Tokenizer, glossary: Glossary | None = None) -> None:
         self.statistics, self.tokenizer, self.glossary = statistics, tokenizer, glossary
-        common = [
-            character
-            for character, count in statistics.conventions.characters.items()
-            if count >= _times_to_learn(character)
-        ]
+        counts = statistics.conventions.characters
+        common = [character for character, count in counts.items() if count >= _times_to_learn(character)]
         known = "".join(map(regex.escape, sorted({*common, " ", _HIDDEN} - {*SLOTS, MATCH})))
         self._unseen = regex.compile(f"[^{known}]")
 
     def spans(self, text: str, paired_tags: frozenset[str] = frozenset()) -> list[Span]:
-        """In order. A span's `text` is what it is to come out as."""
-        found = list(self._by_form(text, paired_tags))
-        found = self._with_terms(text, found) if self.glossary else found
+        """Returns the spans in order. A span's `text` is what the translation is to have in its place."""
+        spans = list(self._by_form(text, paired_tags))
+        if self.glossary:
+            spans = self._with_terms(text, spans, self.glossary)
         for find in (self._names, self._signs):
-            found += find(
-                replace_spans(text, sorted(found), lambda span: _HIDDEN * (span.end - span.start)) if found else text
-            )
-        return _merged(sorted(found), text)
+            masked = replace_spans(text, spans, lambda span: _HIDDEN * (span.end - span.start))
+            spans = sorted([*spans, *find(masked)])
+        return _merged(spans, text)
 
     def _by_form(self, text: str, paired_tags: frozenset[str]) -> Iterator[Span]:
+        """Yields the tags, placeholders, codes and numbers, except the kinds that the corpus translates."""
         spans, conventions = find_spans(text), self.statistics.conventions
         mates = tag_mates(spans) if spans else {}
         for span in spans:
@@ -82,49 +79,53 @@ class SpanFinder:
                 yield span
 
     def _is_version(self, text: str, number: Span) -> bool:
-        """As in `Python 3.11`, whose point is no decimal mark."""
+        """Tells whether a number is a version, as in `Python 3.11`, whose point is no decimal mark."""
         before = _WORD_BEFORE.match(text, 0, number.start) if _VERSION.fullmatch(number.text) else None
         if not before or _VERSION_WORD.fullmatch(before[1]):
             return bool(before)
         return not before[1].islower() and (before.start() > 0 or not self.statistics.knows(before[1].lower()))
 
-    def _with_terms(self, text: str, spans: list[Span]) -> list[Span]:
-        """A term may hold a number or a code, as `Node.js` does, but may not be part of one."""
-        assert self.glossary
-        owners = {place: span for span in spans for place in range(span.start, span.end)}
+    def _with_terms(self, text: str, spans: list[Span], glossary: Glossary) -> list[Span]:
+        """Adds the glossary's terms. One may hold a number or a code, as `Node.js` does, but not be part of one."""
+        owners = {offset: span for span in spans for offset in range(span.start, span.end)}
         kept = set(spans)
-        for start, end, translation in self.glossary.find(text):
-            held = {owners[place] for place in range(start, end) if place in owners}
+        for start, end, translation in glossary.find(text):
+            held = {owners[offset] for offset in range(start, end) if offset in owners}
             if all(start <= span.start and span.end <= end and span.kind in ("number", "code") for span in held):
                 kept -= held
                 kept.add(Span(start, end, "term", translation))
         return sorted(kept)
 
     def _names(self, text: str) -> Iterator[Span]:
-        statistics, end = self.statistics, 0
+        """Yields the words to copy, and the other parts of their names, as in Jean-Luc, O'Connell and Mary Brown."""
+        statistics, name_end = self.statistics, 0
         hashes = list(map(hashed, WORD.findall(text)))
         if statistics.words.issuperset(hashes) and statistics.names.isdisjoint(hashes) and _HIDDEN not in text:
-            return
+            return  # most sentences have only known words
         for compound in _COMPOUND.finditer(text):
             words = list(WORD.finditer(text, *compound.span()))
             names = {word.start() for word in words if self._is_name(word[0], text, word.start())}
-            goes_on = 0 < end == compound.start() - 1 and text[end] == " "
-            for word in words if names or goes_on else ():  # such as parts of Jean-Luc, O'Connell and Mary Brown
-                is_part = word[0].istitle() and (len(word[0]) == 1 or statistics.knows(word[0].lower()))
-                if word.start() in names or is_part:
-                    has_stop = goes_on and len(word[0]) == 1 and text.startswith(". ", word.end())  # an initial
-                    yield Span(word.start(), word.end() + has_stop, "name", word[0] + "." * has_stop)
-                    end = (word.end() + has_stop) * word[0].istitle()
+            follows_name = 0 < name_end == compound.start() - 1 and text[name_end] == " "
+            if not names and not follows_name:
+                continue
+            for word in words:
+                may_be_part = word[0].istitle() and (len(word[0]) == 1 or statistics.knows(word[0].lower()))
+                if word.start() in names or may_be_part:
+                    is_initial = follows_name and len(word[0]) == 1 and text.startswith(". ", word.end())
+                    end = word.end() + 1 if is_initial else word.end()
+                    yield Span(word.start(), end, "name", text[word.start() : end])
+                    name_end = end if word[0].istitle() else 0
 
     def _is_name(self, word: str, text: str, start: int) -> bool:
+        """Tells whether to copy a word. An unseen one is copied if the corpus copies rare words of its shape."""
         statistics = self.statistics
         before = text[max(0, start - 2) : start]
-        touches = before.endswith((_HIDDEN, f"{_HIDDEN}°"))
-        if hashed(word) in statistics.names or (touches and len(word) == 1):
+        touches_span = before.endswith((_HIDDEN, f"{_HIDDEN}°"))
+        if hashed(word) in statistics.names or (touches_span and len(word) == 1):
             return True
         if statistics.knows(word):
             return False
-        if touches or (before == f"{_HIDDEN} " and len(word) <= LONGEST_UNIT) or self._unseen.search(word):
+        if touches_span or (before == f"{_HIDDEN} " and len(word) <= LONGEST_UNIT) or self._unseen.search(word):
             return True  # such as the unit in 5km
         if word.istitle() and _STARTS_SENTENCE.match(text, max(0, start - 20), start) and _HIDDEN not in before:
             lower = word.lower()
@@ -132,30 +133,34 @@ class SpanFinder:
                 return False
         wide, narrow = word_classes(word, self.tokenizer.count(word) - 1)
         rates = statistics.conventions.copy_rates
-        return rates.get(narrow, rates.get(wide, float(word != word.lower()))) >= _LEAST_COPY_RATE
+        return rates.get(narrow, rates.get(wide, float(word != word.lower()))) >= _MIN_COPY_RATE
 
     def _signs(self, text: str) -> Iterator[Span]:
+        """Yields the characters that the network has seen too rarely, such as emoji."""
         if self._unseen.search(text):
             for sign in _CHARACTER.finditer(text):
                 if self._unseen.search(sign[0]):
-                    start = sign.start() + (sign[0][0] in (" ", _HIDDEN))  # a stray accent leans on what is before it
+                    # A stray accent forms one character with the space or the span before it, which is left out.
+                    start = sign.start() + 1 if sign[0][0] in (" ", _HIDDEN) else sign.start()
                     yield Span(start, sign.end(), "sign", text[start : sign.end()])
 
 
 def _merged(spans: list[Span], text: str) -> list[Span]:
-    """Spans that touch take one slot, as do the parts of a full name or of a telephone number."""
+    """Merges spans that touch, and the parts of a full name or a telephone number, so that they take one slot."""
     merged: list[Span] = []
     texts: list[list[str]] = []
     for span in spans:
         if merged and "tag" not in (span.kind, merged[-1].kind):
             last = merged[-1]
             gap, kinds = text[last.end : span.start], {last.kind, span.kind}
-            is_one = _NAME_JOINT.fullmatch(gap) if kinds == {"name"} else gap == " " and kinds <= {"number", "sign"}
-            if is_one or not gap:
-                kind = last.kind if len(kinds) == 1 else "placeholder" if "placeholder" in kinds else "code"
-                merged[-1] = last._replace(end=span.end, kind=kind)
+            belong_together = (
+                _NAME_JOINT.fullmatch(gap) if kinds == {"name"} else gap == " " and kinds <= {"number", "sign"}
+            )
+            if belong_together or not gap:
+                mixed_kind = "placeholder" if "placeholder" in kinds else "code"
+                merged[-1] = last._replace(end=span.end, kind=last.kind if len(kinds) == 1 else mixed_kind)
                 texts[-1] += gap, span.text
                 continue
         merged.append(span)
         texts.append([span.text])
-    return [span._replace(text="".join(own)) for span, own in zip(merged, texts, strict=True)]
+    return [span._replace(text="".join(parts)) for span, parts in zip(merged, texts, strict=True)]

@@ -1,22 +1,26 @@
-"""Finds the place in a translation for what the network did not write: tags, and a slot that it dropped."""
+"""Places in a translation what the network did not write: the tags, and any slot that it dropped.
+
+The words of the source and the translation are aligned with the lexicon. A pair of tags then goes round the run of
+target words that is best linked to the source words inside it: `the <b>red</b> hat` gives `le chapeau <b>rouge</b>`.
+"""
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from nmt.stages.protection.lexicon import MOST_COMPARED, Lexicon, link_tokens
+from nmt.stages.protection.lexicon import MAX_COMPARED, Lexicon, link_tokens
 from nmt.text.spans import Span, tag_mates, tag_name
 from nmt.text.words import TOKEN
 
-_DEEPEST = 50
-_REACH = 20  # tokens. How far a tag may stray from its place in proportion
-_UNLINKED = -0.01  # so that a range takes in such a token only between two of its own
+_MAX_DEPTH = 50
+_REACH = 20  # tokens. Without an alignment, a tag stays this near to its proportional position
+_UNLINKED = -0.01  # an unlinked token's gain, so that a range includes one only between two linked tokens
 
 
 @dataclass
 class _Node:
-    """A pair of tags round source tokens, or with no `closing`, a tag on its own before the token `first`."""
+    """Holds a pair of tags round the source tokens `first` to `last`, or a single tag before the token `first`."""
 
     opening: str
     first: int
@@ -26,6 +30,8 @@ class _Node:
 
 
 class Placer:
+    """Aligns one source with its translation, and inserts text by that alignment. `is_sure` is false after a guess."""
+
     def __init__(self, lexicon: Lexicon, source: str, target: str) -> None:
         self.source, self.target, self.is_sure = source, target, True
         sources, targets = list(TOKEN.finditer(source)), list(TOKEN.finditer(target))
@@ -33,30 +39,31 @@ class Placer:
         self.spans = [token.span() for token in targets]
         self.is_word = np.array([token[0][0].isalnum() for token in targets], dtype=bool)
         self.affinities = None
-        if 0 < len(sources) <= MOST_COMPARED and 0 < len(targets) <= MOST_COMPARED:
+        if 0 < len(sources) <= MAX_COMPARED and 0 < len(targets) <= MAX_COMPARED:
             self.affinities = lexicon.affinities(*([token[0] for token in side] for side in (sources, targets)))
-            self.links = link_tokens(self.affinities)
+            self.links = link_tokens(self.affinities)  # each target token's source token
             self.strengths = np.sqrt(self.affinities[self.links, np.arange(len(targets))])
-        else:  # in proportion
+        else:  # too long to align, so tokens are linked in proportion
             self.links = np.arange(len(targets)) * len(sources) // max(1, len(targets))
             self.strengths, self.is_sure = np.ones(len(targets)), False
 
     def with_words(self, words: Sequence[tuple[int, str]]) -> str:
-        """The target with each word, given with its place in the source, set among the words that were round it."""
-        places = [self._cut(self._token_from(place), 0, len(self.spans)) for place, _ in words]
-        last = len(self.spans) - (len(self.spans) > 0 and not self.is_word[-1])  # not after the full stop
-        offsets = [self._end_before(min(place, last)) for place in places]
-        inserts = [
-            (offset, f" {word}" if offset else f"{word} ") for offset, (_, word) in zip(offsets, words, strict=True)
-        ]
-        return self._inserted(sorted(inserts, key=lambda each: each[0])).strip()
+        """Returns the target with these words inserted. Each comes with its offset in the source."""
+        last = len(self.spans) - 1 if self.spans and not self.is_word[-1] else len(self.spans)  # before a full stop
+        inserts = []
+        for position, word in words:
+            offset = self._end_before(min(self._cut(self._token_from(position), 0, len(self.spans)), last))
+            inserts.append((offset, f" {word}" if offset else f"{word} "))
+        return self._inserted(sorted(inserts, key=lambda insert: insert[0])).strip()
 
     def with_tags(self, tags: Sequence[tuple[int, str]]) -> str:
-        """The target with each tag, given with its place in the source. Pairs nest as they did."""
+        """Returns the target with these tags, nested as they were. Each comes with its offset in the source."""
         return self._inserted(list(self._placed(self._tree(tags), 0, len(self.spans))))
 
     def _tree(self, tags: Sequence[tuple[int, str]]) -> list[_Node]:
-        spans = [Span(index, place, "tag", tag) for index, (place, tag) in enumerate(tags)]
+        """Nests the tags, and returns the outermost."""
+        # A span's `start` is its tag's index here, since several tags may share an offset. Its `end` is that offset.
+        spans = [Span(index, position, "tag", tag) for index, (position, tag) in enumerate(tags)]
         mates, path, opened = tag_mates(spans), [_Node("", 0, 0)], list[Span]()
         for span in spans:
             if opened and span == mates[opened[-1]]:
@@ -66,21 +73,21 @@ class Placer:
                 continue
             first = self._token_from(span.end)
             path[-1].children.append(_Node(span.text, first, first))
-            if span in mates and not tag_name(span.text)[1] and len(path) < _DEEPEST:
+            if span in mates and not tag_name(span.text)[1] and len(path) < _MAX_DEPTH:
                 opened.append(span)
                 path.append(path[-1].children[-1])
         return path[0].children
 
     def _placed(self, nodes: list[_Node], low: int, high: int) -> Iterator[tuple[int, str]]:
-        """The tags of these siblings with their offsets, in order, within the target tokens from `low` to `high`."""
+        """Yields the tags of these siblings and their offsets in order, within the target tokens `low` to `high`."""
         ranges, earliest = {}, low
         taken: dict[int, int] = {}  # each token in a range, with that range's end
         for index, node in enumerate(nodes):
-            if node.closing and node.first < node.last and (found := self._range(node, low, high, taken)):
-                ranges[index] = found
-                taken |= dict.fromkeys(range(*found), found[1])
+            if node.closing and node.first < node.last and (run := self._range(node, low, high, taken)):
+                ranges[index] = run
+                taken |= dict.fromkeys(range(*run), run[1])
         for index, node in enumerate(nodes):
-            if index not in ranges:
+            if index not in ranges:  # a single tag or an empty pair goes between tokens, outside the other ranges
                 cut = self._cut(node.first, earliest, high)
                 earliest = taken.get(cut - 1, cut)
                 ranges[index] = earliest, earliest
@@ -92,23 +99,25 @@ class Placer:
             yield self._end_before(last), node.closing
 
     def _range(self, node: _Node, low: int, high: int, taken: Container[int]) -> tuple[int, int] | None:
-        """The run of free tokens with the most links into the pair, and the fewest out of it."""
+        """Returns the run of free target tokens with the most links into a pair of tags, and the fewest out of it."""
         if self.affinities is None:
             start, end = (self._cut(token, low, high) for token in (node.first, node.last))
             low, high = max(low, start - _REACH), min(high, end + _REACH)
         links, strengths = self.links[low:high], self.strengths[low:high]
         inside = (node.first <= links) & (links < node.last)
         gains = np.where(inside, strengths, np.where(links < 0, _UNLINKED, -strengths))
-        best, found, total, first = 0.0, None, 0.0, low
+        # This is Kadane's algorithm for the run with the largest sum.
+        best, run, total, first = 0.0, None, 0.0, low
         for token, gain in enumerate(gains.tolist(), start=low):
             total = -1.0 if token in taken else total + gain
             if total <= 0:
                 total, first = 0.0, token + 1
             elif total > best:
-                best, found = total, (first, token + 1)
-        if found:
-            return found
-        # No link of its own: it is part of a compound, or else it is the unlinked word nearest to where it should be.
+                best, run = total, (first, token + 1)
+        return run or self._guessed_range(node, low, high, taken)
+
+    def _guessed_range(self, node: _Node, low: int, high: int, taken: Container[int]) -> tuple[int, int] | None:
+        """Picks a word for tags whose content has no link: a compound that holds it, or a near unlinked word."""
         candidates = np.array([token for token in range(low, high) if self.is_word[token] and token not in taken])
         if not len(candidates):
             self.is_sure = False
@@ -122,23 +131,25 @@ class Placer:
         return token, token + 1
 
     def _cut(self, token: int, low: int, high: int) -> int:
-        """The place that best parts what translates the source before this token from what translates the rest."""
+        """Returns the target position that best separates the translations of what is before and after a token."""
         if token == 0 or token >= len(self.source_starts):
             return low if token == 0 else high
-        if self.affinities is None:  # the links are in order
+        if self.affinities is None:  # proportional links are in order
             return low + int(np.searchsorted(self.links[low:high], token))
         sides = np.where(self.links < 0, 0, np.where(self.links < token, self.strengths, -self.strengths))
         return low + int(np.argmax(np.append(0, sides[low:high].cumsum())))
 
-    def _token_from(self, place: int) -> int:
-        return int(np.searchsorted(self.source_ends, place, side="right"))
+    def _token_from(self, position: int) -> int:
+        """Returns the index of the first source token that ends after this offset."""
+        return int(np.searchsorted(self.source_ends, position, side="right"))
 
     def _end_before(self, token: int) -> int:
+        """Returns the offset at which the target token before this one ends."""
         return self.spans[token - 1][1] if token else 0
 
     def _inserted(self, inserts: Sequence[tuple[int, str]]) -> str:
-        parts, place = list[str](), 0
+        parts, position = list[str](), 0
         for offset, text in inserts:
-            parts += self.target[place:offset], text
-            place = max(place, offset)
-        return "".join(parts) + self.target[place:]
+            parts += self.target[position:offset], text
+            position = max(position, offset)
+        return "".join(parts) + self.target[position:]

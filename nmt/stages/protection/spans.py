@@ -1,4 +1,4 @@
-"""The stage that hides spans from the network behind slots, and puts them back exactly once."""
+"""Holds the stage that hides spans from the network behind slots, and puts each back exactly once."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -8,141 +8,135 @@ import regex
 from nmt.stages.protection.marking import SpanFinder
 from nmt.stages.protection.match_weights import with_match_weights
 from nmt.stages.protection.placing import Placer
-from nmt.stages.protection.slots import SLOT, filled, must_keep_order, slot_match, symbols_for, with_slots
+from nmt.stages.protection.slots import SLOT, Slots, filled, must_keep_order, slot_match, slots_for, with_slots
 from nmt.stages.stage import Draft, Passage, Segment, answered, changed
 from nmt.symbols import MATCH, SLOTS
 from nmt.text.spans import Span, find_spans, is_bare_opening, replace_spans
 from nmt.text.words import has_words, would_join
 
+# A tag may contain a slot's character, which waits as a private-use character until the real slots are filled.
+_ESCAPE = {ord(slot): 0x10FF00 + index for index, slot in enumerate(SLOTS)}
+_UNESCAPE = {private: slot for slot, private in _ESCAPE.items()}
+
 
 @dataclass(frozen=True)
 class Spans:
+    """This stage turns `Ann has <b>12</b> cats` into `⓵ has ⓶ cats`, and restores the spans in the translation."""
+
     span_finder: SpanFinder
 
     def __call__(self, segment: Segment) -> Passage:
+        """Hands on the segment and its matches with slots, unless it can be translated without the network."""
         whole = segment.text
         spans = self.span_finder.spans(whole, segment.paired_tags)
         if spans and not has_words(replace_spans(whole, spans, lambda _: "")):
-            is_guess = any(span.kind == "name" for span in spans)  # a lone unseen word may as well be a label
-            return answered(Draft(replace_spans(whole, spans, lambda span: span.text), warnings=("copied",) * is_guess))
+            # A lone unseen word may be a label to translate, and not a name.
+            warnings = ("copied",) if any(span.kind == "name" for span in spans) else ()
+            return answered(Draft(replace_spans(whole, spans, lambda span: span.text), warnings=warnings))
         start, end = _without_outer_signs(whole, spans)
-        spans = [
-            span._replace(start=span.start - start, end=span.end - start) for span in spans if start <= span.start < end
-        ]
-        symbols = symbols_for(spans)
-        text, tags = with_slots(whole[start:end], spans, symbols)
-        lexicon = self.span_finder.statistics.lexicon
-        slotted = (slot_match(self.span_finder, each, text, symbols) for each in segment.matches)
-        matches = tuple(with_match_weights(match, text, lexicon) for match in slotted if match)
+        inner = [span for span in spans if start <= span.start < end]
+        spans = [span._replace(start=span.start - start, end=span.end - start) for span in inner]
+        slots = slots_for(spans)
+        text, tags = with_slots(whole[start:end], spans, slots)
+        slotted = filter(None, (slot_match(self.span_finder, match, text, slots) for match in segment.matches))
+        matches = tuple(with_match_weights(match, text, self.span_finder.statistics.lexicon) for match in slotted)
 
         def finish(draft: Draft) -> Draft:
-            draft = self._restored(draft, text, symbols, tags)
+            draft = self._restored(draft, text, slots, tags)
             return draft.with_text(whole[:start] + draft.text + whole[end:]) if end - start < len(whole) else draft
 
-        for match in matches[:1]:
-            if match.source == text and sorted(SLOT.findall(match.target)) == sorted(symbols.values()):
-                return answered(finish(Draft(match.target, match=match.similarity)))  # only the spans differ
-        in_order = "".join(
-            symbol for span, symbol in symbols.items() if must_keep_order(span) and len(symbols) <= len(SLOTS)
-        )
-        labels = tuple(whole[start + span.start : start + span.end] for span in symbols)
-        marked = replace(segment, text=text, matches=matches, in_order=in_order, labels=labels)
-        return changed(replace(marked, target_labels=tuple(span.text for span in symbols)), finish)
+        # A match that differs only in its spans needs no network.
+        if matches and matches[0].source == text and sorted(SLOT.findall(matches[0].target)) == sorted(slots.values()):
+            return answered(finish(Draft(matches[0].target, match=matches[0].similarity)))
+        labels = tuple(whole[start + span.start : start + span.end] for span in slots)
+        marked = replace(segment, text=text, matches=matches, in_order=_fixed_order(slots), labels=labels)
+        return changed(replace(marked, target_labels=tuple(span.text for span in slots)), finish)
 
-    def _restored(self, draft: Draft, source: str, symbols: dict[Span, str], tags: list[tuple[int, str]]) -> Draft:
-        lexicon, warnings = self.span_finder.statistics.lexicon, []
-        text = _without_inventions(draft.text, source, symbols)
-        if not symbols and not tags and text == draft.text:
+    def _restored(self, draft: Draft, source: str, slots: Slots, tags: list[tuple[int, str]]) -> Draft:
+        """Repairs the slots that the network lost or invented, places the tags, and fills the slots."""
+        lexicon, in_order = self.span_finder.statistics.lexicon, _fixed_order(slots)
+        text = _without_inventions(draft.text, source, slots)
+        if not slots and not tags and text == draft.text:
             return draft
         if missing := _missing(source, text):
             text = Placer(lexicon, source, text).with_words(missing)
-        in_order = [symbol for span, symbol in symbols.items() if must_keep_order(span)]
-        is_swapped = (
-            len(symbols) <= len(SLOTS) and [each for each in SLOT.findall(text) if each in in_order] != in_order
-        )
-        if text != draft.text or is_swapped:
-            warnings.append("repaired")
-        text = _set_apart(text, source, symbols) or source
-        symbols = _capitalised_at_start(text, source, symbols)
-        if tags:
-            placer = Placer(lexicon, source, text)
-            # A tag may hold any character, so it waits behind a private one until the slots are filled.
-            hidden = [
-                (place, SLOT.sub(lambda found: chr(0x10FF00 + SLOTS.index(found[0])), tag)) for place, tag in tags
-            ]
-            text = placer.with_tags(hidden)
-            warnings += [] if placer.is_sure else ["tags"]
-        text = filled(text, symbols)
-        return draft.with_text(text.translate(_SHOWN) if tags else text, *warnings)
+        is_swapped = "".join(slot for slot in SLOT.findall(text) if slot in in_order) != in_order
+        warnings = ["repaired"] if text != draft.text or is_swapped else []
+        text = _set_apart(text, source, slots) or source
+        slots = _capitalised_at_start(text, source, slots)
+        if not tags:
+            return draft.with_text(filled(text, slots), *warnings)
+        placer = Placer(lexicon, source, text)
+        text = placer.with_tags([(offset, tag.translate(_ESCAPE)) for offset, tag in tags])
+        if not placer.is_sure:
+            warnings.append("tags")
+        return draft.with_text(filled(text, slots).translate(_UNESCAPE), *warnings)
 
 
-_SHOWN = {0x10FF00 + index: symbol for index, symbol in enumerate(SLOTS)}
+def _fixed_order(slots: Slots) -> str:
+    """Returns the slots that may not change places. There are none to name if a slot stands for several spans."""
+    return "".join(slot for span, slot in slots.items() if must_keep_order(span)) if len(slots) <= len(SLOTS) else ""
 
 
 def _without_outer_signs(text: str, spans: list[Span]) -> tuple[int, int]:
-    """A sign at the very end, or before a capital at the start, is no part of the sentence."""
+    """Returns the sentence's range, without a sign such as an emoji after it, or before its capital."""
     start, end = 0, len(text)
-    if spans and spans[0].start == 0 and spans[0].kind in ("sign", "placeholder") and not _is_a_word(spans[0]):
+    if spans and spans[0].start == 0 and spans[0].kind in ("sign", "placeholder") and not _acts_as_word(spans[0]):
         rest = text[spans[0].end :].lstrip()
         start = len(text) - len(rest) if rest[:1].isupper() else 0
-    if spans and spans[-1].end == len(text) and spans[-1].kind == "sign" and not _is_a_word(spans[-1]):
+    if spans and spans[-1].end == len(text) and spans[-1].kind == "sign" and not _acts_as_word(spans[-1]):
         end = len(text[: spans[-1].start].rstrip())
     return start, end
 
 
-def _is_a_word(span: Span) -> bool:
-    return (has_words(span.text) and not span.text.startswith("<img")) or (
-        span.kind == "placeholder" and span.text[0] != "<"
-    )
+def _acts_as_word(span: Span) -> bool:
+    is_variable = span.kind == "placeholder" and span.text[0] != "<"
+    return is_variable or (has_words(span.text) and not span.text.startswith("<img"))
 
 
-def _without_inventions(text: str, source: str, symbols: dict[Span, str]) -> str:
+def _without_inventions(text: str, source: str, slots: Slots) -> str:
     """Drops each placeholder or tag that the network spelt out, and each slot beyond those of the source."""
-    invented = [each for each in find_spans(text) if each.kind in ("placeholder", "tag")]
-    invented = [each for each in invented if not ("<" in source and is_bare_opening(each.text))]  # such as <file>
-    kept, left = replace_spans(text, invented, lambda _: " ").replace(MATCH, " "), Counter(symbols.values())
+    invented = [span for span in find_spans(text) if span.kind in ("placeholder", "tag")]
+    invented = [span for span in invented if not ("<" in source and is_bare_opening(span.text))]  # such as <file>
+    allowed = Counter(slots.values())
 
-    def keep(found: regex.Match[str]) -> str:
-        left[found[0]] -= 1
-        return found[0] if left[found[0]] >= 0 else " "
+    def keep(match: regex.Match[str]) -> str:
+        allowed[match[0]] -= 1
+        return match[0] if allowed[match[0]] >= 0 else " "
 
-    kept = SLOT.sub(keep, kept)
+    kept = SLOT.sub(keep, replace_spans(text, invented, lambda _: " ").replace(MATCH, " "))
     return text if kept == text else regex.sub(" +", " ", kept).strip()
 
 
 def _missing(source: str, text: str) -> list[tuple[int, str]]:
-    """The slots that the text lacks, with their places in the source."""
-    left, missing = Counter(SLOT.findall(text)), []
-    for found in SLOT.finditer(source):
-        left[found[0]] -= 1
-        missing += [(found.start(), found[0])] if left[found[0]] < 0 else []
+    """Returns the slots that the text lacks, with their offsets in the source."""
+    written, missing = Counter(SLOT.findall(text)), []
+    for match in SLOT.finditer(source):
+        written[match[0]] -= 1
+        if written[match[0]] < 0:
+            missing.append((match.start(), match[0]))
     return missing
 
 
-def _set_apart(text: str, source: str, symbols: dict[Span, str]) -> str:
-    """Letters or digits that the network joined to a span would change it. A name or a number may take an ending."""
-    spans = {symbol: span for span, symbol in symbols.items()}
+def _set_apart(text: str, source: str, slots: Slots) -> str:
+    """Puts a space between a slot and letters or digits that would run into its span, unless the source has none."""
+    spans = {slot: span for span, slot in slots.items()}
 
-    def apart(found: regex.Match[str]) -> str:
-        span, before, after = (
-            spans[found[0]],
-            text[found.start() - 1 : found.start()],
-            text[found.end() : found.end() + 1],
-        )
-        takes_ending = span.kind in ("name", "number") and after.islower()
-        joins_left = would_join(before, span.text) and before + found[0] not in source
-        joins_right = (
-            (after in spans or would_join(span.text, after)) and found[0] + after not in source and not takes_ending
-        )
-        return " " * joins_left + found[0] + " " * joins_right
+    def spaced(match: regex.Match[str]) -> str:
+        slot, span, (start, end) = match[0], spans[match[0]], match.span()
+        before, after = text[start - 1 : start], text[end : end + 1]
+        takes_ending = span.kind in ("name", "number") and after.islower()  # as in "Annas" and "3te"
+        joins_left = would_join(before, span.text) and before + slot not in source
+        joins_right = (after in spans or would_join(span.text, after)) and slot + after not in source
+        return (" " if joins_left else "") + slot + (" " if joins_right and not takes_ending else "")
 
-    return SLOT.sub(apart, text)
+    return SLOT.sub(spaced, text)
 
 
-def _capitalised_at_start(text: str, source: str, symbols: dict[Span, str]) -> dict[Span, str]:
-    """A term that opens the translation gets a capital, unless the source has none."""
-    first = next((span for span, symbol in symbols.items() if text.startswith(symbol)), None)
+def _capitalised_at_start(text: str, source: str, slots: Slots) -> Slots:
+    """Capitalises a glossary term that opens the translation, unless the source starts in lower case."""
+    first = next((span for span, slot in slots.items() if text.startswith(slot)), None)
     if not first or first.kind != "term" or source[0].islower() or not first.text.split()[0].islower():
-        return symbols
+        return slots
     capital = first._replace(text=first.text[0].upper() + first.text[1:])
-    return {capital if span == first else span: symbol for span, symbol in symbols.items()}
+    return {capital if span == first else span: slot for span, slot in slots.items()}
