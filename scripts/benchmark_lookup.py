@@ -19,6 +19,7 @@ QUERIES, CHECKED = 1000, 100
 
 
 def joined(sentences: list[list[str]], count: int) -> Iterator[str]:
+    """Yields sentences that are made of the halves of two others."""
     random = Random(1)
     for _ in range(count):
         first, second = random.sample(sentences, 2)
@@ -26,12 +27,14 @@ def joined(sentences: list[list[str]], count: int) -> Iterator[str]:
 
 
 def edited(text: str, random: Random) -> str:
+    """Replaces one word of the text."""
     words = text.split()
     words[random.randrange(len(words))] = "something"
     return " ".join(words)
 
 
 def main() -> None:
+    """Runs the benchmark."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 1_000_000])
     parser.add_argument("--peak", action="store_true", help="traces memory while building, which slows it")
@@ -61,8 +64,8 @@ def main() -> None:
             started = time.perf_counter()
             results.append(list(map(look_up, texts)))
             cells.append(f"{1000 * (time.perf_counter() - started) / len(texts):.2f}")
-        found = sum(match.similarity >= best - 1e-9 for match, best in zip(*results[1:], strict=False))
-        print(f"| {' | '.join(cells)} | {found} of {CHECKED} |")
+        agreed = sum(match.similarity >= best - 1e-9 for match, best in zip(*results[1:], strict=False))
+        print(f"| {' | '.join(cells)} | {agreed} of {CHECKED} |")
 
 
 if __name__ == "__main__":

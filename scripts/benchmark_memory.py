@@ -1,5 +1,7 @@
-"""Compares a run that has `data.memory: true` with a CAT tool's way: the nearest match from some similarity up, and
-below that a plain model. Both runs have the same data. The threshold is the best one on the very set that is scored.
+"""Compares a run that has `data.memory: true` with the way that a CAT tool works.
+
+Such a tool offers the nearest match if it is similar enough, and else a plain model's translation. Both runs must have
+the same data. The threshold is the best one on the very set that is scored, which favours the CAT tool.
 """
 
 import argparse
@@ -17,15 +19,18 @@ from nmt.text.spans import find_spans
 
 
 def ranks(values: list[float]) -> np.ndarray:
+    """Returns each value's rank. Equal values share their mean rank."""
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     return (counts.cumsum() - counts / 2)[places]
 
 
 def placeholders(text: str) -> Counter:
+    """Counts the placeholders of a text."""
     return Counter(span.text for span in find_spans(text) if span.kind == "placeholder")
 
 
 def main() -> None:
+    """Runs the benchmark."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", help="trained with `data.memory: true`")
     parser.add_argument("plain", help="trained without")
@@ -37,8 +42,8 @@ def main() -> None:
     with open_corpus(folder.config().data) as corpus:
         approved, written = dict(corpus.training_pairs()), dict(corpus.memory_pairs(corpus.directions.offered[0]))
     translator = Translator.load(options.run).without_held_out()
-    found = [each[0] for each in translator.translate_nbest(sources, 1)]
-    ours, plain = [each.text for each in found], Translator.load(options.plain).translate(sources)
+    translations = [each[0] for each in translator.translate_nbest(sources, 1)]
+    ours, plain = [each.text for each in translations], Translator.load(options.plain).translate(sources)
     matches = [process.extractOne(each, list(approved), scorer=Levenshtein.normalized_similarity) for each in sources]
 
     def mixed(percent: int) -> list[str]:
@@ -62,9 +67,9 @@ def main() -> None:
     back = sum(map(str.__eq__, translator.translate(written), written.values()))
     print(f"{back:,} of {len(written):,} training segments came back as approved")
     chrfs = [sentence_chrf(line, [reference]).score for line, reference in zip(ours, references, strict=True)]
-    correlation = np.corrcoef(ranks([each.confidence for each in found]), ranks(chrfs))[0, 1]
+    correlation = np.corrcoef(ranks([each.confidence for each in translations]), ranks(chrfs))[0, 1]
     print(f"Confidence against chrF, Spearman: {correlation:.2f}")
-    for source, reference, each in list(zip(sources, references, found, strict=True))[: options.show]:
+    for source, reference, each in list(zip(sources, references, translations, strict=True))[: options.show]:
         print(f"\n{source}\n{reference}\n{each.text}")
         print(f"  match {each.match or 0:.2f}, confidence {each.confidence:.2f} {each.warnings}")
 

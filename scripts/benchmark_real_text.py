@@ -28,23 +28,11 @@ NAMES = re.findall(
     Marguerite Kwame Ingrid Carter Rosalind Eduardo Gwendolyn Mehmet Yevgenia O'Connell Jean-Luc""",
 )
 SIGNS = ["😀", "🎉", "👍🏽", "❤️", "👨‍👩‍👧", "🇩🇪", "→", "™", "★", "Ω", "東京", "Москва", "§", "✓"]
-CODES = [
-    *[
-        "%s",
-        "%d",
-        "%1$s",
-        "%(name)s",
-        "{0}",
-        "{item}",
-        "{}",
-        "${HOME}",
-        "{{user}}",
-        "report_final.pdf",
-        "IMG_2041.jpg",
-        "/var/log/app.log",
-    ],
-    *["https://example.com/a?b=1&c=2", "www.example.org", "info@example.net", "main.c"],
-]
+CODES = re.findall(
+    r"\S+",
+    """%s %d %1$s %(name)s {0} {item} {} ${HOME} {{user}} report_final.pdf IMG_2041.jpg /var/log/app.log
+    https://example.com/a?b=1&c=2 www.example.org info@example.net main.c""",
+)
 TAGS = [("<b>", "</b>"), ("<em>", "</em>"), ('<a href="/x?a=1">', "</a>"), ('<g id="1">', "</g>"), ("<f0>", "</f0>")]
 NOUNS = dict(
     re.findall(
@@ -71,30 +59,36 @@ TERMS = dict(
         jacket:Blouson people:Bürger""",
     )
 )
-"""A glossary of words that the corpus usually translates otherwise."""
+"""This glossary has words that the corpus usually translates otherwise."""
 
 
 class Case(NamedTuple):
+    """Holds a changed pair, and the strings that its translation must keep."""
+
     source: str
     reference: str
     strings: tuple[str, ...] = ()
     tagged: str = ""
-    """The word that the tags must be round."""
+    """The tags must end up round this word."""
 
 
 def once(word: str, text: str) -> bool:
+    """Tells whether the text has the word exactly once."""
     return len(re.findall(rf"(?<![\w-]){word}(?![\w'-])", text, re.I)) == 1
 
 
 def swapped(word: str, new: str, text: str) -> str:
+    """Replaces a whole word, in any case."""
     return re.sub(rf"(?<![\w-]){word}(?![\w'-])", lambda _: new, text, flags=re.I)
 
 
 def shared(words: dict[str, str], source: str, reference: str) -> list[str]:
+    """Returns the listed words that the source has once, and whose translation the reference has once."""
     return [word for word, german in words.items() if once(word, source) and once(german, reference)]
 
 
 def name(source: str, reference: str, random: Random) -> Case | None:
+    """Replaces the subject by a name, if it is one of a few common nouns."""
     english = re.match(r"(A|The) (man|woman|boy|girl|child|person) ", source)
     german = re.match(r"(Eine?|Der|Die|Das) (Mann|Frau|Junge|Mädchen|Kind|Person)\b", reference)
     new = random.choice(NAMES)
@@ -102,6 +96,8 @@ def name(source: str, reference: str, random: Random) -> Case | None:
 
 
 def replacing(words: dict[str, str], count: int, draw: Callable[[Random, int], list[str]]) -> Callable:
+    """Returns a change that replaces `count` of the listed words, on both sides, by drawn strings."""
+
     def change(source: str, reference: str, random: Random) -> Case | None:
         if len(found := shared(words, source, reference)) < count:
             return None
@@ -114,10 +110,13 @@ def replacing(words: dict[str, str], count: int, draw: Callable[[Random, int], l
 
 
 def different_codes(random: Random, count: int) -> list[str]:
+    """Draws codes that differ from each other."""
     return random.sample(CODES, count)
 
 
 def sign(before_stop: bool) -> Callable:
+    """Returns a change that adds a sign at the end, or before the full stop."""
+
     def change(source: str, reference: str, random: Random) -> Case:
         new = random.choice(SIGNS)
         texts = (f"{text.removesuffix('.')} {new}." if before_stop else f"{text} {new}" for text in (source, reference))
@@ -127,6 +126,7 @@ def sign(before_stop: bool) -> Callable:
 
 
 def tags(source: str, reference: str, random: Random) -> Case | None:
+    """Puts a pair of tags round a word whose translation is known."""
     found = shared(NOUNS, source, reference)
     found += [word for word, stem in OTHER_WORDS.items() if once(word, source) and once(stem + r"\w*", reference)]
     if not found:
@@ -151,18 +151,20 @@ CHANGES = {
 
 
 def bleu(hypotheses: list[str], references: list[str]) -> float:
+    """Returns uncased BLEU."""
     hypotheses, references = ([line.casefold() for line in lines] for lines in (hypotheses, references))
     return corpus_bleu(hypotheses, [references]).score
 
 
 def as_words(text: str, case: Case) -> str:
+    """Replaces each kept string by one word, and removes tags, so that BLEU can compare the rest."""
     for index, string in sorted(enumerate(case.strings), key=lambda each: -len(each[1])):
         text = text.replace(string, "" if case.tagged else f"KEPT{chr(65 + index)}")
     return text
 
 
 def tag_share(cases: list[Case], outputs: list[str]) -> str:
-    """Of the translations that have the listed word at all, those whose tags hold it and at most one other."""
+    """Reports how often the tags hold the right word and at most one other, where the translation has that word."""
     right = []
     for case, output in zip(cases, outputs, strict=True):
         if case.tagged.lower() in output.lower():
@@ -172,6 +174,7 @@ def tag_share(cases: list[Case], outputs: list[str]) -> str:
 
 
 def compare(protected: Translator, bare: Translator, sources: list[str], references: list[str]) -> None:
+    """Prints the BLEU of the model without protection, and the time that protection costs."""
     print(f"The bare network: cased BLEU {corpus_bleu(bare.translate(sources), [references]).score:.2f}")
     ratios = [
         timeit(lambda: protected.translate(sources), number=1) / timeit(lambda: bare.translate(sources), number=1)
@@ -181,6 +184,7 @@ def compare(protected: Translator, bare: Translator, sources: list[str], referen
 
 
 def follow_glossary(model: str, sources: list[str]) -> None:
+    """Prints how often the translations use the glossary's terms."""
     with TemporaryDirectory() as folder:
         glossary = Path(folder, "terms.tsv")
         glossary.write_text("".join(f"{word}\t{term}\n" for word, term in TERMS.items()), encoding="utf-8")
@@ -190,7 +194,30 @@ def follow_glossary(model: str, sources: list[str]) -> None:
     print(f"A glossary of {len(TERMS)} nouns was followed in {sum(followed):,} of {len(followed):,} uses")
 
 
+def measure(
+    title: str, translator: Translator, sources: list[str], references: list[str], clean: list[str], show: int
+) -> None:
+    """Prints the table's row for one change. `clean` has the translations of the unchanged sources."""
+    random = Random(1)
+    changed = [CHANGES[title](*pair, random) for pair in zip(sources, references, strict=True)]
+    rows, cases = [row for row, case in enumerate(changed) if case], list(filter(None, changed))
+    translations = [best for (best,) in translator.translate_nbest([case.source for case in cases], 1)]
+    outputs = [translation.text for translation in translations]
+    pairs = list(zip(cases, outputs, strict=True))
+    kept = sum(all(output.count(text) == case.source.count(text) for text in case.strings) for case, output in pairs)
+    kept_cell = f"{kept / len(cases):.1%}" if cases[0].strings else ""
+    if cases[0].tagged:
+        kept_cell += tag_share(cases, outputs)
+    score = bleu([as_words(output, case) for case, output in pairs], [as_words(case.reference, case) for case in cases])
+    share = score / bleu([clean[row] for row in rows], [references[row] for row in rows])
+    flagged = sum(bool(translation.warnings) for translation in translations)
+    print(f"| {title} | {len(cases)} | {kept_cell} | {share:.1%} | {flagged} |")
+    for case, output in random.sample(pairs, show):
+        print(f"    {case.source}\n    {output}")
+
+
 def main() -> None:
+    """Runs the benchmark."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("--show", type=int, default=0, help="translations to print for each change")
@@ -204,30 +231,8 @@ def main() -> None:
         compare(translator, Translator.load(options.bare), sources, references)
     follow_glossary(options.model, sources)
     print("| Change | Lines | Kept | BLEU | Flagged |\n| --- | --- | --- | --- | --- |")
-    for title, change in CHANGES.items():
-        random = Random(1)
-        cases = {
-            row: case
-            for row, pair in enumerate(zip(sources, references, strict=True))
-            if (case := change(*pair, random))
-        }
-        rows, cases = list(cases), list(cases.values())
-        found = [each[0] for each in translator.translate_nbest([case.source for case in cases], 1)]
-        outputs = [each.text for each in found]
-        pairs = list(zip(cases, outputs, strict=True))
-        kept = sum(
-            all(output.count(each) == case.source.count(each) for each in case.strings) for case, output in pairs
-        )
-        changed = bleu(
-            [as_words(output, case) for case, output in pairs], [as_words(case.reference, case) for case in cases]
-        )
-        share = changed / bleu([clean[row] for row in rows], [references[row] for row in rows])
-        kept_cell = f"{kept / len(cases):.1%}" * bool(cases[0].strings) + (
-            tag_share(cases, outputs) if cases[0].tagged else ""
-        )
-        print(f"| {title} | {len(cases)} | {kept_cell} | {share:.1%} | {sum(bool(each.warnings) for each in found)} |")
-        for case, output in random.sample(pairs, options.show):
-            print(f"    {case.source}\n    {output}")
+    for title in CHANGES:
+        measure(title, translator, sources, references, clean, options.show)
     rows = [row for row, source in enumerate(sources) if source.endswith(".")]
     threes = [rows[start : start + 3] for start in range(0, len(rows) - 2, 3)]
     source, reference, apart = (
