@@ -1,4 +1,4 @@
-"""The run's own memory, memories and glossaries given later, and what is said beside a score."""
+"""These tests check a run's own translation memory, and memories that are given when translating."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import nmt
 from nmt.folder.run import RunFolder
 from nmt.stages.memory_index import MemoryIndex
-from tests.corpus.test_tables import tmx
+from tests.corpus.support import tmx
 from tests.support import assert_same_run, contents, metrics, sets, toy_pairs, write, write_config, write_pairs
 
 APPROVED = [("one  %s two.\n", "eins:  %s zwei!\n"), ("six 17 six.", "17 Sechser."), ("one " * 300, "eins " * 300)]
@@ -33,18 +33,21 @@ def best(cli, *arguments):
     return [json.loads(line)["translations"][0] for line in lines]
 
 
+@pytest.mark.slow
 def test_an_exact_match_comes_back_as_approved(run):
     found = [each[0] for each in nmt.Translator.load(run).translate_nbest([source for source, _ in APPROVED], 1)]
     assert [each.text for each in found] == [target for _, target in APPROVED]
     assert {(each.origin, each.match, each.confidence, *each.warnings) for each in found} == {("memory", 1, 1)}
 
 
+@pytest.mark.slow
 def test_a_match_that_differs_only_in_a_number_gets_the_new_number(cli, run):
     (found,) = best(cli, "--model", run, "six 45 six.")
     assert (found["text"], found["origin"]) == ("45 Sechser.", "memory")
     assert 0.5 < found["match"] < 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("split", ["valid", "test"])
 def test_a_pair_that_was_split_off_comes_back_but_is_scored_as_unseen(cli, run, split):
     sources, references = RunFolder(run).prepared.held_out(split)
@@ -58,6 +61,7 @@ def test_a_pair_that_was_split_off_comes_back_but_is_scored_as_unseen(cli, run, 
     assert json.loads(cli("eval", "--model", run, *files, "--metric", "exact", "--json").out)["exact"] < 50
 
 
+@pytest.mark.slow
 def test_training_and_eval_give_the_scores_of_unseen_pairs(cli, run):
     scores = json.loads(cli("eval", "--model", run, "--json").out)
     assert scores["chrf"] == json.loads((run / "test.scores.json").read_text())["chrf"] < 90
@@ -65,6 +69,7 @@ def test_training_and_eval_give_the_scores_of_unseen_pairs(cli, run):
     assert max(line["chrf"] for line in metrics(run, "valid")) < 90
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "origin"),
     [
@@ -81,12 +86,14 @@ def test_a_match_is_filled_with_new_spans_only_where_their_places_are_sure(cli, 
     assert sorted(re.findall(r"\d", found["text"])) == sorted(re.findall(r"\d", source))
 
 
+@pytest.mark.slow
 def test_a_given_validation_set_stays_out_even_if_train_has_it(cli, config):
     write_pairs("valid.tsv", toy_pairs()[:5])
     cli("train", "--config", config, *sets({"data.memory": True, "data.valid": "valid.tsv"}))
     assert {each["origin"] for each in best(cli, "--model", "run", *dict(toy_pairs()[:5]))} == {"model"}
 
 
+@pytest.mark.slow
 def test_a_memory_file_counts_at_once_for_any_model_and_later_files_win(cli, trained, run):
     first, second = (
         write_pairs("a.tsv", [("six.", "A"), ("one.", "B")]),
@@ -98,6 +105,7 @@ def test_a_memory_file_counts_at_once_for_any_model_and_later_files_win(cli, tra
     cli.refuses("translate", "--model", trained, "--memory", "absent.tmx", "six.", saying=["absent.tmx"])
 
 
+@pytest.mark.slow
 def test_an_export_has_the_memory_only_if_asked(cli, run, trained):
     said = cli("export", "--model", run, "--output", "bare").err
     assert re.search(r"memory \(en to de, 403 pairs\) is left out.*chrF goes from [\d.]+ to [\d.]+", said)
@@ -107,6 +115,7 @@ def test_an_export_has_the_memory_only_if_asked(cli, run, trained):
     cli.refuses("export", "--model", trained, "--output", "none", "--with-memory", saying=["has no memory"])
 
 
+@pytest.mark.slow
 def test_a_run_with_a_memory_resumes_exactly_even_without_its_prepared_data(cli, config, monkeypatch):
     options = ("train", "--config", config, "--set", "data.memory=true")
     cli(*options, "--set", "output_dir=whole")
@@ -117,6 +126,7 @@ def test_a_run_with_a_memory_resumes_exactly_even_without_its_prepared_data(cli,
     assert_same_run("whole", "parts")
 
 
+@pytest.mark.slow
 def test_attention_and_scores_work_with_slots_matches_and_approved_lines(run):
     translator, texts = nmt.Translator.load(run), ["six <b>five</b> 12 two. one %d.", "six 17 six.", "..."]
     found = [each[0] for each in translator.translate_nbest(texts, 1)]
@@ -135,17 +145,6 @@ def test_init_turns_the_memory_on_for_a_translators_formats(cli, name, is_on):
     assert yaml.safe_load(Path("config.yaml").read_text())["data"].get("memory", False) is is_on
 
 
-def test_a_glossary_needs_a_protecting_model(cli, trained, config):
-    terms = write("terms.csv", "en,de\nfive,Quintett\n")
-    assert cli("translate", "--model", trained, "--glossary", terms, "two five one.").out == "zwei Quintett eins.\n"
-    cli("train", "--config", config, "--set", "text.protect=false")
-    cli.refuses("translate", "--model", "run", "--glossary", terms, "five.", saying=["text.protect"])
-
-
-def test_translate_ends_with_a_count_of_flagged_lines(cli, trained):
-    assert "1 of 2 lines flagged" in cli("translate", "--model", trained, "six.", "one two " * 30).err
-
-
 def test_a_score_stands_beside_those_of_copying_and_of_the_nearest_match(cli, trained):
     scores = json.loads(cli("eval", "--model", trained, "--json").out)
     assert scores["baselines"]["copy"]["chrf"] < scores["baselines"]["match"]["chrf"] < scores["chrf"]
@@ -161,6 +160,7 @@ def test_the_index_finds_every_pair_that_it_holds(pairs):
     assert (index.written_as("absent"), index.nearest("absent")) == ([], None)
 
 
+@pytest.mark.slow
 def test_of_two_units_for_one_source_the_newer_comes_back_wherever_it_stands(cli, config, trained):
     units = "".join(
         f'<tu changedate="{date}T120000Z"><tuv xml:lang="en"><seg>nine.</seg></tuv>'

@@ -1,0 +1,29 @@
+"""This module has a toy model whose probabilities a test writes down."""
+
+import torch
+
+from nmt.fast.best_tokens import best_tokens
+from nmt.symbols import PAD
+
+
+class Bigrams:
+    """A model whose next token depends on the last one alone."""
+
+    def __init__(self, probabilities, size=8):
+        self.table = torch.full((size, size), 1e-9)
+        for (last, token), probability in probabilities.items():
+            self.table[last, token] = probability
+        self.table[:, PAD] = (1 - self.table.sum(1)).clamp(min=1e-9)  # the rest, which no search can choose
+        self.batch_sizes = []
+
+    def step(self, tokens, count):
+        self.batch_sizes.append(len(tokens))
+        return [
+            each.unflatten(0, tokens.shape).numpy() for each in best_tokens(self.table.log()[tokens.flatten()], count)
+        ]
+
+    def reorder(self, parents):
+        pass
+
+    def keep(self, sentences):
+        pass
