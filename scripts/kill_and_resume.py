@@ -20,7 +20,7 @@ SETTINGS = {
 
 
 def kill_once(command: list[str], run: Path, delay: float, during_save: bool) -> bool:
-    """Returns whether the kill left a half-written checkpoint."""
+    """Starts the run and kills it. Returns whether that left a half-written checkpoint."""
 
     def is_saving() -> bool:
         return any(run.glob(".checkpoint.safetensors.*.partial"))
@@ -37,6 +37,7 @@ def kill_once(command: list[str], run: Path, delay: float, during_save: bool) ->
 
 
 def main() -> None:
+    """Runs the comparison, and exits with status 1 if the two runs differ."""
     random = Random(1)
     with tempfile.TemporaryDirectory() as scratch:
         unbroken, broken = Path(scratch, "unbroken"), Path(scratch, "broken")

@@ -8,6 +8,7 @@ from nmt.folder.model import ModelFolder
 
 
 def load_backend(folders: Sequence[ModelFolder], device: str, precision: str) -> Backend:
+    """Loads one model, or several as an ensemble, into ONNX Runtime if they are ONNX exports, else into PyTorch."""
     exported = [folder for folder in folders if folder.is_onnx()]
     if len(exported) == len(folders):
         from nmt.backends.onnx.backend import OnnxBackend

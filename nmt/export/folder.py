@@ -11,7 +11,7 @@ from nmt.folder.prepared import learnt_files
 from nmt.folder.run import RunFolder
 from nmt.folder.tensors import write_tensors
 from nmt.stages.pipeline import load_memory
-from nmt.stages.protection.recounting import counted_statistics
+from nmt.stages.upgrade import load_complete_statistics
 
 _LOCAL_KEYS = (
     "output_dir",
@@ -23,7 +23,7 @@ _LOCAL_KEYS = (
 
 
 def export_model(model: RunFolder, output: Path, with_memory: bool = False, as_onnx: bool = False) -> None:
-    """Writes the new folder whole, or not at all."""
+    """Writes the model to a new folder, whole or not at all."""
     with new_folder(output, last=MANIFEST) as staging:
         config, export = model.config(), ModelFolder(staging)
         directions = [each for each in model.directions(config) if each.is_offered]
@@ -34,8 +34,9 @@ def export_model(model: RunFolder, output: Path, with_memory: bool = False, as_o
         graphs = _write_weights(model, export, as_onnx)
         for direction in directions:
             if config.text.protect:
-                statistics = counted_statistics(model, direction)
-                statistics = statistics if with_memory else statistics.without_rare_words()
+                statistics = load_complete_statistics(model, direction)
+                if not with_memory:
+                    statistics = statistics.without_rare_words()
                 write_tensors(staging / direction.own(STATISTICS), *statistics.stored())
             if with_memory and (memory := load_memory(model, direction)):
                 write_tensors(staging / direction.own(MEMORY), memory.arrays())
@@ -46,7 +47,7 @@ def export_model(model: RunFolder, output: Path, with_memory: bool = False, as_o
 
 
 def _write_weights(model: ModelFolder, export: ModelFolder, as_onnx: bool) -> dict[str, str]:
-    """Returns the digest of each ONNX file."""
+    """Writes the weights or the ONNX graphs, and returns the digest of each ONNX file."""
     if not as_onnx:
         export.write_weights(model.weights())
         return {}

@@ -1,7 +1,7 @@
-"""Rewrites a graph's products with weight matrices in 8-bit integers.
+"""Rewrites a graph's matmuls with weight matrices in 8-bit integers.
 
 ONNX Runtime's own quantiser gives a whole batch one scale, so a line's translation would depend on its neighbours.
-Here each row has its own, as in `fast/int8.py`.
+Here each row has its own, as in PyTorch's fast path.
 """
 
 from typing import Any
@@ -22,16 +22,14 @@ _CONSTANTS = {
 
 
 def quantized(model: onnx.ModelProto) -> onnx.ModelProto:
-    """The encoder's recurrent layers stay in fp32."""
+    """Returns a copy of the graph with int8 matmuls. The encoder's recurrent layers stay in fp32."""
     result = onnx.ModelProto()
     result.CopyFrom(model)
     graph, arrays = result.graph, {each.name: numpy_helper.to_array(each) for each in model.graph.initializer}
-    for node in model.graph.node:  # a tied table is turned round in the graph, and equal weights are stored once
+    for node in model.graph.node:  # folds the nodes that only transpose, copy or join weights
         if node.op_type in ("Transpose", "Identity") and node.input[0] in arrays:
             array = arrays[node.input[0]]
-            arrays[node.output[0]] = (
-                array.transpose(*(each.ints for each in node.attribute)) if node.attribute else array
-            )
+            arrays[node.output[0]] = array.transpose(node.attribute[0].ints) if node.attribute else array
         elif node.op_type == "Concat" and all(each in arrays for each in node.input):
             arrays[node.output[0]] = np.concatenate([arrays[each] for each in node.input], node.attribute[0].i)
     nodes = []
@@ -43,7 +41,7 @@ def quantized(model: onnx.ModelProto) -> onnx.ModelProto:
         scales = np.maximum(abs(matrix).max(0), 1e-12) / _WEIGHT_RANGE
         arrays[f"{node.output[0]}.matrix"] = np.round(matrix / scales).astype(np.int8)
         arrays[f"{node.output[0]}.scales"] = scales
-        nodes += _integer_product(node.input[0], node.output[0])
+        nodes += _int8_matmul(node.input[0], node.output[0])
     nodes = [node for node in nodes if node.output[0] not in arrays]
     used = {name for node in nodes for name in node.input}
     del graph.node[:], graph.initializer[:]
@@ -55,12 +53,14 @@ def quantized(model: onnx.ModelProto) -> onnx.ModelProto:
     return result
 
 
-def _integer_product(inputs: str, output: str) -> list[NodeProto]:
-    def node(kind: str, sources: list[str], name: str, **attributes: Any) -> NodeProto:
-        return helper.make_node(
-            kind, [output + each if each[0] == "." else each for each in sources], [output + name], **attributes
-        )
+def _int8_matmul(inputs: str, output: str) -> list[NodeProto]:
+    """Returns the nodes that quantise each input row, multiply, and scale back. `.x` is short for `{output}.x`."""
 
+    def node(kind: str, sources: list[str], name: str, **attributes: Any) -> NodeProto:
+        full_names = [output + source if source.startswith(".") else source for source in sources]
+        return helper.make_node(kind, full_names, [output + name], **attributes)
+
+    operands = [".integers", ".matrix", "int8.one", ".scales", "int8.zero"]
     return [
         node("Abs", [inputs], ".sizes"),
         node("ReduceMax", [".sizes", "int8.last_axis"], ".largest"),
@@ -68,11 +68,6 @@ def _integer_product(inputs: str, output: str) -> list[NodeProto]:
         node("Mul", [".range", "int8.step"], ".row_scales"),
         node("Div", [inputs, ".row_scales"], ".scaled"),
         node("QuantizeLinear", [".scaled", "int8.one", "int8.zero"], ".integers"),
-        node(
-            "MatMulIntegerToFloat",
-            [".integers", ".matrix", "int8.one", ".scales", "int8.zero"],
-            ".unscaled",
-            domain=_RUNTIME,
-        ),
+        node("MatMulIntegerToFloat", operands, ".unscaled", domain=_RUNTIME),
         node("Mul", [".unscaled", ".row_scales"], ""),
     ]

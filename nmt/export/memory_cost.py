@@ -19,12 +19,12 @@ def losses_without_memory(model: RunFolder, export: ModelFolder) -> Iterator[str
             yield (
                 f"the memory ({in_words(direction.languages)}, {sum(len(part.sizes) for part in memory):,} pairs) is "
                 "left out, since it is corpus text. So approved translations do not come back, and the warnings "
-                f"`omitted` and `leftover` are not given.{_measured(model, export, direction)} "
+                f"`omitted` and `leftover` are not given.{_change_in_chrf(model, export, direction)} "
                 "--with-memory includes it."
             )
 
 
-def _measured(model: RunFolder, export: ModelFolder, direction: Direction) -> str:
+def _change_in_chrf(model: RunFolder, export: ModelFolder, direction: Direction) -> str:
     with suppress(UserError):  # there is no validation set, or the score is a plug-in
         valid = HeldOutSet(model, "valid", direction, [])
         before, after = (scores_of(each, valid, "cpu").chrf for each in (model, export))

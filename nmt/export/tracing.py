@@ -17,24 +17,25 @@ from nmt.model.transformer import TransformerState
 from nmt.symbols import END, PAD
 
 OPSET = 18
+# These fields of a decoder's state stay the same for a sentence, and these differ between its hypotheses.
 _BY_SENTENCE, _BY_HYPOTHESIS = ("memory", "sources", "mask"), ("cells", "carried", "score", "caches")
 
 
 def trace(model: Seq2Seq) -> tuple[onnx.ModelProto, ...]:
-    """A graph for each of `graphs.PARTS`."""
+    """Returns a graph for each of `graphs.PARTS`."""
     # No two sizes are alike or 1, so that none is taken for a constant.
     source = torch.tensor([[END] * 7, [END] * 6 + [PAD]])
     tokens = torch.full((2, 3), END)
     with torch.no_grad():
         features, state = model.step(tokens, model.start(source).reorder(torch.zeros_like(tokens)))
-        memory, own = _tensors(state, _BY_SENTENCE), _tensors(state, _BY_HYPOTHESIS)
-        held = {f"{graphs.MEMORY}{n}": each for n, each in enumerate(memory)}
-        moved = {f"{graphs.STATE}{n}": each for n, each in enumerate(own)}
-        inputs = {graphs.TOKENS: tokens, graphs.POSITION: torch.tensor(1)} | held | moved
-        outputs = [graphs.FEATURES, *[graphs.ATTENTION] * bool(memory)]
+        memory, states = _tensors(state, _BY_SENTENCE), _tensors(state, _BY_HYPOTHESIS)
+        memory_inputs = {f"{graphs.MEMORY}{n}": each for n, each in enumerate(memory)}
+        state_inputs = {f"{graphs.STATE}{n}": each for n, each in enumerate(states)}
+        inputs = {graphs.TOKENS: tokens, graphs.POSITION: torch.tensor(1)} | memory_inputs | state_inputs
+        outputs = [graphs.FEATURES, graphs.ATTENTION] if memory else [graphs.FEATURES]
         return (
-            _graph(_Start(model), {graphs.SOURCE: source}, [*held, *moved]),
-            _graph(_Step(model, state), inputs, [*outputs, *(graphs.NEXT + name for name in moved)]),
+            _graph(_Start(model), {graphs.SOURCE: source}, [*memory_inputs, *state_inputs]),
+            _graph(_Step(model, state), inputs, [*outputs, *(graphs.NEXT + name for name in state_inputs)]),
             _graph(
                 _Output(model),
                 {graphs.FEATURES: features.flatten(0, 1), graphs.COUNT: torch.tensor(2)},
@@ -44,6 +45,8 @@ def trace(model: Seq2Seq) -> tuple[onnx.ModelProto, ...]:
 
 
 class _Start(nn.Module):
+    """Wraps the encoder, and flattens the decoder's first state into tensors."""
+
     def __init__(self, model: Seq2Seq) -> None:
         super().__init__()
         self.model = model
@@ -54,6 +57,8 @@ class _Start(nn.Module):
 
 
 class _Step(nn.Module):
+    """Wraps one decoder step, with its state going in and out as flat tensors."""
+
     def __init__(self, model: Seq2Seq, example: Any) -> None:
         super().__init__()
         self.model, self.example = model, example
@@ -69,7 +74,11 @@ class _Step(nn.Module):
 
 
 class _Output(nn.Module):
-    """The k best lie in the k groups with the best maxima, and a maximum costs far less than a selection."""
+    """Wraps the output layer, and picks the likeliest tokens.
+
+    The vocabulary is cut into groups. The k best tokens lie in the k groups with the largest maxima, and a maximum
+    costs far less than a top-k.
+    """
 
     GROUP = 32
 
@@ -100,7 +109,7 @@ def _tensors(state: Any, names: Sequence[str]) -> list[Tensor]:
 
 
 def _graph(module: nn.Module, inputs: dict[str, Tensor], outputs: list[str]) -> onnx.ModelProto:
-    """By the tracing exporter. The newer one takes a hundred times as long, and needs a package of its own."""
+    """Traces a module with the TorchScript exporter. The newer one is far slower, and needs another package."""
     file, examples = io.BytesIO(), tuple(each.clone() for each in inputs.values())
     shaped = inputs | dict(zip(outputs, module(*examples), strict=True))
     torch.onnx.register_custom_op_symbolic("aten::mT", _swap_last_axes, OPSET)

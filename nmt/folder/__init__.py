@@ -1,1 +1,1 @@
-"""The folder that holds a model, and the run that made it. docs/run-folder.md describes the format."""
+"""Reads and writes the folder that holds a model and its run. docs/run-folder.md describes the format."""

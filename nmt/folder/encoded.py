@@ -1,4 +1,4 @@
-"""Sentences as piece ids in memory-mapped files, so that a corpus need not fit in memory."""
+"""Stores sentences as token ids in memory-mapped files, so that a corpus need not fit in memory."""
 
 from collections.abc import Iterable
 from itertools import chain, islice
@@ -18,7 +18,7 @@ def _id_type(vocabulary: int) -> str:
 
 
 def write_encoded(pairs: Iterable[tuple[str, str]], count: int, tokenizers: Tokenizers, folder: Path) -> None:
-    """Adds to what the folder holds."""
+    """Tokenises `count` pairs, and appends their ids and lengths to the folder's files."""
     pairs = iter(pairs)
     with progress_bar("Tokenising", total=count, unit=" pairs", unit_scale=True) as bar:
         while chunk := list(islice(pairs, _CHUNK_PAIRS)):
@@ -32,7 +32,7 @@ def write_encoded(pairs: Iterable[tuple[str, str]], count: int, tokenizers: Toke
 
 
 class EncodedSide:
-    """One language of the training set. Every sentence ends with the end symbol."""
+    """Holds one language of the training set. Every sentence ends with the end symbol."""
 
     def __init__(self, folder: Path, side: str, vocabulary: int) -> None:
         self.ids = np.memmap(folder / f"{side}.ids", _id_type(vocabulary), mode="r")
@@ -40,7 +40,7 @@ class EncodedSide:
         self._ends = np.cumsum(self.lengths, dtype=np.min_scalar_type(len(self.ids)))
 
     def lengths_before(self, separator: int | None) -> np.ndarray:
-        """Each sentence's length if it ended at the separator."""
+        """Returns the length that each sentence would have if it ended at the separator."""
         lengths = self.lengths.copy()
         if separator is not None:
             places = np.flatnonzero(self.ids == separator)
@@ -49,12 +49,13 @@ class EncodedSide:
         return lengths
 
     def take(self, sentences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """These sentences' ids, one after another, and their lengths."""
+        """Returns the ids of these sentences, one after another, and their lengths."""
         lengths = self.lengths[sentences].astype(np.int64)
         shifts = self._ends[sentences].astype(np.int64) - lengths.cumsum()
         return np.asarray(self.ids[np.repeat(shifts, lengths) + np.arange(lengths.sum())], np.int64), lengths
 
 
 def encoded_sides(folder: Path, tokenizers: Tokenizers) -> tuple[EncodedSide, EncodedSide]:
+    """Opens the source and the target side in a folder."""
     source, target = (EncodedSide(folder, side, len(each)) for side, each in zip(SIDES, tokenizers, strict=True))
     return source, target

@@ -1,7 +1,7 @@
-"""What `nmt.json` holds."""
+"""Defines what `nmt.json` holds, and finds the direction that a user asks for."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import BaseModel, Field, model_validator
 
@@ -16,54 +16,51 @@ _Code = Annotated[str, Field(pattern=r"^[\w-]*$")]
 
 
 class Direction(BaseModel):
-    """What a model has learnt from the pairs of one source and one target language."""
+    """Describes one pair of a source and a target language that a model has learnt."""
 
     source_lang: _Code = ""
     target_lang: _Code = ""
     number: int = Field(default=1, ge=1)
-    """It tells the direction's files apart."""
+    """The number tells the files of several directions apart."""
     is_offered: bool = True
-    """False if it is learnt only to back-translate with."""
+    """This is false for a direction that is learnt only to back-translate with."""
     longest_source: int = Field(default=100, ge=1)
-    """In pieces, of the training set. Longer input is translated in parts."""
+    """This is the length in tokens of the longest training source. Longer input is translated in parts."""
     length_ratio: float = Field(default=1.0, gt=0, le=100)
-    """Target pieces per source piece in the training set."""
+    """The training set has so many target tokens per source token."""
     character_ratio: float | None = Field(default=None, gt=0)
-    """The same in characters."""
+    """It has so many target characters per source character."""
     stages: list[str] = []
-    """Those that the config does not show: `spacing`, `wordless`, `memory`, `matches` and `unchecked`."""
+    """The config does not show these stages: `spacing`, `wordless`, `memory`, `matches` and `unchecked`."""
 
     @property
     def languages(self) -> Languages:
+        """Returns the source and the target language."""
         return self.source_lang, self.target_lang
 
     def own(self, name: str) -> str:
-        """`habits.safetensors` is the first direction's, and `habits.2.safetensors` the second's."""
+        """Returns this direction's name for a file: `test.txt` for the first, and `test.2.txt` for the second."""
         stem, dot, rest = name.partition(".")
         return f"{stem}.{self.number}{dot}{rest}" if self.number > 1 else name
 
 
 class Manifest(BaseModel):
+    """Holds the content of `nmt.json`: what loading and resuming need to know beyond the config."""
+
     format_version: int = FORMAT_VERSION
     directions: list[Direction] = Field(default=[Direction()], min_length=1)
     given_keys: list[str] = []
-    """The config keys that the user wrote. The others were defaults."""
+    """The user wrote these config keys. The others were defaults."""
     fixed_settings: Settings = {}
-    """Those that may not change during the run. config.yaml has them too, but people edit that."""
+    """These settings may not change during the run. config.yaml has them too, but people edit that."""
     fingerprints: dict[str, str] = {}
-    """Of each split's files."""
+    """These are hashes of each split's files, by which resuming notices that the data has changed."""
     prepared_key: str = ""
-    """Stands for all that the prepared data was made from."""
+    """This is a hash of all that the prepared data was made from."""
     digests: dict[str, str] = {}
     """These are the SHA-256 of the files that belong with the weights, such as the tokenizer."""
     graphs: dict[Annotated[str, Field(pattern=r"^\w[\w.]*$")], str] = {}
-    """In an ONNX export, the SHA-256 of each file that stands for the weights."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _one_direction(cls, fields: Any) -> Any:
-        """A manifest may hold its one direction's fields itself. The languages are then the config's."""
-        return {"directions": [fields]} | fields
+    """In an ONNX export, these are the SHA-256 of the files that take the place of the weights."""
 
     @model_validator(mode="after")
     def _first_is_offered(self) -> Self:
@@ -73,25 +70,26 @@ class Manifest(BaseModel):
 
 
 def matching(directions: Sequence[Direction], source_lang: str | None, target_lang: str | None) -> list[Direction]:
-    """The offered ones that fit best. A language that is not given fits any."""
+    """Returns the offered directions that fit the languages best. A language that is not given fits any."""
 
     def fit(direction: Direction) -> int:
         source, target = (
-            fit_of(own, asked) + (full_code(own) == full_code(asked)) if asked else 1
-            for own, asked in zip(direction.languages, (source_lang, target_lang), strict=True)
+            fit_of(code, asked) + (full_code(code) == full_code(asked)) if asked else 1
+            for code, asked in zip(direction.languages, (source_lang, target_lang), strict=True)
         )
-        return source * target * direction.is_offered
+        return source * target if direction.is_offered else 0
 
     best = max(map(fit, directions))
     return [each for each in directions if best and fit(each) == best]
 
 
 def pick(directions: Sequence[Direction], source_lang: str | None, target_lang: str | None, model: object) -> Direction:
-    found = matching(directions, source_lang, target_lang)
-    if len(found) == 1:
-        return found[0]
+    """Returns the one direction that fits the languages, or raises an error that lists those of the model."""
+    candidates = matching(directions, source_lang, target_lang)
+    if len(candidates) == 1:
+        return candidates[0]
     pairs = ", ".join(in_words(each.languages) for each in directions if each.is_offered)
-    if found:
+    if candidates:
         raise UserError(f"{model} translates {pairs}. Say which, with --source-lang and --target-lang.")
     asked = " ".join(f"{word} {code}" for word, code in (("from", source_lang), ("into", target_lang)) if code)
     raise UserError(f"{model} does not translate {asked}. It has {pairs}.")

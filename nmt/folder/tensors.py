@@ -1,4 +1,4 @@
-"""Safetensors files with a checksum and a JSON note. Nothing in them is ever unpickled."""
+"""Reads and writes safetensors files with a checksum and a JSON note. Nothing in them is ever unpickled."""
 
 import json
 import zlib
@@ -15,30 +15,34 @@ from nmt.errors import UserError
 
 
 def write_tensors(path: Path, arrays: Mapping[str, np.ndarray], note: Any = None) -> None:
-    """Straight from the arrays. The library's writers copy them, or hide why a write failed."""
-    widest_first = sorted(arrays, key=lambda name: (-arrays[name].itemsize, name))  # which keeps each one aligned
-    own = {name: np.asarray(arrays[name], order="C") for name in widest_first}
-    header: dict[str, Any] = {"__metadata__": {"nmt": json.dumps({"crc32": _checksum(own), "note": note})}}
-    ends = accumulate(array.nbytes for array in own.values())
-    for (name, array), end in zip(own.items(), ends, strict=True):
+    """Writes the arrays and the note, and replaces the file whole.
+
+    The library's own writers are not used, because they copy the arrays or hide why a write failed.
+    """
+    widest_first = sorted(arrays, key=lambda name: (-arrays[name].itemsize, name))  # keeps each one aligned
+    ordered = {name: np.asarray(arrays[name], order="C") for name in widest_first}
+    header: dict[str, Any] = {"__metadata__": {"nmt": json.dumps({"crc32": _checksum(ordered), "note": note})}}
+    ends = accumulate(array.nbytes for array in ordered.values())
+    for (name, array), end in zip(ordered.items(), ends, strict=True):
         dtype = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
         header[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": [end - array.nbytes, end]}
     text = json.dumps(header).encode()
     text += b" " * (-len(text) % 8)
     with replacing(path) as file:
-        file.writelines([len(text).to_bytes(8, "little"), text, *(array.data for array in own.values())])
+        file.writelines([len(text).to_bytes(8, "little"), text, *(array.data for array in ordered.values())])
 
 
 def read_tensors(path: Path, remedy: str) -> tuple[dict[str, np.ndarray], Any]:
+    """Returns the arrays and the note of a file. If that fails, the error message ends with `remedy`."""
     try:
         content = path.read_bytes()  # in one go, because training may replace the file
         stored = dict(deserialize(content))
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
         # Weights that were edited and saved with other tools have no checksum.
         metadata = json.loads((header.get("__metadata__") or {}).get("nmt", "{}"))
-        if metadata and metadata["crc32"] != _checksum({name: each["data"] for name, each in stored.items()}):
+        if metadata and metadata["crc32"] != _checksum({name: tensor["data"] for name, tensor in stored.items()}):
             raise ValueError("wrong checksum")
-        return {name: _array(**each) for name, each in stored.items()}, metadata.get("note")
+        return {name: _array(**tensor) for name, tensor in stored.items()}, metadata.get("note")
     except FileNotFoundError:
         raise UserError(f"{path} is missing. {remedy}") from None
     except OSError as error:

@@ -1,4 +1,4 @@
-"""What a new run takes from other models: all from `training.init_from`, or the pieces from `tokenizer.path`."""
+"""Works out what a new run takes from `training.init_from`, its parent, and from `tokenizer.path`."""
 
 from nmt.config.continuing import for_fine_tuning, with_network, with_pieces, with_rehearsal
 from nmt.config.defaults import FEW_CORRECTIONS, TYPICAL, CorpusProfile
@@ -16,36 +16,39 @@ from nmt.text.files import user_path
 from nmt.tokenizer import Tokenizers
 from nmt.tokenizer.tokenizer import hangul_in
 
-_NEW_SCRIPT = 0.25  # of a corpus's commonest letters
+_NEW_SCRIPT = 0.25  # a script is new if the parent lacks more than this share of the corpus's commonest letters
 
 
 class WarmStart:
-    """A parent that knows the run's languages, or goes on with one of its own pairs, hands on its vocabulary.
+    """Holds the settings and the tokenizers that a new run takes from other models, if it names any.
 
-    For another language that is replaced, since a vocabulary of no use costs time in every step.
+    A parent hands on its vocabulary if it knows the run's languages, or if the run goes on with one of its directions.
+    Otherwise the run gets a new vocabulary, since subwords of no use cost time in every step.
     """
 
     def __init__(self, given: Settings) -> None:
         self.parent = self._folder(given, "training.init_from")
-        self._settings, self._parents = given, list[Direction]()
+        self._settings, self._parent_directions = given, list[Direction]()
         self.tokenizers: Tokenizers | None = None
         self.may_grow = False
-        """Whether pieces may be added to those tokenizers."""
+        """This says whether subwords may be added to those tokenizers."""
         self.continued: dict[Languages, Direction] = {}
         """These are the parent's directions whose pairs are right for the run's, in script and region too."""
-        if lender := self._folder(given, "tokenizer.path"):
-            self._take_pieces(lender, "tokenizer.path")
+        if tokenizer_folder := self._folder(given, "tokenizer.path"):
+            self._take_tokenizers(tokenizer_folder, "tokenizer.path")
         if self.parent:
             self.parent.refuse_onnx()
             self.parent_config = self.parent.config()
-            self._parents = self.parent.directions(self.parent_config)
-            self._own = Directions(Config.model_validate(nest(given)).data)
-            own = self._own.trained
-            if not lender and (all(map(self._knows, own)) or any(map(self.parent_direction, own))):
-                self._take_pieces(self.parent, "training.init_from")
+            self._parent_directions = self.parent.directions(self.parent_config)
+            self._wanted = Directions(Config.model_validate(nest(given)).data)
+            trained = self._wanted.trained
+            if not tokenizer_folder and (
+                all(map(self._has_vocabulary_for, trained)) or any(map(self.parent_direction, trained))
+            ):
+                self._take_tokenizers(self.parent, "training.init_from")
                 self.may_grow = True
             self._settings = with_network(self._settings, self.parent_config, keeps_pieces=self.may_grow)
-            for languages in self._own.offered:
+            for languages in self._wanted.offered:
                 direction = self.parent_direction(languages)
                 if direction and direction.is_offered and all(map(fit_of, direction.languages, languages)):
                     self.continued[languages] = direction
@@ -58,28 +61,29 @@ class WarmStart:
                 )
 
     def config_for(self, profile: CorpusProfile = TYPICAL) -> Config:
+        """Returns the run's config, with the defaults that suit such a corpus and, in fine-tuning, the parent."""
         settings = self._settings
-        if self.parent and self.tokenizers and all(map(self.parent_direction, self._own.offered)):
+        if self.parent and self.tokenizers and all(map(self.parent_direction, self._wanted.offered)):  # fine-tuning
             settings = {"data.min_pairs_to_split": FEW_CORRECTIONS} | settings
-            if all(map(self.parent_direction, self._own.trained)) and not _is_new_script(profile, self.tokenizers):
+            if all(map(self.parent_direction, self._wanted.trained)) and not _is_new_script(profile, self.tokenizers):
                 if self._can_rehearse():
                     settings = with_rehearsal(settings, self.parent_config, profile)
                 settings = for_fine_tuning(settings, self.parent_config)
         return resolve(settings, profile)
 
     def warn_of_lost_directions(self) -> None:
-        kept = list(filter(None, map(self.parent_direction, self._own.offered)))
-        if kept and (
-            lost := [in_words(each.languages) for each in self._parents if each.is_offered and each not in kept]
-        ):
+        """Warns if fine-tuning keeps some directions of the parent and drops others."""
+        kept = list(filter(None, map(self.parent_direction, self._wanted.offered)))
+        lost = [in_words(each.languages) for each in self._parent_directions if each.is_offered and each not in kept]
+        if kept and lost:
             log.warning(
                 f"the model in `training.init_from` also translates {', '.join(lost)}, and the new one will not. "
                 "To keep that, add a corpus for it, or `data.directions: both`."
             )
 
     def parent_direction(self, languages: Languages) -> Direction | None:
-        """The parent's own, if it translates so. Of two that differ in their regions, the equal one."""
-        alike = [each for each in self._parents if all(map(same_language, each.languages, languages))]
+        """Returns the parent's direction for these languages. Of two regions, the one that is equal wins."""
+        alike = [each for each in self._parent_directions if all(map(same_language, each.languages, languages))]
         return max(alike, key=lambda each: each.languages == languages, default=None)
 
     def _can_rehearse(self) -> bool:
@@ -88,13 +92,14 @@ class WarmStart:
             for each in self.continued.values()
         )
 
-    def _knows(self, languages: Languages) -> bool:
-        """Whether the parent's vocabularies were made for these."""
-        sides = [{each.languages[side] for each in self._parents} for side in (0, 1)]
-        sides = [sides[0] | sides[1]] * 2 if self.parent_config.tokenizer.shared else sides
-        return all(any(same_language(own, each) for each in side) for own, side in zip(languages, sides, strict=True))
+    def _has_vocabulary_for(self, languages: Languages) -> bool:
+        """Returns whether the parent's vocabularies were made for these languages."""
+        sides = [{each.languages[side] for each in self._parent_directions} for side in (0, 1)]
+        if self.parent_config.tokenizer.shared:
+            sides = [sides[0] | sides[1]] * 2
+        return all(any(same_language(code, each) for each in side) for code, side in zip(languages, sides, strict=True))
 
-    def _take_pieces(self, folder: RunFolder, key: str) -> None:
+    def _take_tokenizers(self, folder: RunFolder, key: str) -> None:
         config = folder.config()
         self._settings, self.tokenizers = with_pieces(self._settings, config, key), folder.tokenizers(config)
 
@@ -108,6 +113,7 @@ class WarmStart:
 
 
 def _is_new_script(profile: CorpusProfile, tokenizers: Tokenizers) -> bool:
+    """Returns whether the tokenizers lack many of the corpus's commonest letters."""
     known = {letter for each in tokenizers for letter in "".join(each.pieces)}
     letters = hangul_in("letters", profile.letters) if tokenizers.source.splits_hangul else profile.letters
     return sum(letter not in known for letter in letters) > _NEW_SCRIPT * len(letters)

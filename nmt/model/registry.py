@@ -20,12 +20,11 @@ BUILT_IN_SCORES: dict[str, type[Score]] = {
     "concat": Additive,
     "location": Location,
 }
-_LEFT_TO_PLUG_INS = ("location",)  # plug-ins had these names first, so theirs wins
 _registered: dict[str, type[Score]] = {}
 
 
 def register_score(name: str) -> Callable[[S], S]:
-    """A decorator that makes a `Score` subclass available as `attention.score: name`."""
+    """Returns a decorator that makes a `Score` subclass available as `attention.score: name`."""
 
     def register(score: S) -> S:
         if is_reserved(name.lower()):
@@ -39,23 +38,27 @@ def register_score(name: str) -> Callable[[S], S]:
 
 
 def find_score(name: str) -> type[Score]:
+    """Returns the class of a score. One from an installed package is imported only when it is asked for."""
     name = name.lower()
-    if name not in _registered and not is_reserved(name):
+    if name in BUILT_IN_SCORES:
+        return BUILT_IN_SCORES[name]
+    if name not in _registered:
         installed = {point.name.lower(): point for point in entry_points(group=ENTRY_POINT_GROUP)}
-        if name in installed:
-            register_score(name)(installed[name].load())
-        elif name not in BUILT_IN_SCORES:
+        if name not in installed:
             known = ", ".join(dict.fromkeys([*BUILT_IN_SCORES, *_registered, *installed]))
             raise UserError(
                 f"`model.attention.score: {name}` is not one of {known}. "
                 "For a plug-in's score, add --plugin MODULE or install its package."
             )
-    return _registered.get(name) or BUILT_IN_SCORES[name]
+        register_score(name)(installed[name].load())
+    return _registered[name]
 
 
 def is_plug_in(name: str) -> bool:
+    """Returns whether a score's class comes from outside nmt."""
     return find_score(name) not in BUILT_IN_SCORES.values()
 
 
 def is_reserved(name: str) -> bool:
-    return name in BUILT_IN_SCORES and name not in _LEFT_TO_PLUG_INS
+    """Returns whether a name is a built-in score's, which no plug-in may take."""
+    return name in BUILT_IN_SCORES

@@ -4,7 +4,7 @@ The model that does so is the run's own, which has learnt both ways until then.
 """
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from nmt.atomic import explaining_write_errors
@@ -19,51 +19,53 @@ from nmt.folder.run import BACK_TRANSLATED, RunFolder
 from nmt.log import log, progress_bar
 from nmt.stages.pipeline import Pipeline, network_pair
 from nmt.text.lines import tidy
+from nmt.training.signals import StopSignals
 from nmt.translator import Translator
 
 _LINES_AT_A_TIME = 2048
 
 
 class BackTranslation:
-    def __init__(self, folder: RunFolder, config: Config, device: str) -> None:
-        self.folder, self.config, self.device, self.place = folder, config, device, folder.path / BACK_TRANSLATED
-        self.tokenizers = folder.tokenizers(config)
+    """Translates the monolingual text into `back-translated`, in chunks, so that a stopped run can go on."""
+
+    def __init__(self, folder: RunFolder, config: Config, device: str, stop: StopSignals) -> None:
+        self.folder, self.config, self.device, self.stop = folder, config, device, stop
+        self.path, self.tokenizers = folder.path / BACK_TRANSLATED, folder.tokenizers(config)
         self.directions = {each.languages: each for each in folder.directions(config)}
 
-    def complete(self, is_due: bool, stop_requested: Callable[[], bool]) -> bool:
-        """Goes on from the lines that are done. Returns False if it was asked to stop before the end.
+    def complete(self, ends_first_phase: bool) -> bool:
+        """Translates the lines that are left, and encodes all pairs. Returns False if it was asked to stop.
 
-        `is_due`: the first part of the run has just ended.
+        `ends_first_phase` says that the model still knows the reverse direction, which the second phase may drop.
         """
-        wanted = [
-            each for each in self.directions.values() if (self.folder.prepared.path / each.own(MONOLINGUAL)).exists()
-        ]
-        with explaining_write_errors(self.place):
-            self.place.mkdir(exist_ok=True)
-            if not all(self._translate(direction, is_due, stop_requested) for direction in wanted):
+        prepared = self.folder.prepared.path
+        wanted = [each for each in self.directions.values() if (prepared / each.own(MONOLINGUAL)).exists()]
+        with explaining_write_errors(self.path):
+            self.path.mkdir(exist_ok=True)
+            if not all(self._translate(direction, ends_first_phase) for direction in wanted):
                 return False
             for name in (f"{side}.{kind}" for side in SIDES for kind in ("ids", "lengths")):
-                (self.place / name).unlink(missing_ok=True)
+                (self.path / name).unlink(missing_ok=True)
             for direction in wanted:
-                pairs = list(self._taught(direction))
-                write_encoded(pairs, len(pairs), self.tokenizers.into(direction.target_lang), self.place)
+                pairs = list(self._network_pairs(direction))
+                write_encoded(pairs, len(pairs), self.tokenizers.into(direction.target_lang), self.path)
         return True
 
     def sides(self) -> tuple[EncodedSide, EncodedSide]:
-        return encoded_sides(self.place, self.tokenizers)
+        """Opens the token ids of the back-translated pairs."""
+        return encoded_sides(self.path, self.tokenizers)
 
-    def _translate(self, direction: Direction, is_due: bool, stop_requested: Callable[[], bool]) -> bool:
-        lines, backward = (
-            self.folder.prepared.lines(direction.own(MONOLINGUAL)),
-            self.directions[reverse(direction.languages)],
-        )
+    def _translate(self, direction: Direction, ends_first_phase: bool) -> bool:
+        """Appends the missing lines to a direction's file of pairs. Returns False if it was asked to stop."""
+        lines = self.folder.prepared.lines(direction.own(MONOLINGUAL))
+        backward = self.directions[reverse(direction.languages)]
         with self._file(direction).open("a+b") as file:
             file.seek(0)
             content = file.read()
             file.truncate(content.rfind(b"\n") + 1)  # a kill may have left half a line
             if (done := content.count(b"\n")) >= len(lines):
                 return True
-            if not is_due and not backward.is_offered:
+            if not ends_first_phase and not backward.is_offered:
                 raise UserError(
                     f"{file.name} is missing or cut off, and the model has since forgotten how to make it. Restore it "
                     "from a copy, start a new run from this one with training.init_from, or use --restart."
@@ -75,7 +77,7 @@ class BackTranslation:
             translator = Translator(backend, self.tokenizers, self.config, self._pipeline(backward))
             with progress_bar("Back-translating", total=len(lines), initial=done, unit=" lines") as bar:
                 for start in range(done, len(lines), _LINES_AT_A_TIME):
-                    if stop_requested():
+                    if self.stop.is_requested():
                         return False
                     targets = lines[start : start + _LINES_AT_A_TIME]
                     sources = map(tidy, translator.translate(targets, beam_size=1))
@@ -85,7 +87,8 @@ class BackTranslation:
                     bar.update(len(targets))
         return True
 
-    def _taught(self, direction: Direction) -> Iterator[tuple[str, str]]:
+    def _network_pairs(self, direction: Direction) -> Iterator[tuple[str, str]]:
+        """Yields the back-translated pairs as the network reads them, with slots for their protected spans."""
         span_finder = self._pipeline(direction).span_finder
         for line in self._file(direction).read_bytes().decode(errors="replace").split("\n")[:-1]:
             source, _, target = line.partition("\t")
@@ -96,4 +99,4 @@ class BackTranslation:
         return Pipeline(self.folder, self.config, direction, self.tokenizers.source)
 
     def _file(self, direction: Direction) -> Path:
-        return self.place / direction.own("pairs.tsv")
+        return self.path / direction.own("pairs.tsv")

@@ -1,4 +1,4 @@
-"""Batches of similar length under a token budget.
+"""Groups the training pairs into batches of similar length, under a budget of tokens.
 
 The plan of an epoch is a pure function of the corpus, the seed, the epoch and the budget. Every process
 computes the same one, and resuming needs only a position in it.
@@ -14,22 +14,22 @@ from nmt.folder.encoded import EncodedSide
 from nmt.folder.prepared import Block
 from nmt.training.subword_dropout import SubwordDropout
 
-_VARIANT_SHARE = 0.12  # of an epoch
-_MOST_REPEATS = 5  # where few pairs have a variant, each is used up to so many times as often
-_SYNTHETIC_PER_PAIR = 4  # the most in one epoch, or they would drown the real pairs
+_VARIANT_SHARE = 0.12  # variants make up this share of an epoch
+_MOST_REPEATS = 5  # where few pairs have a variant, each is drawn up to so many times as often
+_SYNTHETIC_PER_PAIR = 4  # more back-translated pairs in one epoch would drown the real ones
 
 
 def plan_epoch(
     source_lengths: np.ndarray, target_lengths: np.ndarray, budget: int, seed: int, epoch: int
 ) -> list[np.ndarray]:
-    """The sentences of each batch. A sentence over the budget is a batch of its own.
+    """Returns the rows of each batch, with the batches shuffled. A pair over the budget is a batch of its own.
 
-    A pair has one width, that of its longer side, so batches come in few shapes. That matters on a CPU,
-    where oneDNN compiles and stores a kernel for every new shape.
+    A pair has one width, that of its longer side, so batches come in few shapes. That matters on a CPU, where oneDNN
+    compiles and stores a kernel for every new shape.
     """
     random = np.random.default_rng([seed, epoch])
-    in_target_pieces = np.float32(target_lengths.mean() / source_lengths.mean())
-    widths = np.maximum(target_lengths, np.ceil(source_lengths.astype(np.float32) * in_target_pieces).astype(np.int32))
+    length_ratio = np.float32(target_lengths.mean() / source_lengths.mean())
+    widths = np.maximum(target_lengths, np.ceil(source_lengths.astype(np.float32) * length_ratio).astype(np.int32))
     order = np.arange(len(widths), dtype=np.min_scalar_type(len(widths)))
     random.shuffle(order)
     order = order[np.argsort(widths[order], kind="stable")]
@@ -42,9 +42,11 @@ def plan_epoch(
 
 
 class TrainingSet:
-    """`sides` hold the pairs of the `blocks`, and then a variant with slots for each of the pairs in `variant_rows`.
+    """Plans the batches of each epoch, and builds them from the encoded pairs.
 
-    `synthetic` sides hold back-translated pairs, whose rows follow all of those.
+    `sides` hold the pairs of the `blocks`, and after them the variants. A variant is a pair of `variant_rows` in which
+    a word has become a slot, so that the network learns to copy slots. `synthetic` holds the back-translated pairs,
+    whose rows follow all of those.
     """
 
     def __init__(
@@ -60,17 +62,18 @@ class TrainingSet:
         self.pairs, self.variant_rows = len(sides[0].lengths) - len(variant_rows), variant_rows
 
     def plan(self, budget: int, epoch: int) -> list[np.ndarray]:
+        """Draws the pairs of one epoch, and returns the rows of each batch."""
         lengths = [side.lengths for side in self.sides]
         random = np.random.default_rng([self.seed, epoch, 1])
         rows = self._weighted(self._with_variants(random), random)
         if self.synthetic:
             drawn = random.permutation(len(self.synthetic[0].lengths))[: _SYNTHETIC_PER_PAIR * len(rows)]
             rows = np.concatenate([rows, len(lengths[0]) + drawn])
-            lengths = [np.concatenate([own, side.lengths]) for own, side in zip(lengths, self.synthetic, strict=True)]
+            lengths = [np.concatenate([real, side.lengths]) for real, side in zip(lengths, self.synthetic, strict=True)]
         return [rows[batch] for batch in plan_epoch(lengths[0][rows], lengths[1][rows], budget, self.seed, epoch)]
 
     def _with_variants(self, random: np.random.Generator) -> np.ndarray:
-        """A row for each pair. In each epoch, other pairs give way to their variants."""
+        """Returns a row for each pair, which for a drawn share of them is their variant's."""
         rows = np.arange(self.pairs, dtype=np.min_scalar_type(len(self.sides[0].lengths)))
         chance = _VARIANT_SHARE * self.pairs / max(self.pairs / _MOST_REPEATS, len(self.variant_rows))
         chosen = np.flatnonzero(random.random(len(self.variant_rows)) < chance)
@@ -78,17 +81,16 @@ class TrainingSet:
         return rows
 
     def _weighted(self, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """A weight of 2.5 gives each row twice, and a drawn half of them once more."""
-        parts = []
-        for block, own in zip(
-            self.blocks, np.split(rows, np.cumsum([each.pairs for each in self.blocks])), strict=False
-        ):
-            parts += [own] * int(block.weight)
+        """Repeats each block's rows by its weight. With 2.5, each comes twice, and a drawn half once more."""
+        parts, ends = [], np.cumsum([block.pairs for block in self.blocks])
+        for block, block_rows in zip(self.blocks, np.split(rows, ends), strict=False):
+            parts += [block_rows] * int(block.weight)
             if rest := math.ceil(block.weight % 1 * block.pairs):
-                parts.append(random.choice(own, rest, replace=False))
+                parts.append(random.choice(block_rows, rest, replace=False))
         return np.concatenate(parts)
 
     def batch(self, sentences: np.ndarray, epoch: int) -> Batch:
+        """Builds the padded batch of these rows, with subword dropout if the run uses it."""
         sides = [self._take(side, sentences) for side in (0, 1)]
         if self.dropouts:
             random = np.random.default_rng([self.seed, epoch, int(sentences[0])])
@@ -99,5 +101,6 @@ class TrainingSet:
         if not self.synthetic:
             return self.sides[side].take(rows)
         first = len(self.sides[side].lengths)
-        real, made = self.sides[side].take(rows[rows < first]), self.synthetic[side].take(rows[rows >= first] - first)
-        return np.concatenate([real[0], made[0]]), np.concatenate([real[1], made[1]])
+        ids, lengths = self.sides[side].take(rows[rows < first])
+        synthetic_ids, synthetic_lengths = self.synthetic[side].take(rows[rows >= first] - first)
+        return np.concatenate([ids, synthetic_ids]), np.concatenate([lengths, synthetic_lengths])

@@ -21,20 +21,15 @@ _REASONS = {
 
 
 def explain_choices(given: Settings, config: Config, profile: CorpusProfile, has_own_tokenizer: bool) -> None:
+    """Logs the defaults that differ because the corpus is not running text, and why the metric is not BLEU."""
     settings = all_settings(config)
     if has_own_tokenizer and {profile.source_kind, profile.target_kind} != {"text"}:
-        unsaid = {
-            "tokenizer.type": not config.tokenizer.shared,
-            "tokenizer.split_hangul": not config.tokenizer.split_hangul,
-        }
-        chosen = [
-            show(key, settings[key]) for key in _BY_KIND if key in settings and key not in given and not unsaid.get(key)
-        ]
-        is_turned = config.data.directions == "both" or config.data.monolingual
-        kinds = _KINDS | ({"words": "single words or symbols"} if is_turned else {})
-        log.info(
-            f"The sources are {kinds[profile.source_kind]}, and the targets are {kinds[profile.target_kind]}"
-            + f", so these were chosen: {', '.join(chosen)}" * bool(chosen)
-        )
+        applies = {"tokenizer.type": config.tokenizer.shared, "tokenizer.split_hangul": config.tokenizer.split_hangul}
+        keys = [key for key in _BY_KIND if key in settings and key not in given and applies.get(key, True)]
+        chosen = [show(key, settings[key]) for key in keys]
+        learns_both_ways = config.data.directions == "both" or config.data.monolingual
+        kinds = _KINDS | ({"words": "single words or symbols"} if learns_both_ways else {})
+        message = f"The sources are {kinds[profile.source_kind]}, and the targets are {kinds[profile.target_kind]}"
+        log.info(f"{message}, so these were chosen: {', '.join(chosen)}" if chosen else message)
     if has_own_tokenizer and "training.metric" not in given and (reason := _REASONS.get(config.training.metric)):
         log.info(f"{show('training.metric', config.training.metric)} picks the best weights, since {reason}.")

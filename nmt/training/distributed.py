@@ -1,4 +1,4 @@
-"""The processes of one `torchrun` job. A lone process is a team of one, on the same code path."""
+"""Lets the processes of a `torchrun` job talk. A lone process is a group of one, on the same code path."""
 
 import logging
 import os
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import torch
 import torch.distributed as dist
@@ -16,8 +16,9 @@ from nmt.backends.pytorch.devices import is_one_of_several
 from nmt.errors import RunError, UserError
 from nmt.log import log
 
+P = ParamSpec("P")
 T = TypeVar("T")
-# A process that dies closes its connections and is noticed at once. These bound a silent loss.
+# A process that dies closes its connections and is noticed at once. The timeouts are for one that falls silent.
 _STEP_TIMEOUT = timedelta(minutes=10)
 _PREPARATION_TIMEOUT = timedelta(days=7)
 _LOST_PEER = re.compile("(?i)connection (closed|reset)|broken pipe|remote process exited")
@@ -25,19 +26,22 @@ _LOST_PEER = re.compile("(?i)connection (closed|reset)|broken pipe|remote proces
 
 @dataclass(frozen=True)
 class ProcessGroup:
+    """Holds this process's place among those that train together, and exchanges small values with them."""
+
     rank: int = 0
     size: int = 1
     messages: Any = None
-    """A gloo group for small messages, which needs no GPU."""
-    patient: Any = None
-    """A gloo group that waits for as long as the leader's work takes."""
+    """This gloo group carries small messages, and needs no GPU."""
+    long_waits: Any = None
+    """This gloo group waits for as long as the main process may take to prepare a corpus."""
 
     @property
     def is_main(self) -> bool:
-        """The leader alone writes files and logs."""
+        """Returns whether this is the main process, which alone writes files and logs."""
         return self.rank == 0
 
     def sum(self, values: Sequence[float]) -> list[float]:
+        """Adds up each of the values over all processes."""
         if self.size == 1:
             return list(values)
         total = torch.tensor(values, dtype=torch.float64)
@@ -45,29 +49,37 @@ class ProcessGroup:
         return total.tolist()
 
     def gather(self, value: T) -> list[T]:
-        """Every process's value, by rank."""
+        """Returns every process's value, by rank."""
         values = [value] * self.size
         if self.size > 1:
             dist.all_gather_object(values, value, group=self.messages)
         return values
 
-    def on_main(self, work: Callable[[], T]) -> T:
-        """Runs `work` on the leader while the others wait. All get its result, or its error."""
+    def on_main(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Calls the function in the main process while the others wait. All get its result, or its error."""
         if self.size == 1:
-            return work()
-        outcome: list[Any] = [None]
+            return function(*args, **kwargs)
+        outcome: Any = None
         if self.is_main:
             try:
-                outcome = [work()]
+                outcome = function(*args, **kwargs)
             except (UserError, RunError) as error:
-                outcome = [error]
-        dist.broadcast_object_list(outcome, src=0, group=self.patient)
-        if isinstance(outcome[0], UserError | RunError):
-            raise outcome[0]
-        return outcome[0]
+                outcome = error
+        outcome = self.from_main(outcome)
+        if isinstance(outcome, UserError | RunError):
+            raise outcome
+        return outcome
+
+    def from_main(self, value: T) -> T:
+        """Returns the main process's value in every process."""
+        values = [value]
+        if self.size > 1:
+            dist.broadcast_object_list(values, src=0, group=self.long_waits)
+        return values[0]
 
 
 def refuse_shared_gpu(device: str) -> None:
+    """Refuses a --device that would put several of this machine's processes on one GPU."""
     if re.fullmatch(r"(?i)cuda:\d+", device) and int(os.environ.get("LOCAL_WORLD_SIZE", "1")) > 1:
         raise UserError(
             f"--device {device} would put all of this machine's processes on one GPU. "
@@ -79,6 +91,7 @@ def refuse_shared_gpu(device: str) -> None:
 
 @contextmanager
 def join_process_group(device: torch.device) -> Iterator[ProcessGroup]:
+    """Joins the job's other processes for the length of the block, and explains a lost connection."""
     if device.type == "cuda":
         torch.cuda.set_device(device)
     if not is_one_of_several():
@@ -89,8 +102,8 @@ def join_process_group(device: torch.device) -> Iterator[ProcessGroup]:
         if dist.get_rank() > 0:
             log.setLevel(logging.ERROR)
         messages = dist.new_group(backend="gloo", timeout=_STEP_TIMEOUT)
-        patient = dist.new_group(backend="gloo", timeout=_PREPARATION_TIMEOUT)
-        yield ProcessGroup(dist.get_rank(), dist.get_world_size(), messages, patient)
+        long_waits = dist.new_group(backend="gloo", timeout=_PREPARATION_TIMEOUT)
+        yield ProcessGroup(dist.get_rank(), dist.get_world_size(), messages, long_waits)
     except BaseException as error:
         if device.type != "cuda" and dist.is_initialized():  # NCCL would wait for the others, and hide the error
             dist.destroy_process_group()

@@ -1,4 +1,4 @@
-"""Hands each process its share of each update's batches."""
+"""Hands each process its micro-batches for each update."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,17 +14,21 @@ from nmt.training.distributed import ProcessGroup
 
 
 class MicroBatch(NamedTuple):
+    """Holds the batch of one forward and backward pass. An update adds up the gradients of several."""
+
     batch: Batch
     seed: int
-    """For dropout. It depends on the batch's place in the run alone, so no random state needs saving."""
+    """This seeds dropout. It depends on the batch's place in the run alone, so no random state needs saving."""
     counts: bool
-    """False for a filler, run only to keep in step with the other processes at the end of an epoch."""
+    """This is false for a filler, which is run only to keep in step with the other processes at the end of an epoch."""
 
 
 class UpdateBatches(NamedTuple):
+    """Holds one process's micro-batches for one update."""
+
     micro_batches: list[MicroBatch]
     next_position: tuple[int, int, int]
-    """The epoch, the batch and the epoch's number of batches after this update."""
+    """These are the epoch, the batch and the epoch's number of batches after this update."""
 
 
 def batch_stream(
@@ -35,12 +39,12 @@ def batch_stream(
     epoch: int,
     fraction: float,
 ) -> Iterator[UpdateBatches]:
-    """Endless, from `fraction` of the way through `epoch`."""
-    on_cpu = _batch_stream(data, config, process_group, epoch, fraction)
+    """Yields the batches of one update after another, without end, from `fraction` of the way through `epoch`."""
+    on_cpu = _batches_on_cpu(data, config, process_group, epoch, fraction)
     return _prefetched(on_cpu, device) if device.type == "cuda" else on_cpu
 
 
-def _batch_stream(
+def _batches_on_cpu(
     data: TrainingSet, config: TrainingConfig, process_group: ProcessGroup, first_epoch: int, fraction: float
 ) -> Iterator[UpdateBatches]:
     per_update = config.accumulate * process_group.size
@@ -49,26 +53,21 @@ def _batch_stream(
         first = min(round(fraction * len(plan)), len(plan) - 1) if epoch == first_epoch else 0
         for start in range(first, len(plan), per_update):
             end = min(start + per_update, len(plan))
-            own = range(start + process_group.rank, end, process_group.size)
+            indices = range(start + process_group.rank, end, process_group.size)
             micro_batches = [
-                MicroBatch(data.batch(plan[index], epoch), hash((data.seed, epoch, index)) % 2**32, counts=bool(own))
-                for index in own or [start]
+                MicroBatch(data.batch(plan[index], epoch), hash((data.seed, epoch, index)) % 2**32, bool(indices))
+                for index in indices or [start]
             ]
-            yield UpdateBatches(
-                micro_batches, (epoch, end, len(plan)) if end < len(plan) else (epoch + 1, 0, len(plan))
-            )
+            next_position = (epoch, end, len(plan)) if end < len(plan) else (epoch + 1, 0, len(plan))
+            yield UpdateBatches(micro_batches, next_position)
 
 
-def _prefetched(batch_stream: Iterator[UpdateBatches], device: torch.device) -> Iterator[UpdateBatches]:
-    """Builds the next share in pinned memory while the GPU works on this one."""
+def _prefetched(stream: Iterator[UpdateBatches], device: torch.device) -> Iterator[UpdateBatches]:
+    """Builds the next update's batches in pinned memory while the GPU works on this one's."""
 
     def fetch() -> UpdateBatches:
-        batches = next(batch_stream)
-        return batches._replace(
-            micro_batches=[
-                micro_batches._replace(batch=micro_batches.batch.pinned()) for micro_batches in batches.micro_batches
-            ]
-        )
+        micro_batches, next_position = next(stream)
+        return UpdateBatches([each._replace(batch=each.batch.pinned()) for each in micro_batches], next_position)
 
     with ThreadPoolExecutor(1, initializer=torch.cuda.set_device, initargs=(device,)) as pool:
         coming = pool.submit(fetch)

@@ -10,16 +10,16 @@ from nmt.text.lines import tidy
 
 
 def build_memory(corpus: Corpus, languages: Languages, parent: StoredMemory | None) -> StoredMemory:
-    """Holds every approved pair. A source that the run's own data has replaces the parent's translations of it."""
+    """Indexes every approved pair. A source that the run's own data has replaces the parent's pairs for it."""
     parent = parent or StoredMemory(MemoryIndex.of([]), MemoryIndex.of([]))
     is_split_off = corpus.held_out_test(languages, with_given=False)
     is_scored = corpus.held_out_test(languages, with_given=True)
-    own_sources = {tidy(source) for source, _ in corpus.approved_pairs(languages)} if len(parent.trained.sizes) else ()
-    held_out = [pair for pair in parent.held_out.pairs() if tidy(pair[0]) not in own_sources]
+    new_sources = {tidy(source) for source, _ in corpus.approved_pairs(languages)} if len(parent.trained.sizes) else ()
+    held_out = [pair for pair in parent.held_out.pairs() if tidy(pair[0]) not in new_sources]
 
     def trained() -> Iterator[TextPair]:
         """Streams the pairs to train with, and adds the few others to `held_out`."""
-        inherited = (pair for pair in parent.trained.pairs() if tidy(pair[0]) not in own_sources)
+        inherited = (pair for pair in parent.trained.pairs() if tidy(pair[0]) not in new_sources)
         for pairs, is_held_out in ((inherited, is_scored), (corpus.approved_pairs(languages), is_split_off)):
             for pair in pairs:
                 if is_held_out(pair):
@@ -29,9 +29,3 @@ def build_memory(corpus: Corpus, languages: Languages, parent: StoredMemory | No
 
     index = MemoryIndex.of(trained())
     return StoredMemory(MemoryIndex.of(held_out), index)
-
-
-def with_missing_pairs(memory: StoredMemory, corpus: Corpus, languages: Languages) -> StoredMemory:
-    """Completes a memory that was stored without the pairs that were split off."""
-    missing = (pair for pair in corpus.approved_pairs(languages) if not memory.trained.written_as(tidy(pair[0])))
-    return memory._replace(held_out=MemoryIndex.of(missing))

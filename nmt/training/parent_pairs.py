@@ -24,10 +24,10 @@ ParentPairs = dict[str, list[TextPair]]
 _MOST_KEPT = 10_000
 
 
-def inherited_pairs(origin: WarmStart) -> dict[Languages, ParentPairs]:
+def inherited_pairs(warm_start: WarmStart) -> dict[Languages, ParentPairs]:
     """Collects the parent's pairs for each direction that the run goes on with."""
-    parent = origin.parent
-    return {languages: _pairs_of(parent, each) for languages, each in origin.continued.items()} if parent else {}
+    parent = warm_start.parent
+    return {languages: _pairs_of(parent, each) for languages, each in warm_start.continued.items() if parent}
 
 
 def _pairs_of(parent: RunFolder, direction: Direction) -> ParentPairs:
@@ -46,7 +46,9 @@ def _pairs_of(parent: RunFolder, direction: Direction) -> ParentPairs:
     else:
         train = prepared(SAMPLE) + kept_parent_pairs(parent, direction).get("train", [])
     trained = {source.casefold() for source, _ in train}
-    held_out = {split: [pair for pair in own if pair[0].casefold() not in trained] for split, own in held_out.items()}
+    held_out = {
+        split: [pair for pair in pairs if pair[0].casefold() not in trained] for split, pairs in held_out.items()
+    }
     return {"train": Random(0).sample(train, min(len(train), _MOST_KEPT))} | held_out
 
 
@@ -61,7 +63,7 @@ def kept_parent_pairs(folder: RunFolder, direction: Direction) -> ParentPairs:
 
 
 def pairs_to_rehearse(corpus: Corpus, direction: Direction, pairs: list[TextPair]) -> list[TextPair]:
-    """Leaves out the parent's pairs that the run's own data corrects, holds out or would drop."""
+    """Returns the parent's pairs without those that the run's own data corrects, holds out or would drop."""
     corrected = {source for source, _ in pairs}.intersection(
         source for source, _ in corpus.training_pairs(direction.languages)
     )

@@ -1,57 +1,66 @@
-"""Which pairs a run trains on, and when.
+"""Says which pairs a run trains on, and when.
 
-Monolingual text gives it two parts: both ways on the real pairs, and then on with the back-translated ones too.
+A run with monolingual text has two phases. It first learns both directions from the real pairs. It then back-translates
+the text, and goes on with the resulting pairs too.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from nmt.backends.pytorch.runtime import Runtime
 from nmt.config.schema import Config
 from nmt.errors import Interrupted
-from nmt.folder.encoded import EncodedSide
+from nmt.folder.encoded import EncodedSide, encoded_sides
 from nmt.folder.prepared import Prepared
 from nmt.log import log
 from nmt.tokenizer import Tokenizers
 from nmt.training.back_translation import BackTranslation
 from nmt.training.batches import TrainingSet
-from nmt.training.feed import batch_stream
 from nmt.training.loop import Loop
 from nmt.training.subword_dropout import SubwordDropout
 
 
-def train_to_the_limit(
-    loop: Loop, runtime: Runtime, tokenizers: Tokenizers, stop_requested: Callable[[], bool]
-) -> None:
-    config, folder, progress, process_group = loop.config, loop.folder, loop.progress, loop.process_group
+def run_phases(loop: Loop, tokenizers: Tokenizers) -> None:
+    """Trains through the run's phases, beginning with the one that it has reached."""
+    config, folder, progress = loop.config, loop.folder, loop.progress
 
-    def train_on(data: TrainingSet) -> None:
-        fraction = progress.batch / progress.epoch_batches
-        loop.run(
-            batch_stream(data, config.training, process_group, runtime.device, progress.epoch, fraction), stop_requested
-        )
-
-    if progress.awaits_back_translation or not config.data.monolingual or loop.is_finished():
-        train_on(training_set(config, folder.prepared, tokenizers))
+    # The first phase trains on the real pairs. For most runs it is the only one.
+    resumes_second_phase = config.data.monolingual and not progress.awaits_back_translation and not loop.is_finished()
+    if not resumes_second_phase:
+        loop.run(training_set(config, folder.prepared, tokenizers))
         if not progress.awaits_back_translation:
             return
         if progress.fraction_done() >= 1:
             log.warning("the limit was reached before `data.monolingual` was back-translated. Raise it to train on.")
             return
 
-    made = BackTranslation(folder, config, str(runtime.device))
-    if not process_group.on_main(lambda: made.complete(progress.awaits_back_translation, stop_requested)):
+    back_translation = BackTranslation(folder, config, str(loop.updater.runtime.device), loop.stop)
+    if not loop.process_group.on_main(back_translation.complete, progress.awaits_back_translation):
         raise Interrupted("Stopped while back-translating. Run the same command, without --restart, to resume.")
     if progress.awaits_back_translation:
-        loop.start_second_part()
-    data = training_set(config, folder.prepared, tokenizers, made.sides())
-    offered = {each.number for each in folder.directions(config) if each.is_offered}
-    data.blocks = [each if each.direction in offered else each._replace(weight=0) for each in data.blocks]
-    train_on(data)
+        _start_second_phase(loop)
+
+    # The second phase adds the back-translated pairs, and drops the directions that only served to make them.
+    data = training_set(config, folder.prepared, tokenizers, back_translation.sides())
+    offered = {direction.number for direction in folder.directions(config) if direction.is_offered}
+    data.blocks = [block if block.direction in offered else block._replace(weight=0) for block in data.blocks]
+    loop.run(data)
+
+
+def _start_second_phase(loop: Loop) -> None:
+    """Starts a new learning rate schedule for what is left of the run, and saves that the first phase is over."""
+    loop.agree_on_time_and_stopping(stop_requested=False)
+    loop.progress.awaits_back_translation = False
+    loop.progress.start_schedule()
+    loop.save()
+    if loop.is_finished():
+        log.warning("back-translating has used up `training.max_minutes`. Raise it to train on the new pairs.")
+    else:
+        log.info("Training goes on with the back-translated pairs, and the learning rate warms up again.")
 
 
 def training_set(
     config: Config, prepared: Prepared, tokenizers: Tokenizers, synthetic: Sequence[EncodedSide] = ()
 ) -> TrainingSet:
-    rate, sides = config.training.subword_dropout, prepared.training_sides(tokenizers)
+    """Opens the prepared pairs for training. `synthetic` holds the back-translated ones, if there are any."""
+    rate, sides = config.training.subword_dropout, encoded_sides(prepared.path, tokenizers)
     dropouts = [SubwordDropout(tokenizer.pieces, rate) for tokenizer in tokenizers] if rate else []
     return TrainingSet(sides, prepared.blocks(), prepared.variant_rows(), dropouts, config.seed, synthetic)

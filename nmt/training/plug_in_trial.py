@@ -19,15 +19,16 @@ from nmt.model.state import pick_beams
 from nmt.model.stateful_scores import StatefulScore
 from nmt.symbols import END, PAD
 
-_PIECES, _LENGTHS, _BEAMS, _STEPS = 32, (7, 4, 6), 2, 5
+_VOCABULARY, _LENGTHS, _BEAMS, _STEPS = 32, (7, 4, 6), 2, 5
 _REMEDY = "A score that needs the past must subclass nmt.attention.StatefulScore, and keep all of it in its state."
 
 
 class _Fault(Exception):
-    """What is wrong with the score, as the end of a sentence."""
+    """Says what is wrong with the score, as the end of a sentence."""
 
 
 def try_score(config: ModelConfig) -> None:
+    """Refuses a plug-in score that fails, or gives other results in translating than in training."""
     name = config.attention.score
     if not is_plug_in(name):
         return
@@ -50,19 +51,21 @@ def try_score(config: ModelConfig) -> None:
 
 
 class _Trial:
+    """Runs the checks on a model of one layer a side, with random weights and sentences."""
+
     def __init__(self, config: ModelConfig) -> None:
         # Neither a window nor a hard choice may hide a difference in the scores.
         attention = config.attention.model_copy(update={"window": "global", "selection": "soft"})
         shallow = config.model_copy(update={"encoder_layers": 1, "decoder_layers": 1, "attention": attention})
-        self.model = Seq2Seq(shallow, _PIECES, _PIECES).eval()
+        self.model = Seq2Seq(shallow, _VOCABULARY, _VOCABULARY).eval()
         self.attention = next(each for each in self.model.modules() if isinstance(each, Attention))
         for parameter in self.attention.score.parameters():
             if parameter.is_floating_point() and not parameter.any():  # it would hide what it multiplies
                 nn.init.normal_(parameter, std=0.5)
         is_real = torch.arange(max(_LENGTHS)) < torch.tensor(_LENGTHS)[:, None]
-        self.source = torch.randint(END + 1, _PIECES, is_real.shape).where(is_real, PAD)
-        self.targets = torch.randint(END + 1, _PIECES, (len(_LENGTHS), _BEAMS, _STEPS))
-        self.held = _held_by(self.attention.score)
+        self.source = torch.randint(END + 1, _VOCABULARY, is_real.shape).where(is_real, PAD)
+        self.targets = torch.randint(END + 1, _VOCABULARY, (len(_LENGTHS), _BEAMS, _STEPS))
+        self.attributes = _attribute_snapshot(self.attention.score)
 
     def run(self) -> None:
         if isinstance(self.attention.score, StatefulScore):
@@ -79,6 +82,7 @@ class _Trial:
             self.check_training()
 
     def check_shapes(self, score: StatefulScore) -> None:
+        """Checks the shape of what each method of a stateful score returns."""
         states, mask, _ = self.model.encode(self.source)
         memory = self.attention.prepare(states, mask)
         keys, rows, state = memory.keys, len(memory.keys), self.attention.start(memory)
@@ -92,6 +96,7 @@ class _Trial:
         _expect("`advance` returns a state", state, (rows, _BEAMS), "[B, K, ...]")
 
     def check_gradient(self) -> None:
+        """Checks that the result and the gradient are finite in a batch with padding."""
         decoded = self.model(self.source, self.targets[:, 0])
         total = decoded.features.square().sum() + (0 if decoded.loss is None else decoded.loss.sum())
         total.backward()
@@ -103,6 +108,7 @@ class _Trial:
             )
 
     def check_padding(self) -> None:
+        """Warns if a sentence gives another result alone than in a batch."""
         padded = self.model(self.source, self.targets[:, 0])
         alone = self.model(self.source[1:2, : _LENGTHS[1]], self.targets[1:2, 0])
         if not _same(padded.features[1:2], alone.features):
@@ -111,7 +117,7 @@ class _Trial:
             log.warning("this score's loss counts the padding. Keep the mask from `start` in the state, and apply it.")
 
     def check_training(self) -> None:
-        """With the same dropout, another last piece must leave the earlier positions as they were."""
+        """Checks that, with the same dropout, another last token leaves the earlier positions as they were."""
         self.model.train()
         results = []
         for last in (END + 1, END + 2):
@@ -124,15 +130,16 @@ class _Trial:
             )
 
     def check_stepping(self, forced: Tensor) -> None:
+        """Checks that decoding step by step equals teacher forcing."""
         state, steps = self.model.start(self.source), []
-        for piece in self.targets[:, 0].split(1, dim=1):
-            features, state = self.model.step(piece, state)
+        for token in self.targets[:, 0].split(1, dim=1):
+            features, state = self.model.step(token, state)
             steps.append(features)
         if not _same(forced, torch.cat(steps, dim=1)):
             raise self.differs("step by step, as in translating, it gives another result than in teacher forcing")
 
     def check_search(self) -> None:
-        """As a search does, with a second one under way: hypotheses branch and change places, and a sentence ends."""
+        """Checks a search beside a second one, in which hypotheses branch and change places, and a sentence ends."""
         reason = "in a search, where hypotheses change places and sentences end, it"
         source, targets = self.source, self.targets
         expected = torch.stack([self.forced(source, each) for each in targets.unbind(1)], dim=1)
@@ -154,17 +161,18 @@ class _Trial:
         return self.model(source, target).features
 
     def differs(self, how: str) -> _Fault:
-        now = _held_by(self.attention.score)
-        changed = [name for name, mark in now.items() if self.held.get(name) != mark]
+        """Returns the fault for two results that differ, and names an attribute that the score has changed."""
+        now = _attribute_snapshot(self.attention.score)
+        changed = [name for name, value in now.items() if self.attributes.get(name) != value]
         cause = f" It changes `self.{changed[0]}` as it runs." if changed else ""
         remedy = "Keep all of its past in its state." if isinstance(self.attention.score, StatefulScore) else _REMEDY
         return _Fault(f"{how}.{cause} {remedy} One query's scores must not depend on the other queries.")
 
 
-def _held_by(score: nn.Module) -> dict[str, str]:
-    """A mark of each attribute's value, by which a change shows."""
-    own = {name: each for name, each in vars(score).items() if name not in vars(nn.Module())}
-    return {name: repr(each) for name, each in (own | dict(score.named_buffers())).items()}
+def _attribute_snapshot(score: nn.Module) -> dict[str, str]:
+    """Returns the text of each attribute's value, by which a change shows."""
+    attributes = {name: value for name, value in vars(score).items() if name not in vars(nn.Module())}
+    return {name: repr(value) for name, value in (attributes | dict(score.named_buffers())).items()}
 
 
 def _same(first: Tensor, second: Tensor) -> bool:
@@ -182,11 +190,13 @@ def _expect(what: str, given: Any, shape: tuple[int, ...], wanted: str) -> None:
 
 
 def _explained(error: Exception, kind: type[Score]) -> str:
+    """Describes an error, with the line of the plug-in that it came from."""
     files = {inspect.getfile(each) for each in vars(kind).values() if inspect.isfunction(each)}
-    own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in files]
-    place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in files]
+    place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
     may_need_state = not issubclass(kind, StatefulScore) and isinstance(error, TypeError | RuntimeError)
-    return f"{place}: {_first_line(error)}." + f" {_REMEDY}" * may_need_state
+    explanation = f"{place}: {_first_line(error)}."
+    return f"{explanation} {_REMEDY}" if may_need_state else explanation
 
 
 def _first_line(error: Exception) -> str:

@@ -1,4 +1,4 @@
-"""Makes the prepared data of a corpus: the tokenizers, what the stages learn, the memory and the piece ids."""
+"""Prepares a corpus for training: learns the tokenizers, the corpus statistics and the memory, and encodes it."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,19 +11,11 @@ import numpy as np
 from nmt.config.schema import Config, Languages
 from nmt.corpus.kinds import kinds_of
 from nmt.corpus.splits import Corpus, TextPair
+from nmt.folder import prepared
 from nmt.folder.encoded import encoded_sides, write_encoded
 from nmt.folder.manifest import Direction
 from nmt.folder.model import MEMORY, PARENT_PAIRS, STATISTICS
-from nmt.folder.prepared import (
-    MONOLINGUAL,
-    SAMPLE,
-    VARIANTS,
-    Block,
-    Contents,
-    write_lines,
-    write_pairs,
-    write_tokenizers,
-)
+from nmt.folder.prepared import MONOLINGUAL, SAMPLE, VARIANTS, Block, Contents
 from nmt.folder.tensors import write_tensors
 from nmt.log import log
 from nmt.stages.memory import StoredMemory
@@ -38,72 +30,70 @@ from nmt.text.words import has_words
 from nmt.tokenizer import Tokenizers
 from nmt.training.memory import build_memory
 from nmt.training.parent_pairs import ParentPairs, pairs_to_rehearse
-from nmt.training.vocabulary import check_borrowed, grown_tokenizers, new_tokenizers
+from nmt.training.vocabulary import check_borrowed, tokenizers_for
 
 SAMPLE_PAIRS = 200_000
 _KIND_SAMPLE = 2000
-_FEW = 0.05  # of the pairs
+_MOST_WORDLESS = 0.05  # if a larger share of the pairs changes a line without words, such lines are not copied
 
 
 class Inherited(NamedTuple):
-    """From other models, or from the run itself when its prepared data is made again."""
+    """Holds what preparing takes from other models, or from the run itself when its data is made again."""
 
     tokenizers: Tokenizers | None
     may_grow: bool
     statistics: Mapping[Languages, CorpusStatistics | None]
     memories: Mapping[Languages, StoredMemory | None]
     pairs: Mapping[Languages, ParentPairs]
-    is_own: bool = False
+    is_from_same_run: bool = False
 
 
 def prepare(corpus: Corpus, config: Config, inherited: Inherited, folder: Path) -> Contents:
-    """The encoded pairs stand direction by direction, and the variants of all come last."""
+    """Writes the prepared data into the folder, and describes it.
+
+    The encoded pairs stand direction by direction. The variants of all directions, which are pairs with a word turned
+    into a slot, come last.
+    """
     trained = corpus.directions.trained
     is_sampled = {languages: sample_rows(corpus, languages) for languages in trained}
     samples = {each: list(compress(corpus.training_pairs(each), is_sampled[each])) for each in trained}
-    tokenizers = inherited.tokenizers or new_tokenizers(corpus, samples, config)
-    if inherited.may_grow:
-        tokenizers = grown_tokenizers(tokenizers, corpus, samples, config)
-    elif inherited.tokenizers and not inherited.is_own:
+    tokenizers = inherited.tokenizers
+    if not tokenizers or inherited.may_grow:
+        tokenizers = tokenizers_for(corpus, samples, config, old=tokenizers)
+    elif not inherited.is_from_same_run:
         check_borrowed(tokenizers, corpus, samples)
-    write_tokenizers(folder, tokenizers)
+    prepared.write_tokenizers(folder, tokenizers)
 
-    lessons, blocks, variant_rows = [], list[Block](), list[int]()
+    written, blocks, variant_rows = [], list[Block](), list[int]()
     for number, languages in enumerate(trained, start=1):
-        direction = Direction(
-            source_lang=languages[0],
-            target_lang=languages[1],
-            number=number,
-            is_offered=languages in corpus.directions.offered,
-        )
-        lesson = _Lesson(corpus, config, direction, tokenizers.into(languages[1]), folder, samples[languages])
-        variants = lesson.write(np.flatnonzero(is_sampled[languages]).tolist(), inherited)
+        is_offered = languages in corpus.directions.offered
+        direction = Direction(source_lang=languages[0], target_lang=languages[1], number=number, is_offered=is_offered)
+        data = _DirectionData(corpus, config, direction, tokenizers.into(languages[1]), folder, samples[languages])
+        variants = data.write(np.flatnonzero(is_sampled[languages]).tolist(), inherited)
         variant_rows += (sum(block.pairs for block in blocks) + row for row in variants)
-        blocks += (
-            Block(count, config.data.train[entry].weight or 1, number)
-            for entry, count in corpus.counts(languages).items()
-        )
-        if lesson.rehearsed:
-            share = min(1, config.training.rehearsal / len(inherited.pairs) / len(lesson.rehearsed))
-            blocks.append(Block(len(lesson.rehearsed), share, number))
-        lessons.append((lesson, variants))
-    for lesson, variants in lessons:
-        write_encoded(variants.values(), len(variants), lesson.tokenizers, folder)
+        for entry, count in corpus.counts(languages).items():
+            blocks.append(Block(count, config.data.train[entry].weight or 1, number))
+        if data.rehearsed:
+            weight = min(1, config.training.rehearsal / len(inherited.pairs) / len(data.rehearsed))
+            blocks.append(Block(len(data.rehearsed), weight, number))
+        written.append((data, variants))
+    for data, variants in written:
+        write_encoded(variants.values(), len(variants), data.tokenizers, folder)
     np.array(variant_rows, dtype="<i8").tofile(folder / VARIANTS)
-    directions = [lesson.direction for lesson, _ in lessons]
+    directions = [data.direction for data, _ in written]
     _measure_lengths(directions, blocks, tokenizers, folder)
-    return Contents(directions, blocks)
+    return Contents(directions, blocks, prepared.write_held_out(corpus, directions, folder))
 
 
 def sample_rows(corpus: Corpus, languages: Languages) -> np.ndarray:
-    """Which of a direction's pairs the tokenizer and the stages learn from."""
+    """Returns a mask of the direction's pairs that the tokenizer and the stages learn from."""
     pairs, most = sum(corpus.counts(languages).values()), SAMPLE_PAIRS / len(corpus.directions.trained)
     return np.random.default_rng(corpus.data.seed).random(pairs, np.float32) < most / pairs
 
 
 @dataclass
-class _Lesson:
-    """One direction's part of the prepared data."""
+class _DirectionData:
+    """Writes one direction's part of the prepared data."""
 
     corpus: Corpus
     config: Config
@@ -115,52 +105,54 @@ class _Lesson:
     """These are the parent's pairs, which follow the run's own."""
 
     def write(self, rows: list[int], inherited: Inherited) -> dict[int, TextPair]:
-        """All but the variants, which it returns by the rows of their pairs."""
+        """Writes all but the variants, and returns those by the rows of their pairs. `rows` are the sample's."""
         direction, corpus = self.direction, self.corpus
-        write_pairs(self.folder, SAMPLE, self.sample, direction)
+        prepared.write_pairs(self.folder, SAMPLE, self.sample, direction)
         if lines := corpus.monolingual.get(direction.languages):
-            write_lines(self.folder / direction.own(MONOLINGUAL), lines)
+            prepared.write_lines(self.folder / direction.own(MONOLINGUAL), lines)
         if parent_pairs := inherited.pairs.get(direction.languages):
             self._keep_parent_pairs(parent_pairs)
-        span_finder, marked, variants = (
-            self._write_statistics(inherited) if self.config.text.protect else (None, [], {})
-        )
+        protects = self.config.text.protect
+        span_finder, marked, variants = self._write_statistics(inherited) if protects else (None, [], {})
         memory = self._write_memory(inherited) if self.config.data.memory and direction.is_offered else None
-        adapts = bool(memory) and MATCH in self.tokenizers.source.pieces
-        if memory and not adapts:
+        reads_matches = bool(memory) and MATCH in self.tokenizers.source.pieces
+        if memory and not reads_matches:
             log.warning("with this tokenizer the model cannot learn to adapt matches, so only exact ones are used.")
-        self._note_stages(bool(memory), adapts)
-        known = dict(zip(rows, marked, strict=False))
+        self._note_stages(bool(memory), reads_matches)
+        marked_by_row = dict(zip(rows, marked, strict=False))  # the sample is not marked a second time
 
-        def taught() -> Iterator[TextPair]:
+        def network_pairs() -> Iterator[TextPair]:
             for row, (source, target) in enumerate(chain(corpus.training_pairs(direction.languages), self.rehearsed)):
-                match = memory.nearest(source, other_than_itself=True) if memory and adapts else None
-                if row in known and not match:
-                    yield known[row]
+                match = memory.nearest(source, other_than_itself=True) if memory and reads_matches else None
+                if row in marked_by_row and not match:
+                    yield marked_by_row[row]
                 else:
                     segment, target = network_pair(span_finder, source, target, match)
                     yield segment.network_text, target
 
         count = sum(corpus.counts(direction.languages).values()) + len(self.rehearsed)
-        write_encoded(taught(), count, self.tokenizers, self.folder)
+        write_encoded(network_pairs(), count, self.tokenizers, self.folder)
         return {rows[index]: variant for index, variant in variants.items()}
 
     def _write_statistics(self, inherited: Inherited) -> tuple[SpanFinder, list[TextPair], dict[int, TextPair]]:
-        """Also gives the sample with its slots, and its variants."""
+        """Writes the corpus statistics. Returns a span finder, the sample with its slots, and its variants."""
         tokenizer, old = self.tokenizers.source.tagging(""), inherited.statistics.get(self.direction.languages)
-        statistics = old if old and inherited.is_own else learn_statistics(self.sample, tokenizer)
-        statistics = old.extended(statistics) if old and not inherited.is_own else statistics
+        if old and inherited.is_from_same_run:
+            statistics = old
+        elif old:
+            statistics = old.extended(learn_statistics(self.sample, tokenizer))
+        else:
+            statistics = learn_statistics(self.sample, tokenizer)
         span_finder = SpanFinder(statistics, tokenizer)
-        pairs = [
-            (each.text, target) for each, target in (network_pair(span_finder, *pair, None) for pair in self.sample)
-        ]
+        marked = (network_pair(span_finder, source, target, None) for source, target in self.sample)
+        pairs = [(segment.text, target) for segment, target in marked]
         lexicon, variants = make_variants(pairs, self.config.data.seed)
         statistics = replace(statistics, lexicon=statistics.lexicon.extended(lexicon))
         write_tensors(self.folder / self.direction.own(STATISTICS), *statistics.stored())
         return span_finder, pairs, variants
 
     def _write_memory(self, inherited: Inherited) -> MemoryIndex:
-        """Returns the part that training may see."""
+        """Writes the translation memory, and returns the part of it that training may see."""
         languages = self.direction.languages
         memory = build_memory(self.corpus, languages, inherited.memories.get(languages))
         write_tensors(self.folder / self.direction.own(MEMORY), memory.arrays())
@@ -169,6 +161,7 @@ class _Lesson:
         return memory.trained
 
     def _keep_parent_pairs(self, pairs: ParentPairs) -> None:
+        """Stores the parent's pairs, and picks those to rehearse."""
         write_tensors(self.folder / self.direction.own(PARENT_PAIRS), {}, pairs)
         if self.config.training.rehearsal:
             self.rehearsed = pairs_to_rehearse(self.corpus, self.direction, pairs["train"])
@@ -176,15 +169,16 @@ class _Lesson:
                 f"Each epoch also draws from {len(self.rehearsed):,} of the parent's pairs (`training.rehearsal`)."
             )
 
-    def _note_stages(self, has_memory: bool, adapts: bool) -> None:
+    def _note_stages(self, has_memory: bool, reads_matches: bool) -> None:
+        """Records in the direction which optional stages suit this corpus, and its ratio of characters."""
         # In a corpus that spells out numbers, say, a line without words is there to be translated.
         sample = self.sample + self.rehearsed
         wordless = sum(source != target and not has_words(source) for source, target in sample)
         stages = {
             "spacing": True,
-            "wordless": wordless <= _FEW * len(sample),
+            "wordless": wordless <= _MOST_WORDLESS * len(sample),
             "memory": has_memory,
-            "matches": adapts,
+            "matches": reads_matches,
             # In phones, say, a digit or a repeat is no sign of a fault.
             "unchecked": not self.config.text.protect and "text" not in kinds_of(sample[:_KIND_SAMPLE]),
         }
@@ -194,10 +188,12 @@ class _Lesson:
 
 
 def _measure_lengths(directions: list[Direction], blocks: list[Block], tokenizers: Tokenizers, folder: Path) -> None:
+    """Records in each direction its longest source and its ratio of tokens, leaving memory matches aside."""
     source, target = encoded_sides(folder, tokenizers)
     has_matches = any("matches" in each.stages for each in directions)
-    own_lengths, end = source.lengths_before(tokenizers.source.id_of(MATCH) if has_matches else None), 0
+    source_lengths, end = source.lengths_before(tokenizers.source.id_of(MATCH) if has_matches else None), 0
     for direction in directions:
-        rows = slice(end, end := end + sum(block.pairs for block in blocks if block.direction == direction.number))
-        direction.longest_source = int(own_lengths[rows].max())
-        direction.length_ratio = min(100.0, float(target.lengths[rows].sum() / own_lengths[rows].sum()))
+        rows = slice(end, end + sum(block.pairs for block in blocks if block.direction == direction.number))
+        end = rows.stop
+        direction.longest_source = int(source_lengths[rows].max())
+        direction.length_ratio = min(100.0, float(target.lengths[rows].sum() / source_lengths[rows].sum()))

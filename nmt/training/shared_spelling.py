@@ -1,7 +1,7 @@
-"""Lets pieces that are spelt alike learn from each other, as in fastText (Bojanowski et al. 2017).
+"""Lets subwords that are spelt alike learn from each other, as in fastText (Bojanowski et al. 2017).
 
-An embedding is trained as a sum of parts: one of its own, and one for each run of letters that it shares with
-other pieces. So a rare `Hundes` gains from every `Hund`. A sum is linear, so the parts need not be kept: the
+An embedding is trained as a sum of parts: one of its own, and one for each character n-gram that it shares with
+other subwords. So a rare `Hundes` gains from every `Hund`. A sum is linear, so the parts need not be kept: the
 optimizer works out their steps and adds those to the table, and the model stays an ordinary one.
 """
 
@@ -16,25 +16,25 @@ from torch.optim.adam import adam
 from nmt.symbols import NAMES
 from nmt.tokenizer import WORD_START
 
-_RUN_LENGTHS = (3, 4, 5)
+_NGRAM_LENGTHS = (3, 4, 5)
 
 
-def shared_parts(pieces: Sequence[str]) -> list[list[int]]:
-    """The ids of each piece's parts. Its own comes first, and has the piece's id.
+def shared_parts(subwords: Sequence[str]) -> list[list[int]]:
+    """Returns the ids of each subword's parts. Its own part comes first, and has the subword's id.
 
-    A checkpoint holds Adam's moments in this order, so a change here needs a migration.
+    A checkpoint holds Adam's moments in this order, so a change here needs an upgrade step.
     """
-    runs = [set() if index < len(NAMES) else _runs(piece.lower()) for index, piece in enumerate(pieces)]
-    counts = Counter(run for own in runs for run in own)
-    shared = sorted(run for run, count in counts.items() if count > 1)
-    ids = {run: index for index, run in enumerate(shared, len(pieces))}
-    return [[index, *sorted(ids[run] for run in own if run in ids)] for index, own in enumerate(runs)]
+    ngrams = [set() if index < len(NAMES) else _ngrams(subword.lower()) for index, subword in enumerate(subwords)]
+    counts = Counter(ngram for of_subword in ngrams for ngram in of_subword)
+    shared = sorted(ngram for ngram, count in counts.items() if count > 1)
+    ids = {ngram: index for index, ngram in enumerate(shared, len(subwords))}
+    return [[index, *sorted(ids[ngram] for ngram in ngrams[index] if ngram in ids)] for index in range(len(subwords))]
 
 
-def _runs(piece: str) -> set[str]:
-    runs = {piece[start : start + size] for size in _RUN_LENGTHS for start in range(len(piece) - size + 1)}
-    # The bare piece joins `▁Ball` to the `ball` that ends a compound. No run has a space, so this one is apart.
-    return runs | {" " + piece.lstrip(WORD_START)}
+def _ngrams(subword: str) -> set[str]:
+    ngrams = {subword[start : start + size] for size in _NGRAM_LENGTHS for start in range(len(subword) - size + 1)}
+    # The bare subword joins `▁Ball` to the `ball` that ends a compound. No n-gram has a space, so this one is apart.
+    return ngrams | {" " + subword.lstrip(WORD_START)}
 
 
 class _SparseMatrix:
@@ -47,32 +47,36 @@ class _SparseMatrix:
 
 
 class SpellingAdamW(torch.optim.Optimizer):
-    """AdamW on the parts of embedding tables. `tables` gives each table's pieces."""
+    """Runs AdamW on the parts of embedding tables. `tables` gives each table's subwords."""
 
     def __init__(self, tables: Mapping[Tensor, Sequence[str]], betas: tuple[float, float], weight_decay: float) -> None:
         super().__init__(list(tables), {"lr": 0.0, "betas": betas, "weight_decay": weight_decay})
         self.matrices = {}
-        for table, pieces in tables.items():
-            parts = shared_parts(pieces)
-            links = [(piece, part) for piece, own in enumerate(parts) for part in own]
-            piece_ids, part_ids = torch.tensor(links, device=table.device).T
-            shares = piece_ids.bincount().to(table.dtype).rsqrt()[piece_ids]  # a sum of many parts steps no further
+        for table, subwords in tables.items():
+            parts = shared_parts(subwords)
+            links = [(subword, part) for subword, its_parts in enumerate(parts) for part in its_parts]
+            subword_ids, part_ids = torch.tensor(links, device=table.device).T
+            weights = (
+                subword_ids.bincount().to(table.dtype).rsqrt()[subword_ids]
+            )  # a sum of many parts steps no further
             self.matrices[table] = (
-                _SparseMatrix(part_ids, piece_ids, shares),
-                _SparseMatrix(piece_ids, part_ids, shares),
+                _SparseMatrix(part_ids, subword_ids, weights),
+                _SparseMatrix(subword_ids, part_ids, weights),
             )
 
     def shape_of_parts(self, table: Tensor) -> tuple[int, int]:
+        """Returns the shape of a table's parts, which is also that of Adam's moments."""
         to_parts, _ = self.matrices[table]
         return len(to_parts.starts), table.size(1)
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        """Spreads each table's gradient to its parts, and adds up the parts' steps in the table."""
         (group,) = self.param_groups
         for table in group["params"]:
-            to_parts, to_pieces = self.matrices[table]
+            to_parts, to_subwords = self.matrices[table]
             steps = self._adam_steps(to_parts @ table.grad, self.state[table], group)
-            table.mul_(1 - group["lr"] * group["weight_decay"]).add_(to_pieces @ steps)
+            table.mul_(1 - group["lr"] * group["weight_decay"]).add_(to_subwords @ steps)
 
     @staticmethod
     def _adam_steps(gradient: Tensor, state: dict[str, Tensor], group: dict[str, Any]) -> Tensor:

@@ -3,16 +3,16 @@
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from types import FrameType
+from typing import Self
 
 from nmt.errors import Interrupted
 
 
 @contextmanager
 def saying_how_to_resume() -> Iterator[None]:
-    """For an interruption outside the steps."""
+    """Gives an interruption outside the training steps a message that says how to resume."""
     try:
         yield
     except Interrupted:
@@ -23,23 +23,28 @@ def saying_how_to_resume() -> Iterator[None]:
         ) from None
 
 
-@contextmanager
-def stop_requests(in_process_group: bool) -> Iterator[Callable[[], bool]]:
-    """Yields a function that says whether to stop."""
-    received: list[int] = []
-    launcher = os.getppid()
+class StopSignals:
+    """Notes Ctrl-C and SIGTERM while it is open as a context manager, in the place of ending the process."""
 
-    def note(number: int, frame: FrameType | None) -> None:
-        # A second Ctrl-C does not wait. In a team, torchrun itself repeats the first one.
-        if number == signal.SIGINT and number in received and not in_process_group:
-            raise KeyboardInterrupt
-        received.append(number)
+    def __init__(self, in_process_group: bool) -> None:
+        self._in_process_group, self._launcher, self._received = in_process_group, os.getppid(), set[int]()
 
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    previous = {number: signal.signal(number, note) for number in numbers}
-    try:
-        # A killed torchrun leaves its workers running, with nobody to stop them.
-        yield lambda: bool(received) or (in_process_group and os.getppid() != launcher)
-    finally:
-        for number, handler in previous.items():
+    def __enter__(self) -> Self:
+        can_handle = threading.current_thread() is threading.main_thread()
+        numbers = (signal.SIGINT, signal.SIGTERM) if can_handle else ()
+        self._previous_handlers = {number: signal.signal(number, self._note) for number in numbers}
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for number, handler in self._previous_handlers.items():
             signal.signal(number, handler)
+
+    def is_requested(self) -> bool:
+        """Returns whether a signal came, or torchrun was killed and has left this process with nobody to stop it."""
+        return bool(self._received) or (self._in_process_group and os.getppid() != self._launcher)
+
+    def _note(self, number: int, frame: object) -> None:
+        # A second Ctrl-C does not wait. In a process group it must, because torchrun repeats the first one.
+        if number == signal.SIGINT and number in self._received and not self._in_process_group:
+            raise KeyboardInterrupt
+        self._received.add(number)

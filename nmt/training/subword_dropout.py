@@ -1,4 +1,4 @@
-"""Cuts pieces into smaller ones at random, so that a model sees many spellings of a word."""
+"""Cuts subwords into smaller ones at random, so that a model sees many spellings of a word."""
 
 from collections.abc import Sequence
 
@@ -8,24 +8,23 @@ from nmt.symbols import NAMES
 
 
 class SubwordDropout:
-    """BPE-dropout from the other end: it undoes merges in the stored ids, and needs no text."""
+    """Approximates BPE-dropout (Provilkov et al. 2020) by undoing merges in the stored ids, so it needs no text."""
 
-    def __init__(self, pieces: Sequence[str], rate: float) -> None:
+    def __init__(self, subwords: Sequence[str], rate: float) -> None:
         self.rate = rate
-        ids = {piece: index for index, piece in enumerate(pieces) if index >= len(NAMES)}
-        self.halves = np.zeros((len(pieces), 2), dtype=np.int64)  # zeros where a piece cannot be cut
-        for piece, index in ids.items():
-            cuts = [(piece[:at], piece[at:]) for at in range(1, len(piece))]
+        ids = {subword: index for index, subword in enumerate(subwords) if index >= len(NAMES)}
+        self.halves = np.zeros((len(subwords), 2), dtype=np.int64)  # zeros where a subword cannot be cut
+        for subword, index in ids.items():
+            cuts = [(subword[:at], subword[at:]) for at in range(1, len(subword))]
             known = [(ids[left], ids[right]) for left, right in cuts if left in ids and right in ids]
-            if known:  # longer halves first, then the more frequent, which have the lower ids
-                self.halves[index] = min(
-                    known, key=lambda pair: (max(pair) > index, -min(len(pieces[i]) for i in pair))
-                )
+            if known:  # halves with lower ids are more frequent and come first, and then the most even cut
+                ranks = [(max(pair) > index, -min(len(subwords[half]) for half in pair)) for pair in known]
+                self.halves[index] = known[ranks.index(min(ranks))]
 
     def __call__(
         self, ids: np.ndarray, lengths: np.ndarray, random: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        """ids holds sentences of these lengths, one after another. So does the result."""
+        """Returns new ids and lengths for sentences of these lengths, whose ids stand one after another."""
         sentence = np.repeat(np.arange(len(lengths)), lengths)
         is_new = np.ones(len(ids), dtype=bool)
         while is_new.any():

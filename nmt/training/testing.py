@@ -11,13 +11,16 @@ from nmt.translator.evaluation import ModelScores, score_test_sets
 
 
 class Tested(NamedTuple):
+    """Holds the result of a run on its test sets."""
+
     scores: ModelScores
     translations: list[str]
-    """The first direction's."""
+    """These are the translations of the first direction's test set."""
 
 
 def run_test_sets(folder: RunFolder, device: str) -> Tested:
-    config, found = folder.config(), list[list[str]]()
+    """Translates and scores each direction's test set with the best weights, and writes the results."""
+    config, translations = folder.config(), list[list[str]]()
     translators = [
         Translator.load(folder.path, device, source_lang=each.source_lang, target_lang=each.target_lang)
         for each in folder.directions(config)
@@ -25,11 +28,11 @@ def run_test_sets(folder: RunFolder, device: str) -> Tested:
     ]
 
     def translate(translator: Translator, sources: Sequence[str]) -> list[str]:
-        found.append(translator.translate(sources))
-        folder.write_translations("test", translator.direction, found[-1])
-        return found[-1]
+        translations.append(translator.translate(sources))
+        folder.write_translations("test", translator.direction, translations[-1])
+        return translations[-1]
 
     scores = score_test_sets(folder, translators, config.training.further_metrics, translate)
     kept = scores.as_json() | {"decoding": config.decoding.model_dump()}
     write_whole(folder.path / TEST_SCORES, json.dumps(kept, indent=1, ensure_ascii=False) + "\n")
-    return Tested(scores, found[0])
+    return Tested(scores, translations[0])

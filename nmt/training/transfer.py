@@ -19,11 +19,12 @@ from nmt.symbols import tagged_language
 from nmt.tokenizer import Tokenizer, Tokenizers
 from nmt.translator.evaluation import HeldOutSet, scores_of
 
+# These weights have a row for each subword of the source (0) or the target (1).
 _SIDE_OF = {"source_embedding": 0, "target_embedding": 1, "untied_output": 1, "output_bias": 1}
 
 
 def inherited_weights(parent: ModelFolder, tokenizers: Tokenizers, names: Collection[str]) -> dict[str, Tensor]:
-    """`names` are those of the new model's weights."""
+    """Returns the parent's weights, fitted to the new vocabularies. `names` are the new model's weights."""
     config = parent.config()
     weights, old = load_model(parent, config).state_dict(), parent.tokenizers(config)
     return weights | {
@@ -33,46 +34,46 @@ def inherited_weights(parent: ModelFolder, tokenizers: Tokenizers, names: Collec
     }
 
 
-def _rows_for(pieces: Sequence[str], table: Tensor, old: Tokenizer) -> Tensor:
-    """A known piece keeps its row. A new one is the sum of the known ones that spell it, or else random."""
-    rows = table.new_empty(len(pieces), *table.shape[1:])
-    for index, piece in enumerate(pieces):
-        parts = _spelling(piece, old)
-        if table.dim() == 1:
+def _rows_for(subwords: Sequence[str], table: Tensor, old: Tokenizer) -> Tensor:
+    """Returns a row of the table for each subword.
+
+    A known subword keeps its row. A new one gets the scaled sum of the known ones that spell it, or else a random row.
+    """
+    rows = table.new_empty(len(subwords), *table.shape[1:])
+    for index, subword in enumerate(subwords):
+        parts = _spelling(subword, old)
+        if table.dim() == 1:  # the output bias: a subword is no likelier than its rarest part
             rows[index] = table[parts].min() if parts else table.median()
+        elif parts:
+            rows[index] = table[parts].sum(0) / len(parts) ** 0.5
         else:
-            rows[index] = (
-                table[parts].sum(0) / len(parts) ** 0.5 if parts else torch.randn_like(table[0]) / table.size(1) ** 0.5
-            )
+            rows[index] = torch.randn_like(table[0]) / table.size(1) ** 0.5
     return rows
 
 
-def _spelling(piece: str, old: Tokenizer) -> list[int]:
-    """The longest known pieces, from the left. There are none if any of its characters is unknown."""
-    if (language := tagged_language(piece)) and old.id_of(piece) is None:  # as `<2de>` may stand for `<2de-ch>`
-        return [
-            index
-            for index, each in enumerate(old.pieces)
-            if (own := tagged_language(each)) and same_language(own, language)
-        ][:1]
-    parts, rest = [], piece
+def _spelling(subword: str, old: Tokenizer) -> list[int]:
+    """Returns the ids of the longest known subwords that spell it from the left, or none if a character is unknown."""
+    if (language := tagged_language(subword)) and old.id_of(subword) is None:  # `<2de>` may stand for `<2de-ch>`
+        tags = enumerate(map(tagged_language, old.pieces))
+        return [index for index, tagged in tags if tagged and same_language(tagged, language)][:1]
+    parts, rest = [], subword
     while rest:
-        found = next(
-            ((size, index) for size in range(len(rest), 0, -1) if (index := old.id_of(rest[:size])) is not None), None
-        )
-        if not found:
+        for size in range(len(rest), 0, -1):
+            if (index := old.id_of(rest[:size])) is not None:
+                parts.append(index)
+                rest = rest[size:]
+                break
+        else:
             return []
-        parts.append(found[1])
-        rest = rest[found[0] :]
     return parts
 
 
 def report_what_is_kept(folder: RunFolder, config: Config, device: str) -> None:
     """Scores the parent and the new model on the parent's validation sets, where those are at hand."""
-    parent, own = RunFolder(str(config.training.init_from)), folder.directions(config)
+    parent, directions = RunFolder(str(config.training.init_from)), folder.directions(config)
     with suppress(UserError):  # a run does not need its parent any more
         for direction in parent.directions(parent.config()):
-            if parent.prepared.has("valid", direction) and len(matching(own, *direction.languages)) == 1:
+            if parent.prepared.has("valid", direction) and len(matching(directions, *direction.languages)) == 1:
                 valid = HeldOutSet(parent, "valid", direction, config.training.further_metrics)
                 before, after = (scores_of(each, valid, device).by_metric for each in (parent, folder))
                 changes = (f"{TITLES[name]} {before[name]:.2f} before, {after[name]:.2f} after" for name in before)

@@ -1,4 +1,4 @@
-"""Gives a run its tokenizers: new ones, another model's as they are, or a parent's with more pieces."""
+"""Gives a run its tokenizers: new ones, another model's as they are, or a parent's with more subwords."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,21 +12,25 @@ from nmt.tokenizer.learning import grow_tokenizers, train_tokenizers, unknown_pa
 from nmt.tokenizer.tokenizer import tag_for
 
 _MOST_MONOLINGUAL = 200_000
-_FEW_LINES = 0.01
+_FEW_LINES = 0.01  # a borrowed tokenizer may fail on this share of the lines without a warning
 Samples = Mapping[Languages, Sequence[TextPair]]
 
 
-def new_tokenizers(corpus: Corpus, samples: Samples, config: Config) -> Tokenizers:
-    reserved = SLOTS + MATCH if config.text.protect else MATCH if config.data.memory else ""
-    return train_tokenizers(_texts(corpus, samples), config.tokenizer, reserved, _tags(corpus, None))
-
-
-def grown_tokenizers(old: Tokenizers, corpus: Corpus, samples: Samples, config: Config) -> Tokenizers:
-    return grow_tokenizers(old, _texts(corpus, samples), config.tokenizer, _tags(corpus, old))
+def tokenizers_for(corpus: Corpus, samples: Samples, config: Config, old: Tokenizers | None) -> Tokenizers:
+    """Adds subwords for the samples to a parent's tokenizers, or trains new ones with the symbols of the stages."""
+    texts, tags = _texts(corpus, samples), _tags(corpus, old)
+    if old:
+        return grow_tokenizers(old, texts, config.tokenizer, tags)
+    if config.text.protect:
+        return train_tokenizers(texts, config.tokenizer, SLOTS + MATCH, tags)
+    return train_tokenizers(texts, config.tokenizer, MATCH if config.data.memory else "", tags)
 
 
 def check_borrowed(tokenizers: Tokenizers, corpus: Corpus, samples: Samples) -> None:
-    """Those of `tokenizer.path` stay as they are, so that the two models can form an ensemble."""
+    """Checks that the tokenizers of `tokenizer.path` suit the corpus.
+
+    They get no new subwords, so that the two models can form an ensemble.
+    """
     if lacking := [tag for tag in _tags(corpus, None) if tokenizers.source.id_of(tag) is None]:
         raise UserError(
             f"the run has several target languages, and the tokenizer in `tokenizer.path` has no tag {lacking[0]}. "
@@ -38,18 +42,18 @@ def check_borrowed(tokenizers: Tokenizers, corpus: Corpus, samples: Samples) -> 
             examples = " ".join(f"{part:.12}" for part in list(dict.fromkeys(unknown_parts(tokenizer, texts)))[:5])
             log.warning(
                 f"{share:.0%} of the {side} lines have text that the tokenizer in `tokenizer.path` lacks, such as "
-                f"{examples}. The model will not learn to read or write it. Remove the key, to get pieces for it."
+                f"{examples}. The model will not learn to read or write it. Remove the key, to get subwords for it."
             )
 
 
 def _texts(corpus: Corpus, samples: Samples) -> tuple[list[str], list[str]]:
-    """What the network will read, and what it will write."""
+    """Returns the lines that the network will read, and those that it will write."""
     pairs = [pair for sample in samples.values() for pair in sample]
-    alone = [line for lines in corpus.monolingual.values() for line in lines[:_MOST_MONOLINGUAL]]
-    return [source for source, _ in pairs] + alone, [target for _, target in pairs] + alone
+    monolingual = [line for lines in corpus.monolingual.values() for line in lines[:_MOST_MONOLINGUAL]]
+    return [source for source, _ in pairs] + monolingual, [target for _, target in pairs] + monolingual
 
 
 def _tags(corpus: Corpus, old: Tokenizers | None) -> list[str]:
-    """With one target language the network need not be told it, unless it is used to that."""
+    """Returns the tags of the target languages. A single language needs none, unless the parent had them."""
     tags = list(dict.fromkeys(tag_for(target) for _, target in corpus.directions.trained))
     return tags if len(tags) > 1 or (old and any(map(tagged_language, old.source.pieces))) else []

@@ -1,3 +1,5 @@
+"""A plug-in score trains and translates like a built-in one, and a wrong one is refused with the reason."""
+
 import json
 import re
 import sys
@@ -59,6 +61,7 @@ def fresh_registry(monkeypatch):
     sys.modules.pop("cosine", None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("plugin", "order"), [("cosine", "luong"), ("cosine.py", "bahdanau")])
 def test_the_documented_example_trains_and_translates(cli, config, plugin, order):
     write("cosine.py", EXAMPLE)
@@ -77,14 +80,16 @@ def test_an_installed_packages_entry_point_needs_no_flag(tmp_path):
     assert type(Attention(4, 4, "angle").score).__name__ == "Cosine"
 
 
-def test_mistakes(cli, config):
+def test_a_missing_plug_in_an_unknown_name_and_a_built_in_name_are_refused(cli, config):
     cli.refuses("train", "--config", config, "--plugin", "absent", saying=["--plugin absent"])
     cli.refuses("train", "--config", config, "--set", "model.attention.score=dott", saying=["dott", "scaled_dot"])
     assert not Path("run").exists()
-    with pytest.raises(UserError, match="built in"):
-        register_score("dot")(Score)
+    for name in ("dot", "location"):
+        with pytest.raises(UserError, match="built in"):
+            register_score(name)(Score)
 
 
+@pytest.mark.slow
 def test_a_score_may_hold_tensors_that_are_not_weights(cli, config):
     write("cosine.py", EXAMPLE.replace("torch.nn.Parameter(torch.tensor(10.0))", "torch.full((1, 1), 10.0)"))
     assert "BLEU" in cli("train", "--config", config, "--plugin", "cosine", "--set", "model.attention.score=cosine").out
@@ -101,6 +106,7 @@ def train_with(source, config, score="mine", **attention):
     )
 
 
+@pytest.mark.slow
 @ORDERS
 def test_the_documented_coverage_is_short_trains_and_does_not_depend_on_the_batch(cli, config, order):
     assert len(COVERAGE.splitlines()) < 30
@@ -116,6 +122,7 @@ def test_the_documented_coverage_is_short_trains_and_does_not_depend_on_the_batc
     assert batched == pytest.approx(alone, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_plug_ins_loss_changes_what_is_learnt(cli, config):
     weights = []
     for source in (COVERAGE, COVERAGE.replace("0.1 *", "0 *"), COVERAGE[: COVERAGE.index("    def loss")]):
@@ -167,23 +174,34 @@ def test_a_wrong_score_is_refused_with_the_reason(cli, config, base, body, sayin
     cli.refuses(*train_with(f"{HEADER}class Mine({base}):\n    {body}\n", config), saying=[saying])
 
 
+@pytest.mark.slow
 def test_a_score_that_only_notes_things_or_sees_the_padding_still_trains(cli, config):
     body = "def forward(self, q, k):\n        self.last = (q @ k.mT).softmax(-1)\n        return 9 * self.last\n"
     assert "depends on the padding" in cli(*train_with(f"{HEADER}class Mine(Score):\n    {body}", config)).err
 
 
+@pytest.mark.slow
 def test_a_misnamed_method_and_a_loss_on_padding_are_pointed_out(cli, config):
     source = COVERAGE.replace("def advance", "def update").replace("torch.minimum(coverage, weights)", "(1 - weights)")
     log = cli(*train_with(source, config, "my_coverage"), "--set", "training.max_steps=1").err
     assert all(part in log for part in ("has no `advance`", "loss counts the padding"))
 
 
-def test_a_plug_in_named_location_keeps_its_name(cli, config):
-    cli(*train_with(EXAMPLE.replace('"cosine"', '"location"'), config, "location"))
-    assert "model/decoder.attention.score.sharpness" in checkpoint("run")[0]
-    registry._registered.clear()
-    cli.refuses("translate", "--model", "run", "one.", saying=["`location`", "--plugin"])
-    assert cli("translate", "--model", "run", "--plugin", "mine.py", "one.").out.strip()
+@pytest.mark.slow
+def test_an_old_run_with_a_plug_in_named_location_says_how_to_rename_it(cli, config):
+    cli(*train_with(EXAMPLE, config, "cosine"))
+    translation, files = cli("translate", "--model", "run", "one.").out, [Path("run/config.yaml"), Path("run/nmt.json")]
+    for file in files:
+        old = file.read_text().replace("cosine", "location")
+        file.write_text(re.sub(r'"format_version": \d+', '"format_version": 3', old))
+    for command in (("translate", "--model", "run", "one."), ("train", "--config", config)):
+        cli.refuses(*command, saying=["plug-in score named `location`", "config.yaml", "nmt.json"])
+
+    for file in files:
+        file.write_text(file.read_text().replace("location", "my_location"))
+    resume = train_with(EXAMPLE.replace('"cosine"', '"my_location"'), config, "my_location")
+    assert cli("translate", "--model", "run", "--plugin", "mine.py", "one.").out == translation
+    assert "Resuming at step 12" in cli(*resume, "--set", "training.max_steps=13").err
 
 
 def test_built_in_coverage_is_not_put_round_a_plug_in(cli, config):

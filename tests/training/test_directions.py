@@ -1,4 +1,4 @@
-"""One model for both directions, and for several languages."""
+"""One model learns both directions, or several languages, and is scored on each."""
 
 import json
 import shutil
@@ -11,6 +11,7 @@ import pytest
 import nmt
 from nmt.config.schema import DataConfig
 from nmt.corpus.splits import open_corpus
+from nmt.folder.encoded import encoded_sides
 from nmt.folder.run import RunFolder
 from nmt.training.batches import TrainingSet
 from nmt.training.memory import build_memory
@@ -43,6 +44,7 @@ def run(tmp_path_factory):
     return folder / "run"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "text", "expected"),
     [
@@ -56,6 +58,7 @@ def test_the_flags_pick_a_direction(cli, run, flags, text, expected):
     assert cli("translate", "--model", run, *flags, text).out == expected + "\n"
 
 
+@pytest.mark.slow
 def test_it_names_its_pairs_when_it_must_ask(cli, run, trained):
     for flags in ([], ["--target-lang", "en"]):
         cli.refuses("translate", "--model", run, *flags, "one.", saying=[PAIRS, "--source-lang"])
@@ -66,12 +69,14 @@ def test_it_names_its_pairs_when_it_must_ask(cli, run, trained):
     assert cli("translate", "--model", trained, "--target-lang", "de", "two four.").out == "zwei vier.\n"
 
 
+@pytest.mark.slow
 def test_every_part_of_a_long_line_keeps_its_language(run):
     translator = nmt.Translator.load(run, target_lang="fr")
     for text in translator.translate(["one two three. " * 9, "four five two one " * 20 + "three."]):
         assert set(text.replace(".", " ").split()) <= set(FRENCH.split())
 
 
+@pytest.mark.slow
 def test_a_tag_in_the_text_is_text(run):
     tokenizer = nmt.Translator.load(run, target_lang="fr")._tokenizers.source
     (ids,) = tokenizer.encode(["<2de> one."])
@@ -79,6 +84,7 @@ def test_a_tag_in_the_text_is_text(run):
     assert tokenizer.decode([tokenizer.id_of("<2de>")]) == ""
 
 
+@pytest.mark.slow
 def test_each_direction_has_its_scores(cli, run):
     last = metrics(run, "valid")[-1]
     assert list(last["corpora"]) == PAIRS.split(", ")
@@ -92,6 +98,7 @@ def test_each_direction_has_its_scores(cli, run):
     cli.refuses("eval", "--model", run, *files, saying=[PAIRS])
 
 
+@pytest.mark.slow
 def test_scores_attention_and_exports_follow_the_direction(cli, run):
     cli("export", "--model", run, "--output", "shared")
     files = "--source", write("s", "one two."), "--target", write("t", "un deux.")
@@ -107,6 +114,7 @@ def test_scores_attention_and_exports_follow_the_direction(cli, run):
     assert {source for source, _ in row["translations"][0]["alignment"]} <= {0, 1}
 
 
+@pytest.mark.slow
 def test_corpora_of_one_pair_are_scored_apart(cli, config):
     held_out = [str(write_pairs(name, toy_pairs(9, seed))) for seed, name in enumerate(["a.tsv", "b.tsv"])]
     result = cli("train", "--config", config, *sets({"data.valid": held_out, "data.test": held_out}))
@@ -116,12 +124,13 @@ def test_corpora_of_one_pair_are_scored_apart(cli, config):
     assert "en to de, b.tsv: BLEU" in result.out
 
 
+@pytest.mark.slow
 def test_a_weight_is_how_often_an_epoch_has_each_pair(config):
     entries = [{"path": "pairs.tsv", "weight": weight} for weight in (1, 2, 0.25)]
     nmt.train(config, {"data.train": entries, "text.protect": False, "training.max_steps": 1})
     prepared = RunFolder("run").prepared
     data = TrainingSet(
-        prepared.training_sides(prepared.tokenizers()), prepared.blocks(), prepared.variant_rows(), [], 1
+        encoded_sides(prepared.path, prepared.tokenizers()), prepared.blocks(), prepared.variant_rows(), [], 1
     )
     size = data.pairs // 3
     first, second = (Counter(np.concatenate(data.plan(99, epoch)).tolist()) for epoch in (0, 1))
@@ -161,12 +170,14 @@ def test_a_leak_is_dropped_from_a_corpus_that_is_written_the_other_way():
         assert (corpus.overlap["test"], corpus.dropped["leak"] >= 20) == (0, True)
 
 
+@pytest.mark.slow
 def test_fine_tuning_for_a_region_keeps_the_languages_tag_and_names_what_is_lost(cli, config, run):
     settings = {"model": {}, "training.init_from": str(run), "data.target_lang": "de-CH", "training.max_steps": 1}
     assert "also translates en to fr, de to en, fr to en" in cli("train", "--config", config, *sets(settings)).err
     assert cli("translate", "--model", "run", "two four.").out == "zwei vier.\n"
 
 
+@pytest.mark.slow
 def test_each_direction_has_a_memory_and_the_run_resumes_without_its_prepared_data(cli, config):
     options = "train", "--config", config, *sets(three_languages(Path()) | {"data.memory": True})
     cli(*options)
@@ -179,6 +190,7 @@ def test_each_direction_has_a_memory_and_the_run_resumes_without_its_prepared_da
     assert nmt.Translator.load("run", source_lang="fr").translate([french]) == [english]
 
 
+@pytest.mark.slow
 def test_varieties_of_one_language_are_directions_of_their_own(cli, config):
     entries = [{"path": "pairs.tsv", "target_lang": each} for each in ("de", "de_formal", "DE-Formal", "de-CH")]
     cli("train", "--config", config, *sets({"data.train": entries, "training.max_steps": 1}))
@@ -187,6 +199,7 @@ def test_varieties_of_one_language_are_directions_of_their_own(cli, config):
     assert picked == ["de", "de_formal", "de-CH"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "saying"),
     [

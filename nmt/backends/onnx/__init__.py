@@ -1,1 +1,1 @@
-"""The ONNX Runtime back end. It needs no torch."""
+"""Runs ONNX exports with ONNX Runtime. This back end needs no torch."""

@@ -20,48 +20,55 @@ _MOST_THREADS = 4  # the search between the steps is Python, and runs on one cor
 
 
 class OnnxBackend:
+    """Implements the `Backend` protocol with ONNX Runtime, on a CPU."""
+
     def __init__(self, networks: Sequence[Network]) -> None:
         self.networks = networks
 
     @classmethod
     def load(cls, folders: Sequence[ModelFolder], device: str, precision: str) -> "OnnxBackend":
+        """Loads the exports, and checks that their graphs are whole and fit the tokenizer."""
         if device.lower() not in ("auto", "cpu"):
             raise UserError(f"an ONNX export runs on a CPU only, not on {device!r}. Leave out --device.")
         configs = [each.config() for each in folders]
         if precision == "auto":
             precision = "int8" if all(each.model.type == "rnn" for each in configs) else "fp32"
-        if not (chosen := next((each for each in graphs.PRECISIONS if each == precision), None)):
+        if precision not in graphs.PRECISIONS:
             raise UserError(f"an ONNX export has no precision {precision!r}. Use auto, fp32 or int8.")
         for folder in folders:
             folder.check_graphs()
         source, target = folders[0].tokenizers(configs[0])
-        networks = [Network(folder.path, chosen, len(target)) for folder in folders]
+        networks = [Network(folder.path, precision, len(target)) for folder in folders]
         for folder, network in zip(folders, networks, strict=True):
-            if not folder.manifest().digests and not network.fits(len(source)):
+            if not network.fits(len(source)):
                 raise folder.misfit(graphs.WEIGHTS)
         return cls(networks)
 
     def start(self, sources: Sequence[Ids]) -> "_Decoding":
-        return _Decoding(self._states(self.networks, sources))
+        """Encodes a batch of sources for a search."""
+        return _Decoding(_start(self.networks, sources))
 
     def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
-        states, rows = self._states(self.networks, sources), np.arange(len(sources))
+        """Returns the log-probability of each target token, by teacher forcing."""
+        states, rows = _start(self.networks, sources), np.arange(len(sources))
         steps = [
-            _mean_probability([state.log_probs(last)[rows, 0, right] for state in states])
-            for last, right in _teacher_forcing(targets)
+            _mean_probability([state.network.log_probs(state.step(last))[rows, 0, expected] for state in states])
+            for last, expected in _teacher_forcing(targets)
         ]
         return [each[: len(target)] for each, target in zip(np.stack(steps, 1).astype(float), targets, strict=True)]
 
     def attention(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
-        (state,) = self._states(self.networks[:1], sources)
+        """Returns the first model's attention weights [H, T, S] for each pair."""
+        (state,) = _start(self.networks[:1], sources)
         weights = np.concatenate([state.step(last, graphs.ATTENTION) for last, _ in _teacher_forcing(targets)], 2)
         return [each[:, : len(t), : len(s)] for each, s, t in zip(weights, sources, targets, strict=True)]
 
     def fewest_batches(self) -> int:
+        """Returns the number of batches that keeps every thread busy."""
         return _thread_count()
 
     def map(self, run: Callable[[list[int]], Result], batches: Sequence[list[int]]) -> Iterable[Result]:
-        """Each batch has one thread."""
+        """Calls `run` on each batch, with one thread for each."""
         if len(batches) < 2 or (threads := min(len(batches), _thread_count())) < 2:
             return map(run, batches)
         pool = ThreadPoolExecutor(threads)
@@ -70,30 +77,33 @@ class OnnxBackend:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    @staticmethod
-    def _states(networks: Sequence[Network], sources: Sequence[Ids]) -> list[State]:
-        source = pad(*joined(sources))
-        return [network.start(source) for network in networks]
+
+def _start(networks: Sequence[Network], sources: Sequence[Ids]) -> list[State]:
+    source = pad(*joined(sources))
+    return [network.start(source) for network in networks]
 
 
 class _Decoding:
+    """Holds the state of each model of the ensemble during one search."""
+
     def __init__(self, states: Sequence[State]) -> None:
         self.states = states
 
     def step(self, tokens: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         first, *others = self.states
         asked = min(count + END + 1, first.network.vocabulary)  # any of the special symbols may be among the best
-        if first.network.has_output_graph and not others:
+        if not others:
             log_probs, best = first.network.best(first.step(tokens), asked)
         else:
             log_probs, best = self._best_of_mean(tokens, asked)
         is_special = best <= END
-        is_special[:, :, 0] = False
+        is_special[:, :, 0] = False  # the end symbol always comes first
         kept = is_special.argsort(kind="stable")[:, :, : asked - END]
         return np.take_along_axis(log_probs, kept, 2), np.take_along_axis(best, kept, 2)
 
     def _best_of_mean(self, tokens: np.ndarray, count: int) -> list[np.ndarray]:
-        log_probs = _mean_probability([state.log_probs(tokens) for state in self.states])
+        """Returns what `Network.best` does, for the mean of the ensemble's probabilities."""
+        log_probs = _mean_probability([state.network.log_probs(state.step(tokens)) for state in self.states])
         best = np.argpartition(-log_probs, count - 1)[..., :count]
         best = np.take_along_axis(best, np.take_along_axis(-log_probs, best, 2).argsort(kind="stable"), 2)
         best = np.insert(best, 0, END, axis=2)
@@ -109,14 +119,15 @@ class _Decoding:
 
 
 def _teacher_forcing(targets: Sequence[Ids]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """At each position, the piece before it [B, 1] and the right one [B]."""
+    """Yields for each position the token before it [B, 1] and the token that stands there [B]."""
     last = np.full(len(targets), START, dtype=np.int64)
-    for right in pad(*joined(targets)).T:
-        yield last[:, None], right
-        last = right
+    for expected in pad(*joined(targets)).T:
+        yield last[:, None], expected
+        last = expected
 
 
 def _mean_probability(log_probs: Sequence[np.ndarray]) -> np.ndarray:
+    """Returns the logarithm of the mean of the probabilities."""
     return log_probs[0] if len(log_probs) == 1 else np.logaddexp.reduce(log_probs) - math.log(len(log_probs))
 
 
@@ -127,6 +138,6 @@ def _thread_count() -> int:
 
 @cache
 def _cores() -> int:
-    import loky  # it knows a container's quota, but is too slow to import for a single line
+    import loky  # it knows a container's CPU limit, but is too slow to import for a single line
 
     return loky.cpu_count()

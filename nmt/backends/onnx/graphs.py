@@ -1,4 +1,4 @@
-"""The files of an ONNX export, and what their inputs and outputs are called.
+"""Names the files of an ONNX export, and the inputs and outputs of their graphs.
 
 The encoder takes `source` [B, S]. It gives `memory.N`, which stay the same for a sentence, and `state.N` [B, K, ...],
 which each hypothesis has its own of. With several heads, some have a row for each: B·H in the place of B.
@@ -7,17 +7,14 @@ The decoder takes those, `pieces` [B, K] and `position`. It gives `features` [B,
 there is any, and each `next.state.N`.
 
 The output layer takes `features` [N, D] and `count`. It gives `log_probs` [N, V or a little more], and as `best_pieces`
-and `best_log_probs` [N, 1 + count] the end symbol and the likeliest pieces. It stands apart so that it can take a few
-rows at a time, whose logits stay in the cache. An export may also lack it: its decoder then gives `log_probs` itself.
+and `best_log_probs` [N, 1 + count] the end symbol and the likeliest tokens. It stands apart so that it can take a few
+rows at a time, whose logits stay in the cache.
 """
 
-from typing import Literal
-
-Precision = Literal["fp32", "int8"]
-PRECISIONS: tuple[Precision, ...] = ("fp32", "int8")
+PRECISIONS = ("fp32", "int8")
 PARTS = ("encoder", "decoder", "output")
 WEIGHTS = "weights.onnx_data"
-"""All graphs' arrays, each stored once."""
+"""This file holds the arrays of all graphs, each stored once."""
 
 SOURCE, TOKENS, POSITION, COUNT = "source", "pieces", "position", "count"
 FEATURES, ATTENTION = "features", "attention"
@@ -25,5 +22,6 @@ LOG_PROBS, BEST_TOKENS, BEST_LOG_PROBS = "log_probs", "best_pieces", "best_log_p
 MEMORY, STATE, NEXT = "memory.", "state.", "next."
 
 
-def file_of(part: str, precision: Precision) -> str:
+def file_of(part: str, precision: str) -> str:
+    """Returns the file name of one of the `PARTS` in one of the `PRECISIONS`."""
     return f"{part}.onnx" if precision == "fp32" else f"{part}.{precision}.onnx"
