@@ -36,6 +36,7 @@ def named(tmp_path_factory):
     return folder / "run"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["torch", "onnx"])
 def test_nothing_in_an_export_confirms_a_word_of_a_single_pair(cli, named, kind):
     cli("export", "--model", named, "--output", "shared", "--format", kind)
@@ -44,6 +45,7 @@ def test_nothing_in_an_export_confirms_a_word_of_a_single_pair(cli, named, kind)
     assert "Zebulon" in cli("translate", "--model", "shared", "two Zebulon.").out
 
 
+@pytest.mark.slow
 def test_a_childs_export_confirms_neither_its_own_rare_words_nor_its_parents(cli, named):
     data = {"source_lang": "en", "target_lang": "de", "train": str(write_pairs("new.tsv", [("Mirabel.", "Mirabel.")]))}
     nmt.train({"output_dir": "child", "data": data, "training": {"init_from": str(named), "max_steps": 1}})
@@ -78,6 +80,7 @@ def other(tmp_path_factory):
     return folder / "run"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["tokenizer.model", "habits.safetensors"])
 @pytest.mark.parametrize("kind", ["run", "torch", "onnx"])
 def test_another_models_file_does_not_fit(cli, trained, exported, other, kind, name):
@@ -89,6 +92,7 @@ def test_another_models_file_does_not_fit(cli, trained, exported, other, kind, n
     cli.refuses("translate", "--model", "mixed", "one.", saying=[name, "does not fit"])
 
 
+@pytest.mark.slow
 def test_an_earlier_formats_export_notices_another_tokenizer(cli, other):
     shutil.copytree(FORMATS / "3/coverage/onnx-with-output-graph", "mixed")
     shutil.copy(other / "tokenizer.model", "mixed")

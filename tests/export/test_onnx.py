@@ -20,6 +20,8 @@ from nmt.search.beam import BeamSearch
 from nmt.symbols import START
 from tests.support import ROOT, backend_of, every_architecture, random_sentences, searched, tiny_model, toy_pairs, write
 
+pytestmark = pytest.mark.slow
+
 TEXTS = [source for source, _ in toy_pairs(30, 5)] + ["", "two <b>five</b> 1374. SIX ONE.", "one " * 40]
 
 

@@ -8,7 +8,8 @@ import pytest
 
 import nmt
 from nmt.folder.manifest import FORMAT_VERSION
-from tests.support import metrics
+from nmt.folder.tensors import read_tensors
+from tests.support import contents, metrics
 
 FORMATS = Path(__file__).parents[1] / "formats"
 RUNS = sorted(FORMATS.glob("*/*/run"))
@@ -20,6 +21,7 @@ def test_the_current_format_has_a_folder():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("run", RUNS, ids=lambda run: str(run.parent.relative_to(FORMATS)))
 def test_an_old_run_translates_as_it_did_and_resumes(cli, run):
     shutil.copytree(run.parent, ".", dirs_exist_ok=True)
@@ -35,6 +37,26 @@ def test_an_old_run_translates_as_it_did_and_resumes(cli, run):
     assert nmt.Translator.load("run", **expected.get("languages", {})).translate([expected["source"]])[0]
 
 
+@pytest.mark.parametrize("name", ["1/transformer", "2/memory", "3/coverage"])
+def test_translating_with_an_old_run_writes_nothing(name):
+    shutil.copytree(FORMATS / name / "run", "run")
+    before = contents("run")
+    assert nmt.Translator.load("run").translate(["one two."])[0]
+    assert contents("run") == before
+
+
+@pytest.mark.slow
+def test_resuming_stores_an_old_run_in_the_current_format(cli):
+    shutil.copytree(FORMATS / "2/memory", ".", dirs_exist_ok=True)
+    shutil.copy(FORMATS / "2/pairs.tsv", ".")
+    cli("train", "--config", "config.yaml")
+    manifest = json.loads(Path("run/nmt.json").read_text())
+    assert [(each["source_lang"], each["target_lang"]) for each in manifest["directions"]] == [("en", "de")]
+    assert set(manifest["digests"]) == {"tokenizer.model", "habits.safetensors", "memory.safetensors"}
+    assert len(read_tensors(Path("run/habits.safetensors"), "")[0]["repeated"])
+
+
+@pytest.mark.slow
 def test_resuming_gives_an_old_runs_memory_the_pairs_that_were_split_off(cli):
     shutil.copytree(FORMATS / "2/memory", ".", dirs_exist_ok=True)
     shutil.copy(FORMATS / "2/pairs.tsv", ".")
@@ -45,6 +67,7 @@ def test_resuming_gives_an_old_runs_memory_the_pairs_that_were_split_off(cli):
     assert 1 not in {each.match for (each,) in translator.without_held_out().translate_nbest(sources, 1)}
 
 
+@pytest.mark.slow
 def test_a_users_file_in_an_old_run_keeps_its_content_when_its_name_is_taken(cli):
     shutil.copytree(RUNS[0].parent, ".", dirs_exist_ok=True)
     shutil.copy(RUNS[0].parents[1] / "pairs.tsv", ".")
@@ -53,6 +76,7 @@ def test_a_users_file_in_an_old_run_keeps_its_content_when_its_name_is_taken(cli
     assert Path("run/test.translations.txt.yours").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_a_key_that_is_newer_than_a_run_cannot_be_edited_into_it(cli):
     shutil.copytree(RUNS[0].parent, ".", dirs_exist_ok=True)
     shutil.copy(RUNS[0].parents[1] / "pairs.tsv", ".")

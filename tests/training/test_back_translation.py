@@ -1,4 +1,4 @@
-"""Back-translation inside a run."""
+"""A run back-translates its monolingual text, trains on the result, and resumes in either phase."""
 
 import json
 import shutil
@@ -13,6 +13,8 @@ from nmt.training.batches import TrainingSet
 from nmt.training.update import Updater
 from nmt.translator import Translator
 from tests.support import LEARNS, Killed, assert_same_run, contents, metrics, on_call, sets, throw, toy_pairs, write
+
+pytestmark = pytest.mark.slow
 
 SETTINGS = {"data.monolingual": {"de": "news.de"}, "training.max_steps": 20}
 

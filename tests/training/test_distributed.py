@@ -1,4 +1,4 @@
-"""Real gloo processes under torchrun, on loopback."""
+"""Real gloo processes under torchrun, on loopback, train as one process does."""
 
 import os
 import socket
@@ -11,6 +11,8 @@ import torch
 
 import nmt
 from tests.support import assert_same_run, checkpoint, has_logged, metrics, sets, wait_for, write
+
+pytestmark = pytest.mark.slow
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--master-addr", "127.0.0.1"]
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}

@@ -10,6 +10,8 @@ from nmt.folder.run import RunFolder
 from tests.support import LEARNS, assert_same_run, sets, toy_pairs, write_config
 from tests.training.test_transfer import child_of
 
+pytestmark = pytest.mark.slow
+
 CORRECTIONS = [("six six six six six six.", "Sechserpack."), (toy_pairs()[0][0], "Verbessert.")]
 
 

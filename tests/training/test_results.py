@@ -1,4 +1,4 @@
-"""What a run keeps and shows of its translations, and a config that a program gives."""
+"""A run keeps and shows its translations and scores, and takes its config from a mapping too."""
 
 import json
 from copy import deepcopy
@@ -29,6 +29,7 @@ def test_the_kept_translations_give_the_kept_scores(cli, trained):
     assert [rescored("test"), rescored("valid")] == [kept["chrf"], metrics(trained, "valid")[-1]["chrf"]]
 
 
+@pytest.mark.slow
 def test_each_validation_shows_the_same_samples(cli, config):
     log = cli("train", "--config", config).err.splitlines()
     sources, written = (
@@ -42,6 +43,7 @@ def test_each_validation_shows_the_same_samples(cli, config):
     assert "reference: " not in again
 
 
+@pytest.mark.slow
 def test_each_direction_has_its_files_and_a_restart_removes_them(config, monkeypatch):
     nmt.train(config, {"data.directions": "both"})
     names = {f"{split}{number}.translations.txt" for split in ("valid", "test") for number in ("", ".2")}
@@ -55,6 +57,7 @@ def test_each_direction_has_its_files_and_a_restart_removes_them(config, monkeyp
     assert not Path("run/test.scores.json").exists()
 
 
+@pytest.mark.slow
 def test_test_results_never_outlive_their_weights(config, monkeypatch):
     nmt.train(config, {"training.metric": "loss"})
     on_call(monkeypatch, Updater, "update", [8], throw(Killed()))
@@ -63,6 +66,7 @@ def test_test_results_never_outlive_their_weights(config, monkeypatch):
     assert not list(Path("run").glob("test.*"))
 
 
+@pytest.mark.slow
 def test_a_mapping_trains_as_its_file_does_and_is_left_alone(config):
     tree = yaml.safe_load(config.read_text()) | {"output_dir": Path("mapped")}
     tree["data"]["train"] = (Path(tree["data"]["train"]),)

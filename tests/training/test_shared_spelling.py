@@ -1,4 +1,4 @@
-"""Embeddings that are trained as sums of shared parts."""
+"""Embeddings are trained as sums of the parts that their subwords share."""
 
 from pathlib import Path
 
@@ -42,6 +42,7 @@ def test_the_table_moves_as_if_adamw_trained_its_parts():
     torch.testing.assert_close(table, shares @ parts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "tables"),
     [
@@ -60,6 +61,7 @@ def test_each_table_has_parts_and_the_model_has_none(config, settings, tables):
     assert sorted(name for name, moment in moments.items() if len(moment) > len(saved[f"model/{name}"])) == tables
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("parameter", ["target_embedding", "output_bias"])
 def test_moments_of_another_shape_are_refused(cli, config, parameter):
     cli("train", "--config", config, "--set", "training.max_steps=2")

@@ -1,4 +1,4 @@
-"""Starting from another model: fine-tuning, a new language and a new script."""
+"""A run starts from another model: to fine-tune it, or for a new language or script."""
 
 import json
 import re
@@ -12,6 +12,8 @@ import nmt
 from nmt.folder.run import RunFolder
 from nmt.symbols import UNKNOWN
 from tests.support import FRENCH, RUSSIAN, in_words, metrics, sets, toy_pairs, write, write_pairs
+
+pytestmark = pytest.mark.slow
 
 
 def child_of(parent, pairs, target_lang="de", **training):
