@@ -5,11 +5,14 @@ import json
 import runpy
 from importlib.metadata import version
 
+import pytest
+
 from nmt.config.defaults import CorpusProfile
 from nmt.config.resolving import resolve
 from tests.support import ARCHITECTURES, REQUIRED, ROOT
 
 
+@pytest.mark.slow
 def test_every_default_in_the_json_schema_is_the_real_one():
     sections = json.loads((ROOT / "docs/config.schema.json").read_text())["$defs"]
     for given, words in itertools.product([*ARCHITECTURES.values(), {"tokenizer.shared": False}], [900, 10**8]):

@@ -9,6 +9,7 @@ from nmt.config.resolving import applicable_settings, resolve
 from tests.support import toy_pairs, write_pairs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "train"),
     [

@@ -157,6 +157,7 @@ def test_a_query_with_no_valid_position_gets_a_zero_context(options):
     assert not weights[:, :, 0].any()
 
 
+@pytest.mark.slow
 def test_dropout_on_the_weights_acts_in_training_only():
     attention, inputs = Attention(4, 4, dropout=0.5), (torch.randn(2, 3, 4), torch.randn(2, 5, 4))
     context, weights = attention.eval()(*inputs)
@@ -307,6 +308,7 @@ def test_attention_can_be_traced_and_mapped(score):
         torch.testing.assert_close(torch.vmap(attention)(query, keys)[0][1], expected)
 
 
+@pytest.mark.slow
 def test_additive_attention_has_the_right_second_derivatives():
     attention, inputs = Attention(3, 3, "additive"), torch.randn(2, 2, 3, 3)
 

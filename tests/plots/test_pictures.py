@@ -32,6 +32,7 @@ def test_alignment_is_by_words():
     assert MAP.alignment() == [(1, 0), (0, 1)]
 
 
+@pytest.mark.slow
 def test_a_script_without_a_font_gets_one_hint(caplog, recwarn):
     unassigned = AttentionMap(["▁\U00040000", "\U00040001"], ["▁a"], np.ones((1, 1, 2)))
     save_figure(draw_attention(unassigned, "xx", "en", per_head=False), Path("a.png"))
