@@ -51,7 +51,7 @@ class SegmentState(NamedTuple):
     """Holds the attributes in which an XLIFF file records one segment's state."""
 
     unit: Attributes
-    """The attributes of its unit and its target."""
+    """The attributes of the segment's unit and of its target."""
     definition: Attributes | None = None
     """The attributes of its `sdl:seg`, in which Trados keeps each segment's status."""
 
@@ -75,7 +75,7 @@ class SegmentState(NamedTuple):
 
     @property
     def is_closed(self) -> bool:
-        """Says whether it must stay as it is, even with an empty target."""
+        """Says whether the segment is locked or final, and so must stay as it is even with an empty target."""
         locks = (tool_attribute(attributes, "locked") for attributes in (self.unit, self.definition or {}))
         is_locked = any(lock in ("true", "locked", "yes", "1") for lock in locks)
         return is_locked or self._is_final() or self._tools_status() is Status.APPROVED

@@ -1,12 +1,14 @@
 """Picks the reader for a file's format, to get either its pairs or the lines of one side."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from nmt.config.schema import CorpusEntry, Languages
 from nmt.corpus.gettext import read_mo, read_po
-from nmt.corpus.json_files import read_json_array, read_jsonl
+from nmt.corpus.json_files import json_array_records, jsonl_records
 from nmt.corpus.pairs import Pair, Reading, without_config_keys
-from nmt.corpus.parquet import read_parquet
+from nmt.corpus.parquet import parquet_records
+from nmt.corpus.records import read_records
 from nmt.corpus.sgm import read_segments, read_sgm
 from nmt.corpus.sheet import open_sheets, read_sheet, rows
 from nmt.corpus.table import read_table
@@ -25,12 +27,12 @@ MEMORY_FORMATS = ("tmx", "xliff", "po", "mo")
 
 
 # The readers that take the config's entry, each with those of `LAYOUT_KEYS` that apply to it.
-_TABLE_READERS = {
+_TABLE_READERS: dict[str, tuple[Callable[[TextFile, CorpusEntry, Languages], Reading], set[str]]] = {
     **dict.fromkeys(("text", "tsv", "csv"), (read_table, LAYOUT_KEYS - {"sheet"})),
     "sheet": (read_sheet, {"columns", "header", "sheet"}),
-    "jsonl": (read_jsonl, {"columns"}),
-    "json": (read_json_array, {"columns"}),
-    "parquet": (read_parquet, {"columns"}),
+    "jsonl": (partial(read_records, "JSON Lines", jsonl_records), {"columns"}),
+    "json": (partial(read_records, "a JSON array", json_array_records), {"columns"}),
+    "parquet": (partial(read_records, "Parquet", parquet_records), {"columns"}),
 }
 # These formats say themselves which text is the source and which the target.
 _BILINGUAL_READERS: dict[str, Callable[[TextFile, Languages], Reading]] = {
@@ -49,7 +51,7 @@ def read_pairs(file: TextFile, entry: CorpusEntry, languages: Languages) -> Read
     if kind not in _TABLE_READERS and kind not in _BILINGUAL_READERS:
         why = " Cues in two languages seldom line up." if kind in ("srt", "WebVTT", "SubStation Alpha") else ""
         raise UserError(f"{file} is {described(kind)}, and not a corpus.{why} Save its sentences one to a line.")
-    read, keys = _TABLE_READERS.get(kind, (None, set[str]()))
+    read, keys = _TABLE_READERS.get(kind, (None, set()))
     if unused := entry.model_fields_set & (LAYOUT_KEYS - {"format"} - keys):
         raise UserError(f"`{min(unused)}` does not apply to {file}, whose format is {kind}. Remove the key.")
     return read(file, entry, languages) if read else _BILINGUAL_READERS[kind](file, languages)

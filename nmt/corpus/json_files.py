@@ -6,53 +6,42 @@ from typing import Any
 
 import ijson
 
-from nmt.config.schema import CorpusEntry, Languages
-from nmt.corpus.pairs import Reading
-from nmt.corpus.records import Records, read_records
+from nmt.corpus.records import Records
 from nmt.errors import UserError
 from nmt.text.files import TextFile
 from nmt.text.lines import MAX_LINE_BYTES, read_decoded, read_raw_lines
 
-
-def read_jsonl(file: TextFile, entry: CorpusEntry, languages: Languages) -> Reading:
-    """Reads JSON Lines, which has one record on each line."""
-
-    def records() -> Records:
-        for line, text in enumerate(read_raw_lines(file), start=1):
-            if text := text.strip().removeprefix("\ufeff"):
-                try:
-                    yield line, json.loads(text, strict=False, parse_int=str, parse_float=str)
-                except (ValueError, RecursionError):
-                    remedy = "Write one object per line, or one array of them with nothing round it."
-                    raise UserError(f"{file}, line {line}: not a JSON object. {remedy}") from None
-
-    return read_records(file, "JSON Lines", records, entry, languages)
-
-
 _DEEPEST = 100
 
 
-def read_json_array(file: TextFile, entry: CorpusEntry, languages: Languages) -> Reading:
-    """Reads one JSON array of records as a stream, so that a large file is never in memory whole."""
+def jsonl_records(file: TextFile) -> Records:
+    """Yields the records of JSON Lines, which has one on each line. Numbers stay text."""
+    for line, text in enumerate(read_raw_lines(file), start=1):
+        if text := text.strip().removeprefix("\ufeff"):
+            try:
+                yield line, json.loads(text, strict=False, parse_int=str, parse_float=str)
+            except (ValueError, RecursionError):
+                remedy = "Write one object per line, or one array of them with nothing round it."
+                raise UserError(f"{file}, line {line}: not a JSON object. {remedy}") from None
 
-    def records() -> Records:
-        number, depth, builder = 1, 0, ijson.ObjectBuilder()
-        try:
-            for event, value in _events(file):
-                depth += event.startswith("start_")
-                if depth > _DEEPEST:
-                    raise UserError(f"{file}, record {number}: nested over {_DEEPEST} levels deep. Flatten it.")
-                if depth > 1 or not event.endswith("_array"):  # the outer array is part of no record
-                    builder.event(event, str(value) if event == "number" else value)
-                depth -= event.startswith("end_")
-                if depth == 1 and event != "start_array":
-                    yield number, builder.value
-                    number, builder = number + 1, ijson.ObjectBuilder()
-        except (ijson.JSONError, ValueError) as error:
-            cause = str(error).splitlines()[0]
-            raise UserError(f"{file}, record {number}: not a valid JSON array ({cause:.100}). Mend it.") from None
 
-    return read_records(file, "a JSON array", records, entry, languages)
+def json_array_records(file: TextFile) -> Records:
+    """Yields the records of one JSON array as a stream, so that a large file is never in memory whole."""
+    number, depth, builder = 1, 0, ijson.ObjectBuilder()
+    try:
+        for event, value in _events(file):
+            depth += event.startswith("start_")
+            if depth > _DEEPEST:
+                raise UserError(f"{file}, record {number}: nested over {_DEEPEST} levels deep. Flatten it.")
+            if depth > 1 or not event.endswith("_array"):  # the outer array is part of no record
+                builder.event(event, str(value) if event == "number" else value)
+            depth -= event.startswith("end_")
+            if depth == 1 and event != "start_array":
+                yield number, builder.value
+                number, builder = number + 1, ijson.ObjectBuilder()
+    except (ijson.JSONError, ValueError) as error:
+        cause = str(error).splitlines()[0]
+        raise UserError(f"{file}, record {number}: not a valid JSON array ({cause:.100}). Mend it.") from None
 
 
 def _events(file: TextFile) -> Iterator[tuple[str, Any]]:

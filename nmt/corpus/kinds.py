@@ -11,6 +11,7 @@ from nmt.text.words import TOKEN, UNSPACED
 
 _NEARLY_ALL = 0.9
 _LONGEST_WORD, _LONGEST_UNSPACED_WORD = 30, 8  # characters, of the median line
+# Spaced symbols, such as phonemes, are of few types, each often used and short, with several on a line.
 _MOST_SYMBOLS, _LEAST_USES, _LEAST_PER_LINE, _LONGEST_MEAN_SYMBOL = 500, 10, 2, 2.2
 _COMMON_LETTERS, _LINES_FOR_SCRIPT = 30, 500
 _UNSPACED, _HANGUL = regex.compile(f"[{UNSPACED}]"), regex.compile("[\uac00-\ud7a3]")

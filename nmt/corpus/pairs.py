@@ -17,7 +17,7 @@ class Pair(NamedTuple):
     target: str
     line: int
     is_ragged: bool = False
-    """Its row has more cells than the table, so the two sides may have been cut in the wrong place."""
+    """Whether its row has more cells than the table, so that the sides may have been cut in the wrong place."""
     as_written: tuple[str, str] = ("", "")
     """Both sides with their original spacing, which `read_entry` keeps here when it cleans them."""
     left_out: str = ""
@@ -37,7 +37,7 @@ class Reading(NamedTuple):
 
     name: str
     layout: str
-    """What was detected, in words for the log."""
+    """The format, dialect and columns that were detected, in words for the log."""
     units: Iterable[Pair]
     """All pairs, including those that the file rules out."""
     assumed_columns: tuple[int, int] | None = None
@@ -57,7 +57,7 @@ def numbered(rows: Iterable[tuple[str, ...]]) -> Iterator[Pair]:
 
 
 class OtherLanguages(UserError):
-    """A file says that it is not in the languages asked for."""
+    """Reports that a file says that it is not in the languages asked for."""
 
 
 @contextmanager

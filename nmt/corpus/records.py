@@ -16,17 +16,17 @@ Records = Iterator[tuple[int, Any]]
 
 
 def read_records(
-    file: TextFile, kind: str, records: Callable[[], Records], entry: CorpusEntry, languages: Languages
+    kind: str, records: Callable[[TextFile], Records], file: TextFile, entry: CorpusEntry, languages: Languages
 ) -> Reading:
     """Finds the keys of the two sides in the first records, and reads every record by them.
 
-    `records` is called twice, and must start from the beginning each time.
+    `kind` names the format for the log, and `records` parses it.
     """
     unit = "line" if kind == "JSON Lines" else "record"
 
     def flat() -> Iterator[tuple[int, dict[str, Any]]]:
         labels: list[str] = []
-        for line, record in records():
+        for line, record in records(file):
             if isinstance(record, list):  # a table's row
                 if line == 1 and find_sides(list(map(str, record)), languages):
                     labels = list(map(str, record))

@@ -88,11 +88,9 @@ def _find_header(sample: list[Row], entry: CorpusEntry, languages: Languages, fi
         if sides or (names and names <= set(map(_label, row.cells))):
             return row
     first = next((row for row in sample if sum(bool(cell.strip()) for cell in row.cells) > 1), sample[0])
-    if entry.header or names:
-        return first
-    if not looks_like_header(first.cells, languages):
+    if not (entry.header or names or looks_like_header(first.cells, languages)):
         return None
-    if entry.columns:
+    if entry.header or entry.columns:
         return first
     raise UserError(
         f"{file}, line {first.line}: this looks like a header ({some(first.cells)}), but it does not name "

@@ -17,8 +17,8 @@ from nmt.text.lines import as_declared, check_length, read_decoded
 from nmt.text.spans import find_spans, replace_spans
 
 NATIVE_CODES = {"bpt", "ept", "ph", "it", "ut"}  # they may hold the original document's markup
-EMPTY_CODES = {"x", "bx", "ex", "sc", "ec"}
-PAIRED_CODES = {"g", "pc"}
+EMPTY_CODES = {"x", "bx", "ex", "sc", "ec"}  # they have no content
+PAIRED_CODES = {"g", "pc"}  # they wrap text that is translated
 DEEPEST = 1000
 CONTROL = re.compile(
     r"[\x00-\x08\x0b\x0c\x0e-\x1f]|&#0*(?:[0-8]|1[124-9]|2\d|3[01]);|&#x0*(?:[0-8bcef]|1[\da-f]);", re.I

@@ -45,13 +45,14 @@ _ENDED_BY = {
     **dict.fromkeys(("td", "th"), _names("td th tr tbody tfoot")),
 }
 _SERVER_CODE = re.compile(r"<\?(?:php|=)(?:(?!<\?).)*?\?>|<%(?:(?!<%).)*?%>", re.DOTALL)  # a `>` inside ends nothing
-_MOST_SWALLOWED = 20  # tags after one that never ends. The parser reads the rest of the page again for each
+# After a tag that never ends, the parser reads the rest of the page again for each further tag. This bounds that.
+_MOST_SWALLOWED = 20
 _SPACE = " \t\r\n\f"
 _SPACES = re.compile(f"[{_SPACE}]+")
 
 
 _Item = tuple[int, int]
-"""The first and the last token of what is one part of a unit."""
+"""The first and the last token of one text, one tag, or one whole element that is left alone."""
 
 
 def translate_html(file: TextFile, text: str, languages: Languages, translate: Translate) -> str:

@@ -100,7 +100,7 @@ def edited(text: str, edits: Iterable[Edit], start: int = 0, end: int | None = N
 
 
 Placed = tuple[tuple[int, int], Unit]
-"""A unit, after the range of the document that its translation replaces."""
+"""The range of the document that a translation replaces, and the unit that it comes from."""
 
 
 def translation_edits(placed: Iterable[Placed], translate: Translate) -> list[Edit]:

@@ -139,7 +139,7 @@ def _escape(text: str) -> str:
 
 def _parsed(text: str) -> Markup:
     """Parses the text. Expat counts bytes, so each position is converted to characters."""
-    content = CONTROL.sub(lambda found: " " * len(found[0]), text).encode()
+    content = CONTROL.sub(lambda control: " " * len(control[0]), text).encode()
     parser, tokens, closings, unclosed = expat.ParserCreate("utf-8"), list[Token](), {}, []
     byte = character = 0
 

@@ -1,6 +1,7 @@
 """Groups lines as they arrive, so that a file is batched and a typed line is answered at once."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from queue import Empty, Queue
 from threading import Thread
 
@@ -9,7 +10,7 @@ _PAUSE_SECONDS = 0.02
 
 def chunks_of_lines(lines: Iterable[str], max_lines: int, max_characters: int = 1 << 21) -> Iterator[list[str]]:
     """Yields lists of consecutive lines. A list ends when it is full or the input pauses."""
-    queue: Queue[str | Exception | None] = Queue(maxsize=256)
+    queue: Queue[str | Exception | None] = Queue(maxsize=256)  # None marks the end
 
     def feed() -> None:
         try:
@@ -20,23 +21,16 @@ def chunks_of_lines(lines: Iterable[str], max_lines: int, max_characters: int = 
             queue.put(error)
 
     Thread(target=feed, daemon=True).start()
-    chunk: list[str] = []
-    characters = 0
-    while True:
-        try:
-            item = queue.get(timeout=_PAUSE_SECONDS if chunk else None)
-        except Empty:
-            pass
-        else:
-            if not isinstance(item, str):
-                break
-            chunk.append(item)
-            characters += len(item)
-            if len(chunk) < max_lines and characters < max_characters:
-                continue
+    while isinstance(item := queue.get(), str):
+        chunk, characters = [item], len(item)
+        with suppress(Empty):  # the input pauses
+            while len(chunk) < max_lines and characters < max_characters:
+                if not isinstance(item := queue.get(timeout=_PAUSE_SECONDS), str):
+                    break
+                chunk.append(item)
+                characters += len(item)
         yield chunk
-        chunk, characters = [], 0
-    if chunk:
-        yield chunk
+        if not isinstance(item, str):
+            break
     if item is not None:
         raise item

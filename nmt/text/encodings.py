@@ -7,7 +7,7 @@ import webencodings
 from nmt.errors import UserError
 
 AS_BROWSERS = "nmt-as-browsers"
-"""An error handler as strict as `strict`, but for the bytes that Python's Windows code pages leave out."""
+"""Names a decoding error handler that is strict, except for the bytes that Windows' code pages leave out."""
 
 
 def find_encoding(name: str) -> webencodings.Encoding | None:
