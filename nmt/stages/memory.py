@@ -27,8 +27,8 @@ class StoredMemory(NamedTuple):
     @classmethod
     def from_stored(cls, arrays: dict[str, np.ndarray], note: object) -> "StoredMemory":
         """Builds the memory from the arrays of its file."""
-        held_out = {name: arrays.pop(key) for name in MemoryIndex._fields if (key := f"held_out.{name}") in arrays}
-        return cls(MemoryIndex(**held_out) if held_out else MemoryIndex.of([]), MemoryIndex(**arrays))
+        held_out = MemoryIndex(*(arrays[f"held_out.{name}"] for name in MemoryIndex._fields))
+        return cls(held_out, MemoryIndex(*(arrays[name] for name in MemoryIndex._fields)))
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Returns the arrays to store, by name."""

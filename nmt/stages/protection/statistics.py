@@ -114,21 +114,20 @@ class CorpusStatistics:
     names: frozenset[int]
     """These are the rare words that the translations copy."""
     lexicon: Lexicon
-    repeated: frozenset[int] | None = None
-    """These are the hashes of the words and the stems that several pairs have. It is None if they were not counted."""
+    repeated: frozenset[int]
+    """These are the words and the stems, of either language, that several pairs have."""
 
     @classmethod
     def from_stored(cls, arrays: dict[str, np.ndarray], note: object) -> "CorpusStatistics":
         """Builds the statistics from the arrays and the JSON note of their file."""
-        words, names = (frozenset(arrays[key].tolist()) for key in ("words", "names"))
-        repeated = frozenset(arrays["repeated"].tolist()) if "repeated" in arrays else None
+        words, names, repeated = (frozenset(arrays[key].tolist()) for key in ("words", "names", "repeated"))
         lexicon = Lexicon(arrays["links"], arrays["strengths"])
         return cls(Conventions.model_validate(note), words, names, lexicon, repeated)
 
     def stored(self) -> tuple[dict[str, np.ndarray], object]:
         """Returns the arrays and the JSON note to store."""
         sets = {"words": self.words, "names": self.names, "repeated": self.repeated}
-        arrays = {key: np.array(sorted(hashes), np.uint32) for key, hashes in sets.items() if hashes is not None}
+        arrays = {key: np.array(sorted(hashes), np.uint32) for key, hashes in sets.items()}
         return arrays | self.lexicon._asdict(), self.conventions.model_dump()
 
     def extended(self, newer: "CorpusStatistics") -> "CorpusStatistics":
@@ -138,17 +137,17 @@ class CorpusStatistics:
         usual, copy_rates = new.usual | old.usual, new.copy_rates | old.copy_rates
         conventions = old.model_copy(update={"usual": usual, "copy_rates": copy_rates, "characters": dict(characters)})
         lexicon = self.lexicon.extended(newer.lexicon)
-        repeated = frozenset().union(self.repeated or (), newer.repeated or ())
+        repeated = self.repeated | newer.repeated
         return CorpusStatistics(conventions, self.words | newer.words, self.names | newer.names, lexicon, repeated)
 
     def without_rare_words(self) -> "CorpusStatistics":
         """Returns statistics that are safe to publish: nothing in them confirms a word that only one pair has."""
-        repeated = self.repeated or frozenset()
+        repeated = self.repeated
         usual = {key: word for key, word in self.conventions.usual.items() if hashed(word) in repeated}
         often_capitals = [key for key in self.conventions.often_capitals if hashed(key.upper()) in repeated]
         conventions = self.conventions.model_copy(update={"usual": usual, "often_capitals": often_capitals})
         words, names, lexicon = self.words & repeated, self.names & repeated, self.lexicon.among(repeated)
-        return CorpusStatistics(conventions, words, names, lexicon, self.repeated)
+        return CorpusStatistics(conventions, words, names, lexicon, repeated)
 
     def knows(self, word: str) -> bool:
         """Tells whether the sources have the word in this very spelling."""
