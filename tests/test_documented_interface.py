@@ -45,6 +45,7 @@ FLAGS = {
     f"{LANGUAGES} {SEARCH} {RUNTIME}",
     "plot training": "--output=!",
 }
+COMMAND_LINE = get_command(app)
 TAKE_ARGUMENTS = {"init", "translate", "plot attention", "plot length", "plot training"}
 
 # The choices of a key follow its =.
@@ -96,7 +97,7 @@ def translator(trained):
 
 @pytest.mark.parametrize("name", FLAGS)
 def test_a_command_keeps_its_flags_and_requires_no_new_one(name):
-    command = get_command(app)
+    command = COMMAND_LINE
     for word in name.split():
         command = command.commands[word]
     options = [parameter for parameter in command.params if parameter.opts[0].startswith("-")]
@@ -106,7 +107,8 @@ def test_a_command_keeps_its_flags_and_requires_no_new_one(name):
     assert {f"{option.opts[0]}=!" for option in options if option.required} <= set(FLAGS[name].split())
 
 
-def test_the_version_is_printed(cli):
+def test_the_version_and_whole_descriptions_are_printed(cli):
+    assert "...\n" not in cli("--help").out.partition("Commands:")[2]
     assert cli("--version").out == f"nmt {nmt.__version__}\n"
 
 

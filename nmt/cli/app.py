@@ -72,7 +72,8 @@ def _group(description: str, commands: dict[str, Callable[..., None]]) -> typer.
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     for name, command in commands.items():
-        group.command(name, cls=VariadicCommand)(_reporting_failures(command))
+        # Without `short_help`, the list of commands would cut each description off at the end of the line.
+        group.command(name, cls=VariadicCommand, short_help=command.__doc__)(_reporting_failures(command))
     return group
 
 

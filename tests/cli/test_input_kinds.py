@@ -67,7 +67,11 @@ def test_a_labelled_table_gives_the_right_side(cli, trained, delimiter):
     assert monolingual("a.txt", table) == ["eins zwei.", "sechs."]
 
 
-@pytest.mark.parametrize(("name", "content"), TABLES, ids=range(len(TABLES)))
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [TABLES[0], *(pytest.param(*table, marks=pytest.mark.slow) for table in TABLES[1:])],
+    ids=range(len(TABLES)),
+)
 def test_a_table_without_a_header_is_refused_unless_lines_are_asked_for(cli, trained, name, content):
     command = ("translate", "--model", trained, "--beam", 1, "--input", write(name, content))
     cli.refuses(*command, saying=["table", "--lines"])
@@ -98,6 +102,7 @@ def test_the_refusal_of_a_word_file_names_a_converter(cli, trained):
     cli.refuses("translate", "--model", trained, "--input", "a.docx", saying=["odf2xliff"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "kind"),
     [

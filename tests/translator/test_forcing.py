@@ -62,6 +62,7 @@ def test_jsonl_adds_up_to_the_plain_score_and_keeps_every_line(cli, trained):
     assert [len(row["alignment"]) for row in mapped] == [2, 0, 0, 2]
 
 
+@pytest.mark.slow
 def test_the_picture_shows_the_target(cli, trained):
     out = cli("plot", "attention", "--model", trained, "six.", "--target", "drei vier.", "--output", "a.svg").out
     assert out == "drei vier.\n"

@@ -36,6 +36,7 @@ def test_no_subword_can_decode_to_a_line_end(translator):
     assert not any(piece.startswith("<0x") for piece in tokenizer.pieces)
 
 
+@pytest.mark.slow
 def test_a_line_translates_the_same_alone_and_in_a_batch(translator):
     assert translator.translate(SOURCES) == [translator.translate([source])[0] for source in SOURCES]
 
