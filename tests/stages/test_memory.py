@@ -151,6 +151,7 @@ def test_a_score_stands_beside_those_of_copying_and_of_the_nearest_match(cli, tr
     assert "The nearest match: BLEU" in cli("eval", "--model", trained).out
 
 
+@pytest.mark.slow
 @given(st.dictionaries(st.text("abc 好", min_size=1, max_size=12).map(str.strip).filter(bool), st.text(max_size=5)))
 def test_the_index_finds_every_pair_that_it_holds(pairs):
     index = MemoryIndex.of(pairs.items())
