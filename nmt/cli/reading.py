@@ -1,8 +1,11 @@
 """Reads files that are named on the command line as aligned lines, whatever their formats."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
+from nmt.corpus.columns import find_table
+from nmt.corpus.dialect import SAMPLE_ROWS
 from nmt.corpus.entries import read_named
 from nmt.corpus.formats import SOURCE, TARGET, read_output, read_side
 from nmt.errors import UserError
@@ -52,7 +55,20 @@ def read_sources(file: TextFile, languages: tuple[str, str]) -> Iterator[str]:
 def _read_side(file: TextFile, side: int, languages: tuple[str, str], is_table: bool) -> Iterator[str]:
     if holds_several(file):
         return ((pair.source, pair.target)[side] for pair in read_named(file, languages))
-    return read_side(file, side, languages, is_table)
+    return read_side(file, side, languages, is_table or is_labelled_table(file, languages))
+
+
+def is_labelled_table(file: TextFile, languages: tuple[str, str], further_remedy: str = "") -> bool:
+    """Tells whether a text file is a table whose header names its sides. It refuses a table without such a header."""
+    if not file.path.is_file() or detect_format(file := only_member(file), languages) != "text":
+        return False
+    table = find_table(list(islice(read_raw_lines(file), SAMPLE_ROWS)), languages, file.suffix)
+    if table and not table.is_labelled:
+        raise UserError(
+            f"{file} seems to be a table, and no header says which column to read. Add a first row that labels them "
+            f"{languages[0] or 'source'} and {languages[1] or 'target'}, or cut the column out.{further_remedy}"
+        )
+    return bool(table)
 
 
 def _is_table(file: TextFile) -> bool:

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from nmt.cli.reading import read_sources
+from nmt.cli.reading import is_labelled_table, read_sources
 from nmt.corpus.columns import find_table
 from nmt.corpus.dialect import SAMPLE_ROWS
-from nmt.corpus.formats import SOURCE, read_side
 from nmt.errors import UserError
 from nmt.log import log
 from nmt.text.converters import JSON_MESSAGES, UNTRANSLATED_FORMATS, markup_in, why_untranslated
@@ -34,13 +33,7 @@ def input_file(
     if kind == "text":
         sample = list(islice(read_raw_lines(file), SAMPLE_ROWS))
         kind = markup_in(sample) or kind
-        if kind == "text" and (table := find_table(sample, languages, file.suffix)):
-            if not table.is_labelled:
-                raise UserError(
-                    f"{file} seems to be a table, and no header says which column to translate. "
-                    f"Add a first row that labels them {languages[0]} and {languages[1]}, or cut the column out. "
-                    "--lines reads it as plain lines."
-                )
+        if kind == "text" and is_labelled_table(file, languages, " --lines reads it as plain lines."):
             kind = "table"
     if kind in UNTRANSLATED_FORMATS:
         raise UserError(why_untranslated(file, kind))
@@ -59,7 +52,7 @@ def input_lines(
         log.info(
             f"{file} is a corpus ({kind}), so each of its sources gives one line. --lines reads it as plain lines."
         )
-        return read_side(file, SOURCE, languages, is_table=True) if kind == "table" else read_sources(file, languages)
+        return read_sources(file, languages)
     return read_raw_lines(file) if file else read_standard_input(encoding)
 
 

@@ -88,3 +88,10 @@ def test_further_metrics_are_sacrebleus_and_have_signatures_and_p_values(cli):
     assert set(same["p_values"].values()) == {1}
     assert "exact 33.33" in cli("eval", "--hypothesis", "h", "a", *options).out
     cli.refuses("eval", "--hypothesis", "h", "--reference", "a", "--metric", "comet", saying=["comet", "chrf++"])
+
+
+def test_a_table_as_the_reference_is_read_by_its_header_or_refused(cli):
+    rows = [f"{source}\t{target}" for source, target in toy_pairs(30)]
+    command = "eval", "--hypothesis", file("out", [target for _, target in toy_pairs(30)]), "--json", "--reference"
+    assert json.loads(cli(*command, file("labelled.tsv", ["source\ttarget", *rows])).out)["chrf"] == 100
+    cli.refuses(*command, file("bare.tsv", rows), saying=["bare.tsv", "no header"])
