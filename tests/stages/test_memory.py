@@ -172,3 +172,9 @@ def test_of_two_units_for_one_source_the_newer_comes_back_wherever_it_stands(cli
     assert cli("translate", "--model", trained, "--memory", "dated.tmx", "nine.").out == "neu.\n"
     cli("train", "--config", config, *sets({"data.memory": True, "data.train": ["pairs.tsv", "dated.tmx"]}))
     assert cli("translate", "--model", "run", "nine.").out == "neu.\n"
+
+
+def test_an_unseen_word_that_a_match_translates_is_not_kept_as_a_name(cli, run):
+    approved = write_pairs("approved.tsv", [("Pay 3 Invoices one.", "Zahle 3 Rechnungen eins.")])
+    (found,) = best(cli, "--model", run, "--memory", approved, "Pay 12 Invoices one.")
+    assert (found["text"], found["origin"]) == ("Zahle 12 Rechnungen eins.", "memory")

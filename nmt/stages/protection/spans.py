@@ -9,7 +9,7 @@ from nmt.stages.protection.marking import SpanFinder
 from nmt.stages.protection.match_weights import with_match_weights
 from nmt.stages.protection.placing import Placer
 from nmt.stages.protection.slots import SLOT, Slots, filled, must_keep_order, slot_match, slots_for, with_slots
-from nmt.stages.stage import Draft, Passage, Segment, answered, changed
+from nmt.stages.stage import Draft, Match, Passage, Segment, answered, changed
 from nmt.symbols import MATCH, SLOTS
 from nmt.text.spans import Span, find_spans, is_bare_opening, replace_spans
 from nmt.text.words import has_words, would_join
@@ -29,6 +29,7 @@ class Spans:
         """Hands on the segment and its matches with slots, unless it can be translated without the network."""
         whole = segment.text
         spans = self.span_finder.spans(whole, segment.paired_tags)
+        spans = [span for span in spans if not self._is_translated_by(segment.match, span)]
         if spans and not has_words(replace_spans(whole, spans, lambda _: "")):
             # A lone unseen word may be a label to translate, and not a name.
             warnings = ("copied",) if any(span.kind == "name" for span in spans) else ()
@@ -51,6 +52,12 @@ class Spans:
         labels = tuple(whole[start + span.start : start + span.end] for span in slots)
         marked = replace(segment, text=text, matches=matches, in_order=_fixed_order(slots), labels=labels)
         return changed(replace(marked, target_labels=tuple(span.text for span in slots)), finish)
+
+    def _is_translated_by(self, match: Match | None, span: Span) -> bool:
+        """Tells whether an unseen word, which was taken for a name, is one that an approved pair translates."""
+        if not match or span.kind != "name" or self.span_finder.statistics.knows(span.text):
+            return False
+        return span.text in match.source and span.text not in match.target
 
     def _restored(self, draft: Draft, source: str, slots: Slots, tags: list[tuple[int, str]]) -> Draft:
         """Repairs the slots that the network lost or invented, places the tags, and fills the slots."""
