@@ -1,3 +1,5 @@
+"""Defines the fixtures that all tests share."""
+
 import logging
 import os
 import socket
@@ -29,7 +31,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch, caplog):
-    """Each test has its own working directory, a fixed seed, the whole log, and no name lookups."""
+    """Gives each test its own working directory, a fixed seed, the whole log, and no name lookups."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("NMT_DATA_DIR", str(tmp_path / "corpora"))
     monkeypatch.setattr(socket, "getaddrinfo", _loopback_only(socket.getaddrinfo))
@@ -52,6 +54,12 @@ def two_threads():
     torch.set_num_threads(1)
 
 
+@pytest.fixture(params=["one thread", pytest.param("two threads", marks=pytest.mark.slow)])
+def each_thread_count(request):
+    if request.param == "two threads":
+        request.getfixturevalue("two_threads")
+
+
 @pytest.fixture
 def cli(capfd, caplog):
     return Cli(capfd, caplog)
@@ -59,13 +67,13 @@ def cli(capfd, caplog):
 
 @pytest.fixture
 def config(tmp_path):
-    """A config for a run of a few steps on a toy corpus, into the folder `run`."""
+    """Returns a config for a run of a few steps on a toy corpus, into the folder `run`."""
     return write_config(tmp_path)
 
 
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory):
-    """A run folder whose model has learnt the toy corpus. Tests must not change it."""
+    """Returns a run folder whose model has learnt the toy corpus. Tests must not change it."""
     folder = tmp_path_factory.mktemp("trained")
     settings = {"training.max_steps": 250, "training.validate_every": 125, "training.save_every": 500}
     nmt.train(write_config(folder), settings | {"model.hidden_size": 32, "training.learning_rate": 0.02}, device="cpu")
@@ -74,6 +82,6 @@ def trained(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def exported(trained):
-    """That model as an ONNX export."""
+    """Returns the `trained` model as an ONNX export."""
     export_model(RunFolder(trained), trained.parent / "onnx", as_onnx=True)
     return trained.parent / "onnx"

@@ -1,4 +1,4 @@
-"""A toy corpus, tiny models, and ways to run the command line."""
+"""Gives the tests a toy corpus, tiny models, and ways to run the command line."""
 
 import json
 import subprocess
@@ -21,7 +21,7 @@ from nmt.backends.pytorch.runtime import Runtime
 from nmt.backends.pytorch.weights import as_tensors
 from nmt.cli.app import app
 from nmt.config.resolving import resolve
-from nmt.fast.swap import accelerate
+from nmt.fast.plan import accelerate, make_plan
 from nmt.folder.tensors import read_tensors
 from nmt.kernels import binding
 from nmt.model.seq2seq import Seq2Seq
@@ -43,7 +43,7 @@ LEARNS = {
     "training.validate_every": 500,
     "training.save_every": 500,
 }
-"""With a few hundred steps, enough for the toy corpus."""
+"""With these settings, a few hundred steps are enough to learn the toy corpus."""
 REQUIRED = {"output_dir": "run", "data.source_lang": "en", "data.target_lang": "de", "data.train": "pairs.tsv"}
 
 
@@ -54,7 +54,7 @@ def toy_pairs(count=400, seed=0):
 
 
 def in_words(words, pairs):
-    """The pairs, with these six words in the place of the German ones."""
+    """Returns the pairs, with these six words in the place of the German ones."""
     table = dict(zip(NUMBERS.values(), words.split(), strict=True))
     return [(source, " ".join(map(table.get, target[:-1].split())) + ".") for source, target in pairs]
 
@@ -106,7 +106,7 @@ def checkpoint(run):
 
 
 def assert_same_run(run, other):
-    """The same last weights, optimizer state, best weights and log, bit for bit."""
+    """Asserts the same last weights, optimizer state, best weights and log, bit for bit."""
     for name in ("checkpoint.safetensors", "model.safetensors"):
         mine, theirs = (as_tensors(read_tensors(Path(each) / name, "")[0]) for each in (run, other))
         torch.testing.assert_close(mine, theirs, rtol=0, atol=0)
@@ -249,7 +249,7 @@ def tiny_config(settings):
 
 
 def tiny_model(settings, vocabulary=12, dtype=torch.float64):
-    """Random weights, large enough for every part to show in the output."""
+    """Returns a plain model whose random weights are large enough for every part to show in the output."""
     settings = ARCHITECTURES[settings] if isinstance(settings, str) else settings
     torch.manual_seed(0)
     model = Seq2Seq(tiny_config(settings).model, vocabulary, vocabulary)
@@ -258,8 +258,13 @@ def tiny_model(settings, vocabulary=12, dtype=torch.float64):
     return model.to(dtype).eval()
 
 
-def fast_model(settings, vocabulary=12, dtype=torch.float64):
-    return accelerate(tiny_model(settings, vocabulary, dtype))
+def optimised(model, precision="fp32", training=True, planned_for="cpu"):
+    """Returns the model's optimised copy. A plan for `cuda` also runs on a CPU's tensors."""
+    return accelerate(model, make_plan(model, torch.device(planned_for), precision, training))
+
+
+def fast_model(settings, vocabulary=12, dtype=torch.float64, **options):
+    return optimised(tiny_model(settings, vocabulary, dtype), **options)
 
 
 def backend_of(*models, precision="fp32"):
@@ -294,19 +299,19 @@ def updater_for(architecture="lstm-luong-last", runtime=None, kind=Updater):
 
 
 def assert_same_updates(plain, other, tolerance):
-    """Over batches of two shapes, with other pieces, lengths, dropout masks and learning rates each time."""
+    """Compares updates on batches of two shapes, with other tokens, lengths, masks and learning rates each time."""
     for updater in (plain, other):
         updater.model.train()
         updater.scaler = torch.amp.GradScaler(updater.runtime.device.type, 64.0, enabled=updater.scaler.is_enabled())
     for step in range(1, 5):
-        work = [
+        micro_batches = [
             MicroBatch(batch_of(random_sentences([7, step, 4]), random_sentences([step, 6, 5])), step, True),
             MicroBatch(batch_of(random_sentences([3, 2]), random_sentences([5, 5 - step])), 10 + step, True),
         ]
         other.model.load_state_dict(plain.model.state_dict())  # so that rounding does not add up
         before, found = _flat(plain.parameters), []
         for updater in (plain, other):
-            outcome = updater.update(work, 0.01 * step)
+            outcome = updater.update(micro_batches, 0.01 * step)
             assert outcome.applied
             found.append((outcome, _flat(each.grad for each in updater.parameters), _flat(updater.parameters) - before))
         (outcome, gradient, change), (other_outcome, other_gradient, other_change) = found

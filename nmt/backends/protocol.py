@@ -1,4 +1,4 @@
-"""What the translator needs of a model or an ensemble. Sentences are piece ids, closed by the end symbol."""
+"""Says what the translator needs of a model or an ensemble. A sentence is token ids, closed by the end symbol."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol, TypeVar
@@ -12,19 +12,19 @@ Result = TypeVar("Result")
 
 
 class Backend(Protocol):
-    """Each call takes one batch. Several threads may call at once."""
+    """Runs a model or an ensemble on one batch in each call. Several threads may call at once."""
 
     def start(self, sources: Sequence[Ids]) -> Decoding:
         """Encodes the sources for a search."""
 
     def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
-        """Of each piece of each target, given its source."""
+        """Returns the log-probability of each token of each target, given its source."""
 
     def attention(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
-        """The weights [H, T, S] of each pair. In an ensemble they are the first model's."""
+        """Returns the attention weights [H, T, S] of each pair. In an ensemble they are the first model's."""
 
     def fewest_batches(self) -> int:
-        """Fewer would leave cores idle."""
+        """Returns how many batches it takes to keep all cores busy."""
 
     def map(self, run: Callable[[list[int]], Result], batches: Sequence[list[int]]) -> Iterable[Result]:
         """Runs the batches, as many at a time as suits the hardware, and keeps their order."""

@@ -1,1 +1,1 @@
-"""Fused, int8 and native stand-ins for the modules of `model/`. `swap.accelerate` puts them in."""
+"""Holds the fast paths, which compute what `model/` does from the same weights. Start reading at `plan.py`."""

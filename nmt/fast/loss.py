@@ -1,97 +1,98 @@
-"""The output layer and the loss of `training/loss.py` in one operation."""
+"""Computes the output layer and the loss of `training/loss.py` in one operation.
 
-from functools import partial
-from typing import Any
+It takes a chunk of tokens at a time, so that the logits [N, V] never exist at once. Their gradient is known as soon as
+the softmax is: p − target + consistency·(p − the other pass's p). So the forward pass turns each chunk straight into
+gradients, and the backward pass only scales them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from nmt.fast.first_order import refuse_second_order
-from nmt.fast.products import compute_dtype, rows_at_a_time, without_autocast
-from nmt.fast.reused import add_gradients, filled_for, reused_product
-from nmt.fast.sampled_gradient import sampled_gradients
-from nmt.kernels import binding
-from nmt.kernels.logits import logits_to_gradient
+from nmt.fast.autograd import Backward, Differentiable, without_autocast
+from nmt.fast.matmul import Matmul
 
 
-class FusedLoss(torch.autograd.Function):
-    """It takes a chunk of tokens at a time, so that [N, V] logits never exist at once.
+class Targets(NamedTuple):
+    """Says what the loss wants of each row. A token's dropout passes are neighbouring rows."""
 
-    The logits' gradient is known as soon as the softmax is: p − target + consistency·(p − other p).
-    So the forward pass turns each chunk straight into gradients, and the backward pass only scales them.
-    """
+    labels: Tensor  # [N]
+    smoothing: float
+    consistency: float
+    is_real: Tensor | None  # [N, 1]: false for padding. It is None where there is no padding.
 
-    @staticmethod
-    def forward(
-        ctx: Any,
+    def split(self, size: int) -> list["Targets"]:
+        """Returns the targets of each chunk of `size` rows."""
+        labels = self.labels.split(size)
+        is_real = [None] * len(labels) if self.is_real is None else self.is_real.split(size)
+        return [self._replace(labels=chunk, is_real=real) for chunk, real in zip(labels, is_real, strict=True)]
+
+
+@dataclass
+class FusedLoss:
+    """Equals `plain_loss` in its arguments, its value and its gradients, on any device."""
+
+    matmul: Matmul
+    chunk_rows: int
+
+    def __call__(
+        self,
         features: Tensor,
         weight: Tensor,
         bias: Tensor,
         labels: Tensor,
         smoothing: float,
         consistency: float,
-        sampled: bool = False,
         is_real: Tensor | None = None,
     ) -> Tensor:
-        passes, dtype = len(features), compute_dtype(weight)
-        rows = features.transpose(0, 1).flatten(0, 1).to(dtype).contiguous()  # a token's passes are side by side
-        is_real_row = None if is_real is None else is_real.repeat_interleave(passes)[:, None]
-        gradients = sampled_gradients if sampled and is_real is None else partial(exact_gradients, is_real=is_real_row)
+        passes = len(features)
+        is_real = None if is_real is None else is_real.repeat_interleave(passes)[:, None]
+        targets = Targets(labels.repeat_interleave(passes), smoothing, consistency, is_real)
+
+        def operation(features: Tensor, weight: Tensor, bias: Tensor) -> tuple[Sequence[Tensor], Backward]:
+            rows = features.transpose(0, 1).flatten(0, 1).to(self.matmul.dtype).contiguous()
+            loss, d_rows, d_weight, d_bias = self.gradients(rows, weight, bias, targets)
+            # Smoothing's term of the loss is the mean logit, which follows from the mean of the weight's rows.
+            counted, count = (rows, len(rows)) if is_real is None else (rows * is_real, is_real.sum())
+            loss -= smoothing * (counted.sum(0, dtype=weight.dtype) @ weight.mean(0) + count * bias.mean())
+            unused = [(d_rows.unflatten(0, (-1, passes)).transpose(0, 1), d_weight, d_bias)]
+
+            def backward(d_loss: Tensor) -> list[Tensor]:
+                if not unused:
+                    raise RuntimeError("the fused loss scales its gradients in place, so it allows one backward pass.")
+                scale = d_loss / passes
+                return [gradient.mul_(scale) for gradient in unused.pop()]
+
+            return [loss / passes], backward
+
         with without_autocast(features):
-            row_labels = labels.repeat_interleave(passes)
-            loss, d_rows, d_weight, d_bias = gradients(rows, weight, bias, row_labels, smoothing, consistency)
-            # Smoothing's share of the loss is the mean logit, which takes no logits to find.
-            counted, number = (rows, len(rows)) if is_real_row is None else (rows * is_real_row, is_real_row.sum())
-            loss -= smoothing * (counted.sum(0, dtype=weight.dtype) @ weight.mean(0) + number * bias.mean())
-        ctx.gradients = d_rows.unflatten(0, (-1, passes)).transpose(0, 1), d_weight, d_bias
-        return loss / passes
+            return Differentiable.apply(operation, features, weight, bias)[0]
 
-    @staticmethod
-    def backward(ctx: Any, d_loss: Tensor) -> tuple[Tensor | None, ...]:
-        refuse_second_order()
-        gradients, ctx.gradients = ctx.gradients, None
-        if gradients is None:
-            raise RuntimeError("the fused loss scales its gradients in place, so it allows one backward pass.")
-        scale = d_loss / len(gradients[0])
-        return *(gradient.mul_(scale) for gradient in gradients), None, None, None, None, None
+    def gradients(self, rows: Tensor, weight: Tensor, bias: Tensor, targets: Targets) -> Sequence[Tensor]:
+        """Returns the loss without smoothing's term, and the whole loss's gradients for the three tensors."""
+        to_logits, to_features = self.matmul.prepare(weight, bias), self.matmul.prepare(weight.T, None)
+        d_rows, d_weight, d_bias = torch.empty_like(rows), weight.new_zeros(weight.shape), torch.zeros_like(bias)
+        loss, size = weight.new_zeros(()), self.chunk_rows
+        for chunk, d_chunk, chunk_targets in zip(
+            rows.split(size), d_rows.split(size), targets.split(size), strict=True
+        ):
+            d_logits = to_logits(chunk)
+            loss += self.logits_to_gradient(d_logits, chunk_targets)
+            d_chunk.copy_(to_features(d_logits))
+            self.matmul.add_gradients(d_weight, d_bias, d_logits, chunk)
+        return loss, d_rows, d_weight, d_bias
 
-
-def exact_gradients(
-    rows: Tensor,
-    weight: Tensor,
-    bias: Tensor,
-    labels: Tensor,
-    smoothing: float,
-    consistency: float,
-    is_real: Tensor | None = None,
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The loss without smoothing's share, and the whole loss's gradients for rows [N, D], weight and bias."""
-    to_logits, to_features = reused_product(weight, bias, rows.dtype), reused_product(weight.T, None, rows.dtype)
-    rows, size = filled_for(weight.T, filled_for(weight, rows)), rows_at_a_time(weight)
-    d_rows, d_weight, d_bias = torch.empty_like(rows), weight.new_zeros(weight.shape), torch.zeros_like(bias)
-    loss = weight.new_zeros(())
-    for part in (slice(start, start + size) for start in range(0, len(labels), size)):
-        chunk, right, own_real = rows[part], labels[part, None], None if is_real is None else is_real[part]
-        d_logits = to_logits(chunk)
-        loss += _logits_to_gradient(d_logits[: len(right)], right, smoothing, consistency, own_real)
-        d_logits[len(right) :].zero_()
-        d_rows[part] = to_features(d_logits)
-        add_gradients(d_weight, d_bias, d_logits, chunk)
-    return loss, d_rows[: len(labels)], d_weight, d_bias
-
-
-def _logits_to_gradient(
-    logits: Tensor, labels: Tensor, smoothing: float, consistency: float, is_real: Tensor | None
-) -> Tensor:
-    """Overwrites logits [N, V] with their gradient. Returns Σ log-sum-exp − (1 − smoothing)·the label's logit."""
-    if binding.handles(logits) and is_real is None:
-        return logits_to_gradient(logits, labels[:, 0], smoothing, consistency).sum()
-    vocabulary = logits.size(1)
-    probs = logits.softmax(-1, dtype=torch.promote_types(logits.dtype, torch.float32))
-    losses = smoothing * logits.gather(1, labels).to(probs.dtype) - probs.gather(1, labels).clamp_min(1e-37).log()
-    if consistency:
-        probs = probs.lerp(probs.view(-1, 2, vocabulary).flip(1).view_as(probs), -consistency)
-    probs.scatter_(1, labels, probs.gather(1, labels) - (1 - smoothing))
-    share = torch.ones_like(losses) if is_real is None else is_real.to(losses.dtype)
-    torch.addcmul(share * (-smoothing / vocabulary), probs, share, out=logits)
-    return (losses * share).sum()
+    def logits_to_gradient(self, logits: Tensor, targets: Targets) -> Tensor:
+        """Overwrites logits [N, V] with their gradient. Returns Σ log-sum-exp − (1 − smoothing)·the label's logit."""
+        vocabulary, labels, smoothing = logits.size(1), targets.labels[:, None], targets.smoothing
+        probs = logits.softmax(-1, dtype=torch.promote_types(logits.dtype, torch.float32))
+        losses = smoothing * logits.gather(1, labels).to(probs.dtype) - probs.gather(1, labels).clamp_min(1e-37).log()
+        if targets.consistency:
+            probs = probs.lerp(probs.view(-1, 2, vocabulary).flip(1).view_as(probs), -targets.consistency)
+        probs.scatter_(1, labels, probs.gather(1, labels) - (1 - smoothing))
+        counts = torch.ones_like(losses) if targets.is_real is None else targets.is_real.to(losses.dtype)
+        torch.addcmul(counts * (-smoothing / vocabulary), probs, counts, out=logits)
+        return (losses * counts).sum()

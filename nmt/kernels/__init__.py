@@ -1,1 +1,1 @@
-"""Optional C++ kernels for a CPU. Each has one function here, and every call goes through `binding.py`."""
+"""Wraps the optional C++ kernels for a CPU. Every call goes through `binding.py`, which checks each tensor."""

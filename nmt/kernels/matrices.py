@@ -1,104 +1,173 @@
-"""Matrices [O, I] in the layouts of cpp/tiles.h and cpp/avx2.h, and their products with rows [N, I]."""
+"""Packs a matrix [O, I] once into the layout that a matmul kernel reads, and multiplies rows [..., I] by it.
+
+The layouts are panels of 32 outputs, made of 32-bit words. cpp/cpu.h and cpp/avx2.h describe them.
+"""
 
 import torch
-from torch import Tensor, bfloat16, float32, int32
+from torch import Tensor, bfloat16, float32, int32, nn
 
 from nmt.kernels import binding
-from nmt.kernels.binding import Array, run
+from nmt.kernels.binding import Array, ceil_div, run
+from nmt.kernels.layers import empty_selection
 
-PANEL = 32  # as in cpu.h
+_PANEL = 32  # as in cpu.h
 
 
 def can_pack(matrix: Tensor, dtype: torch.dtype) -> bool:
-    if dtype == matrix.dtype == float32:
-        return binding.has_avx2() and matrix.is_cpu and matrix.dim() == 2
-    return has_bf16_tiles(matrix, dtype) and matrix.size(1) % 2 == 0
-
-
-def has_bf16_tiles(matrix: Tensor, dtype: torch.dtype) -> bool:
-    return binding.has_bf16() and dtype == bfloat16 and binding.handles(matrix) and matrix.dim() == 2
+    """Says whether this CPU has a kernel that multiplies rows of `dtype` by the matrix."""
+    if dtype == float32:
+        return binding.has_avx2() and matrix.dim() == 2
+    return dtype == bfloat16 and binding.has_bf16() and matrix.dim() == 2 and matrix.size(1) % 2 == 0
 
 
 class Packed:
-    """A matrix that `can_pack` allows, with its bias, for inputs of `dtype`."""
+    """Holds a matrix that `can_pack` allows, and its bias, for rows in fp32 or bf16."""
 
     def __init__(self, matrix: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
         if not can_pack(matrix, dtype):
-            raise ValueError(f"cannot pack {matrix.dtype} {list(matrix.shape)} on {matrix.device} for {dtype}")
+            raise ValueError(f"cannot pack {matrix.dtype} {list(matrix.shape)} for {dtype}")
         (self.outputs, self.inputs), self.dtype = matrix.shape, dtype
-        self.words = _pack_bf16(matrix) if dtype == bfloat16 else pack_avx2(matrix.detach().view(int32))
-        self.bias = self.words.new_zeros(len(self.words) * PANEL, dtype=float32)
-        if bias is not None:
-            self.bias[: self.outputs] = bias
-        words, _, own_bias = self.arrays(self.outputs, self.inputs, dtype)
-        self._arrays = words, own_bias
-
-    def arrays(self, outputs: int, inputs: int, dtype: torch.dtype) -> tuple[Array, None, Array]:
-        """The words, no scales, and the bias, for a kernel that takes the matrix to have these sizes and this type."""
-        shape = _bf16_shape(outputs, inputs) if dtype == bfloat16 else avx2_shape(outputs, inputs)
-        return (self.words, int32, shape), None, (self.bias, float32, (shape[0] * PANEL,))
+        self.words = _pack_bf16(matrix) if dtype == bfloat16 else _pack_avx2(matrix.detach().view(int32))
+        self.scales: Array | None = None
+        self.bias = _by_output(bias, self.outputs)
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        rows, dtype = tuple(inputs.shape[:-1]), self.dtype
-        results, count = inputs.new_empty((*rows, self.outputs)), inputs.numel() // self.inputs
-        tasks, block = _product_tasks(count, self.outputs)
-        arrays = (inputs.contiguous(), dtype, (*rows, self.inputs)), *self._arrays
-        sizes = count, self.outputs, self.inputs, block
-        kernel = "multiply" if dtype == bfloat16 else "multiply_avx2"
-        run(kernel, dtype, tasks, *arrays, (results, dtype, (*rows, self.outputs)), *sizes)
-        return results
+        count, rows, results = _rows_and_results(inputs, self.inputs, self.outputs, self.dtype)
+        # A task is one panel for a block of rows. Few rows make one block, so that a thread reads only its own panels.
+        tile = 32 if binding.has_amx() else 12  # as in amx.h and tiles.h
+        blocks = 1 if count <= 16 * tile else count // (4 * tile)
+        block = max(1, ceil_div(count, blocks * tile)) * tile
+        tasks = _panels(self.outputs) * ceil_div(count, block)
+        kernel = "multiply_bf16" if self.dtype == bfloat16 else "multiply_fp32"
+        run(kernel, self.dtype, tasks, rows, self.words, self.bias, results, count, self.outputs, self.inputs, block)
+        return results[0]
 
 
-def add_bf16_gradients(d_matrix: Tensor, d_bias: Tensor, d_outputs: Tensor, inputs: Tensor) -> None:
-    """d_matrix [O, I] += the transpose of d_outputs [N, O] times inputs [N, I], and d_bias += d_outputs' sum."""
-    count, (outputs, width) = len(d_outputs), d_matrix.shape
+class PackedInt16:
+    """Holds a matrix as 16-bit integers with a scale for each output, and its bias. The rows are in fp32."""
+
+    # A task has at most this many rows, or outputs, so that a faster thread can take some over.
+    _BLOCK, _SHARE = 48, 1024
+    _FEW_ROWS = 144  # for each thread
+
+    def __init__(self, matrix: Tensor, bias: Tensor | None) -> None:
+        (self.outputs, self.inputs), self.dtype = matrix.shape, float32
+        self.words = _empty_words(_panels(self.outputs), 2, ceil_div(self.inputs, 2), _PANEL // 2)
+        self.scales, self.bias = _by_output(None, self.outputs), _by_output(bias, self.outputs)
+        order, stored = ("rows", matrix) if matrix.is_contiguous() else ("columns", matrix.T.contiguous())
+        tensors = (stored, float32, tuple(stored.shape)), self.words, self.scales
+        run(f"pack_int16_{order}", float32, _panels(self.outputs), *tensors, self.outputs, self.inputs)
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        count, rows, results = _rows_and_results(inputs, self.inputs, self.outputs, float32)
+        block, shares, threads = self._BLOCK, 1, torch.get_num_threads()
+        if count <= self._FEW_ROWS * threads:  # Dividing the outputs lets each thread read only part of the matrix.
+            block, shares = max(1, count), threads * ceil_div(self.outputs, threads * self._SHARE)
+        share = ceil_div(self.outputs, shares * _PANEL) * _PANEL
+        tasks = ceil_div(count, block) * ceil_div(self.outputs, share)
+        sizes = count, self.outputs, self.inputs, block, share
+        run("multiply_int16", float32, tasks, rows, self.words, self.scales, self.bias, results, *sizes)
+        return results[0]
+
+
+class PackedInt8:
+    """Holds a matrix of 8-bit integers, with a scale and a bias for each output. The kernel quantises the rows."""
+
+    _TILE, _MOST_TILES = 32, 8  # A task has up to 8 tiles of 32 rows.
+    _WORTH_THREADS = 1 << 22  # multiplications
+
+    def __init__(self, integers: Tensor, scales: Tensor, bias: Tensor | None) -> None:
+        (self.outputs, self.inputs), has_vnni = integers.shape, binding.has_vnni()
+        integers = nn.functional.pad(integers, (0, -self.inputs % 4, 0, -self.outputs % _PANEL))
+        words = (integers.view(torch.uint8) ^ 128).view(int32)  # The instructions take their weights unsigned.
+        packed = _pack_vnni(words) if has_vnni else _pack_avx2(words)
+        self.matrix = packed, _by_output(scales, self.outputs), _by_output(bias, self.outputs)
+        self.sizes = self.outputs, self.inputs, words.size(1), has_vnni
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        count, rows, results = _rows_and_results(inputs, self.inputs, self.outputs, float32)
+        (blocks, block), threads = self._blocks(count), torch.get_num_threads()
+        # Where there are too few rows to keep the threads busy, they divide the outputs.
+        shares = threads if blocks < threads and count * self.outputs * self.inputs >= self._WORTH_THREADS else 1
+        share = ceil_div(self.outputs, shares * _PANEL) * _PANEL
+        tasks = blocks * ceil_div(self.outputs, share)
+        run("multiply_int8", float32, tasks, rows, *self.matrix, count, *self.sizes, block, results, share)
+        return results[0]
+
+    def best_tokens(self, features: Tensor, count: int, end: int) -> tuple[Tensor, Tensor]:
+        """Returns what `layers.best_tokens` gives for this layer's outputs, without ever storing those."""
+        rows, (blocks, block) = len(features), self._blocks(len(features))
+        values, tokens = empty_selection(rows, self.outputs, count, end)
+        inputs = (features.contiguous(), float32, (rows, self.inputs)), *self.matrix
+        run("best_int8_tokens", float32, blocks, *inputs, rows, *self.sizes, block, values, tokens, count, end)
+        return values[0], tokens[0]
+
+    def _blocks(self, rows: int) -> tuple[int, int]:
+        """Returns the number of blocks and the rows in each. Every thread gets the same number of blocks."""
+        threads = torch.get_num_threads()
+        rounds = max(1, ceil_div(rows, threads * self._MOST_TILES * self._TILE))
+        block = max(1, ceil_div(rows, rounds * threads * self._TILE)) * self._TILE
+        return ceil_div(rows, block), block
+
+
+def add_gradients(d_matrix: Tensor, d_bias: Tensor, d_outputs: Tensor, inputs: Tensor) -> None:
+    """Adds d_outputsᵀ·inputs to d_matrix [O, I], and the sum of d_outputs [N, O] to d_bias.
+
+    Rows in bf16 are multiplied as they are, and rows in fp32 as 16-bit integers.
+    """
+    count, (outputs, width), dtype = len(d_outputs), d_matrix.shape, inputs.dtype
     if inputs.shape != (count, width):
         raise ValueError(f"expected inputs {[count, width]}, not {list(inputs.shape)}")
-    given = (d_outputs, bfloat16, (count, outputs)), (_pack_bf16(inputs.T), int32, _bf16_shape(width, count))
-    sums = (d_matrix, float32, (outputs, width)), (d_bias, float32, (outputs,))
-    run("add_gradients", bfloat16, _panels(outputs), *given, *sums, count, outputs, width)
-
-
-def _bf16_shape(outputs: int, inputs: int) -> tuple[int, ...]:
-    return _panels(outputs), (inputs + 1) // 2, PANEL
-
-
-def avx2_shape(outputs: int, depth: int) -> tuple[int, ...]:
-    return _panels(outputs), 2, depth, PANEL // 2
-
-
-def _pack_bf16(matrix: Tensor) -> Tensor:
-    (outputs, inputs), shape = matrix.shape, _bf16_shape(*matrix.shape)
-    words, by_rows = matrix.new_empty(shape, dtype=int32), matrix.is_contiguous() and inputs % 2 == 0
-    kernel, stored = ("pack_rows", matrix) if by_rows else ("pack_columns", matrix.T.contiguous())
-    arrays = (stored, matrix.dtype, (outputs, inputs) if by_rows else (inputs, outputs)), (words, int32, shape)
-    run(kernel, matrix.dtype, len(words), *arrays, outputs, inputs)
-    return words
-
-
-def pack_avx2(words: Tensor) -> Tensor:
-    """From 32-bit words [O, depth], or from their transpose without a copy."""
-    (outputs, depth), shape = words.shape, avx2_shape(*words.shape)
-    if words.T.is_contiguous():
-        stored, strides = (words.T, int32, (depth, outputs)), (1, outputs)
+    if dtype == bfloat16:
+        kernel, packed = "add_bf16_gradients", [_pack_bf16(inputs.T)]
     else:
-        stored, strides = (words.contiguous(), int32, (outputs, depth)), (depth, 1)
-    packed = words.new_empty(shape)
-    run("pack_avx2", float32, len(packed), stored, (packed, int32, shape), outputs, depth, *strides)
+        columns = PackedInt16(inputs.T, None)
+        kernel, packed = "add_int16_gradients", [columns.words, columns.scales]
+    sums = (d_matrix, float32, (outputs, width)), (d_bias, float32, (outputs,))
+    run(kernel, dtype, _panels(outputs), (d_outputs, dtype, (count, outputs)), *packed, *sums, count, outputs, width)
+
+
+def _rows_and_results(inputs: Tensor, width: int, outputs: int, dtype: torch.dtype) -> tuple[int, Array, Array]:
+    """Returns the number of rows in inputs [..., I], those as an argument, and empty results [..., O]."""
+    leading = inputs.shape[:-1]
+    results = inputs.new_empty((*leading, outputs)), dtype, (*leading, outputs)
+    return leading.numel(), (inputs.contiguous(), dtype, (*leading, width)), results
+
+
+def _by_output(vector: Tensor | None, outputs: int) -> Array:
+    """Returns a bias or scales, or else zeros, padded to whole panels."""
+    padded = torch.zeros(_panels(outputs) * _PANEL, dtype=float32)
+    if vector is not None:
+        padded[:outputs] = vector.detach()
+    return padded, float32, (len(padded),)
+
+
+def _empty_words(*shape: int) -> Array:
+    return torch.empty(shape, dtype=int32), int32, shape
+
+
+def _pack_bf16(matrix: Tensor) -> Array:
+    outputs, inputs = matrix.shape
+    packed = _empty_words(_panels(outputs), ceil_div(inputs, 2), _PANEL)
+    order, stored = ("rows", matrix) if matrix.is_contiguous() and inputs % 2 == 0 else ("columns", matrix.T)
+    source = stored.contiguous(), matrix.dtype, tuple(stored.shape)
+    run(f"pack_bf16_{order}", matrix.dtype, _panels(outputs), source, packed, outputs, inputs)
+    return packed
+
+
+def _pack_vnni(words: Tensor) -> Array:
+    panels = words.unflatten(0, (-1, _PANEL)).mT.contiguous()
+    return panels, int32, tuple(panels.shape)
+
+
+def _pack_avx2(words: Tensor) -> Array:
+    """Packs 32-bit words [O, depth]. A transposed matrix is read where it is, without a copy."""
+    outputs, depth = words.shape
+    stored, strides = (words.T, (1, outputs)) if words.T.is_contiguous() else (words.contiguous(), (depth, 1))
+    packed = _empty_words(_panels(outputs), 2, depth, _PANEL // 2)
+    run("pack_avx2", float32, _panels(outputs), (stored, int32, tuple(stored.shape)), packed, outputs, depth, *strides)
     return packed
 
 
 def _panels(outputs: int) -> int:
-    return -(-outputs // PANEL)
-
-
-def _product_tasks(rows: int, outputs: int) -> tuple[int, int]:
-    """A task is one panel for one block of rows. Gives their number, and the rows in a block.
-
-    Blocks are even, so that threads finish together. Few rows make one block, so that each thread reads
-    only its own part of the matrix.
-    """
-    tile = 32 if binding.has_amx() else 12  # as in amx.h and tiles.h
-    blocks = 1 if rows <= 16 * tile else rows // (4 * tile)
-    block = max(1, -(-rows // (blocks * tile))) * tile
-    return _panels(outputs) * -(-rows // block), block
+    return ceil_div(outputs, _PANEL)

@@ -1,23 +1,19 @@
-"""The output layer and the loss: cross-entropy with label smoothing, and the consistency term.
+"""Defines the training loss: cross-entropy with label smoothing, and the consistency term.
 
 `features` [P, N, D] holds the N real target tokens of P dropout passes. With two passes, each is also
 pulled toward the other's fixed distribution (R-Drop). That term shapes the gradient only; the value
 returned is the cross-entropy alone, summed over tokens and averaged over passes.
 
-Where N has to include padding, `is_real` [N] is false for that, and it adds nothing.
+Where N has to include padding, `is_real` [N] is false for the padding, which then adds nothing.
 """
 
 from contextlib import nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from nmt.backends.pytorch.batch import Batch
-from nmt.fast.deferred import deferring_gradients
-from nmt.fast.loss import FusedLoss
-from nmt.fast.products import compute_dtype
-from nmt.kernels import binding
-from nmt.model.seq2seq import Seq2Seq
 
 
 def plain_loss(
@@ -29,7 +25,7 @@ def plain_loss(
     consistency: float,
     is_real: Tensor | None = None,
 ) -> Tensor:
-    """The definition, which `FusedLoss` equals."""
+    """Returns the loss of the output layer with this weight and bias. `fast/loss.py` computes the same, faster."""
     logits = nn.functional.linear(features, weight, bias)
     log_probs = logits.log_softmax(-1, dtype=torch.promote_types(logits.dtype, torch.float32))
     right = log_probs.gather(2, labels.expand(len(features), -1)[:, :, None])[:, :, 0]
@@ -41,39 +37,32 @@ def plain_loss(
 
 
 def _mean_sum(losses: Tensor, is_real: Tensor | None) -> Tensor:
-    """Of [P, N]: the mean over passes of the sum over tokens."""
+    """Sums losses [P, N] over the tokens, and averages them over the passes."""
     counted = losses if is_real is None else losses * is_real
     return counted.sum(dtype=torch.promote_types(losses.dtype, torch.float32)) / len(losses)
 
 
 class Objective(nn.Module):
-    """The model with its loss, as the one module that DistributedDataParallel wraps."""
+    """Joins a model from `accelerate` and its loss into the one module that DistributedDataParallel wraps.
 
-    def __init__(
-        self, model: Seq2Seq, smoothing: float, consistency: float, sampled: bool = False, score_weight: float = 1.0
-    ) -> None:
-        """`score_weight` is that of the term which the attention's score may add."""
+    `score_weight` weighs the term that the attention's score may add to the loss, such as coverage's.
+    """
+
+    def __init__(self, model: Any, smoothing: float, consistency: float, score_weight: float = 1.0) -> None:
         super().__init__()
-        self.score_weight = score_weight
-        self.model, self.smoothing, self.consistency, self.sampled = model, smoothing, consistency, sampled
+        self.model, self.smoothing, self.consistency, self.score_weight = model, smoothing, consistency, score_weight
 
     def forward(self, batch: Batch, is_real: Tensor | None = None) -> Tensor:
-        passes = 2 if self.consistency else 1
-        # Outside a step loop, deferring gains nothing but the native products.
-        with deferring_gradients() if binding.handles(self.model.output_weight) else nullcontext():
+        """Returns the batch's loss, summed over its target tokens."""
+        plan, passes = self.model.plan, 2 if self.consistency else 1
+        with plan.matmul.deferring_gradients() if plan.defers_all_gradients else nullcontext():
             decoded = self.model(batch.source.repeat(passes, 1), batch.previous.repeat(passes, 1))
 
         def real(tensor: Tensor) -> Tensor:
             return tensor.unflatten(0, (passes, -1)).flatten(1, 2).index_select(1, batch.real)
 
-        loss = self._cross_entropy(real(decoded.features), batch.labels, is_real)
+        cross_entropy, layer = plan.loss or plain_loss, (self.model.output_weight, self.model.output_bias)
+        loss = cross_entropy(real(decoded.features), *layer, batch.labels, self.smoothing, self.consistency, is_real)
         if decoded.loss is None:
             return loss
         return loss + self.score_weight * _mean_sum(real(decoded.loss), is_real)
-
-    def _cross_entropy(self, features: Tensor, labels: Tensor, is_real: Tensor | None) -> Tensor:
-        weight, bias = self.model.output_weight, self.model.output_bias
-        arguments = (features, weight, bias, labels, self.smoothing, self.consistency)
-        if compute_dtype(weight) == torch.float16:  # fused gradients would underflow, as they precede loss scaling
-            return plain_loss(*arguments, is_real)
-        return FusedLoss.apply(*arguments, self.sampled, is_real)

@@ -1,4 +1,4 @@
-"""AdamW, and Muon for the hidden matrices."""
+"""Builds the optimizers: AdamW, and Muon for the hidden matrices."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -18,6 +18,7 @@ _BETAS = (0.9, 0.98)
 def build_optimizers(
     model: Seq2Seq, tokenizers: Tokenizers, config: TrainingConfig, dtype: torch.dtype
 ) -> list[torch.optim.Optimizer]:
+    """Returns optimizers that between them hold each weight once. Vectors get no weight decay."""
     tables = _embedding_tables(model, tokenizers) if config.share_spelling else {}
     hidden, matrices, vectors = [], [], []
     for name, parameter in model.named_parameters():
@@ -41,6 +42,7 @@ def build_optimizers(
 
 
 def _embedding_tables(model: Seq2Seq, tokenizers: Tokenizers) -> dict[Tensor, list[str]]:
+    """Returns the subwords of the rows of each embedding table."""
     tables: dict[Tensor, list[str]] = dict.fromkeys(
         [model.target_embedding, model.output_weight], tokenizers.target.pieces
     )
@@ -64,8 +66,9 @@ class Muon(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        """Updates each matrix that has a gradient."""
         (group,) = self.param_groups
-        kept = 1 - group["lr"] * group["weight_decay"]  # in a CUDA graph, the learning rate is a tensor
+        decay = 1 - group["lr"] * group["weight_decay"]  # In a CUDA graph, the learning rate is a tensor.
         by_shape = defaultdict(list)
         for matrix in group["params"]:
             if matrix.grad is not None:
@@ -74,9 +77,10 @@ class Muon(torch.optim.Optimizer):
             directions = orthogonalize(torch.stack([self._nesterov(matrix) for matrix in matrices]), self.dtype)
             rate = matrices[0].new_ones(()) * (-group["lr"] * 0.2 * max(shape) ** 0.5)
             for matrix, direction in zip(matrices, directions, strict=True):
-                matrix.mul_(kept).addcmul_(direction, rate)
+                matrix.mul_(decay).addcmul_(direction, rate)
 
     def _nesterov(self, matrix: Any) -> Tensor:
+        """Updates a matrix's momentum, and returns the Nesterov direction."""
         state = self.state[matrix]
         if not state:
             state["momentum"] = torch.zeros_like(matrix)
@@ -84,10 +88,11 @@ class Muon(torch.optim.Optimizer):
 
 
 def orthogonalize(matrices: Tensor, dtype: torch.dtype) -> Tensor:
-    """Moves the singular values of each of [N, rows, columns] near 1, by Newton-Schulz iterations."""
+    """Moves the singular values of each of the matrices [N, rows, columns] near 1, by Newton-Schulz iterations."""
     if matrices.size(1) < matrices.size(2):
         return orthogonalize(matrices.mT.contiguous(), dtype).mT
-    x = (matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp_min(1e-12)).to(dtype)  # fp16 would lose it unscaled
+    # They are scaled before the cast, since a small gradient would underflow in fp16.
+    x = (matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp_min(1e-12)).to(dtype)
     for _ in range(5):
         gram = x.mT @ x
         x = torch.baddbmm(x, x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), beta=3.4445)

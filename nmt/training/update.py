@@ -1,4 +1,4 @@
-"""One update of the weights."""
+"""Makes one update of the weights: the gradient of some micro-batches, clipping, and the optimizers' step."""
 
 import math
 from collections.abc import Sequence
@@ -11,9 +11,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from nmt.backends.pytorch.runtime import Runtime
 from nmt.config.schema import Config
-from nmt.fast import sampled_gradient
-from nmt.fast.reused import int16_products
-from nmt.fast.swap import accelerate
+from nmt.fast.plan import accelerate, make_plan
 from nmt.model.seq2seq import Seq2Seq
 from nmt.tokenizer import Tokenizers
 from nmt.training.distributed import ProcessGroup
@@ -23,25 +21,28 @@ from nmt.training.optimizer import build_optimizers
 
 
 class Outcome(NamedTuple):
+    """Says what an update came to."""
+
     loss: float
-    """Summed over the target tokens of all processes."""
+    """It is summed over the target tokens of all processes."""
     tokens: float
     applied: bool
-    """False when the loss or the gradient was not finite, and the weights were left alone."""
+    """It is false when the loss or the gradient was not finite, and the weights were left alone."""
 
 
 class Updater:
+    """Updates a plain model's weights. It computes the gradient with an optimised copy that shares them."""
+
     def __init__(
         self, model: Seq2Seq, tokenizers: Tokenizers, config: Config, runtime: Runtime, process_group: ProcessGroup
     ) -> None:
-        self.model, self.runtime, self.process_group = accelerate(model), runtime, process_group
+        self.model, self.runtime, self.process_group = model, runtime, process_group
         self.parameters = list(model.parameters())
         training, self.clip_norm = config.training, config.training.clip_norm
-        may_sample = not training.exact_gradient and runtime.precision != "fp16"
-        self.samples_gradient = may_sample and sampled_gradient.pays_for(model.output_weight)
+        self.plan = make_plan(model, runtime.device, runtime.precision, True, may_sample=not training.exact_gradient)
         score_weight = training.coverage_weight if config.model.attention.coverage else 1.0
         self.objective: nn.Module = Objective(
-            model, training.label_smoothing, training.consistency_weight, self.samples_gradient, score_weight
+            accelerate(model, self.plan), training.label_smoothing, training.consistency_weight, score_weight
         )
         if process_group.size > 1:
             self.objective = DistributedDataParallel(self.objective)
@@ -55,15 +56,18 @@ class Updater:
         )
 
     def describe(self) -> str:
-        """Says for the log on what, and by which fast paths, an update runs."""
-        return f"{self.runtime}, sampled gradient" if self.samples_gradient else str(self.runtime)
+        """Says for the log on which device, in which precision and by which fast paths an update runs."""
+        return f"{self.runtime} (fast paths: {self.plan})"
 
     def update(self, micro_batches: Sequence[MicroBatch], learning_rate: float) -> Outcome:
-        own_loss, tokens = self.accumulate_gradients(micro_batches)
+        """Makes one update from this process's micro-batches, unless the loss or the gradient is not finite."""
+        self.objective.train(self.model.training)  # The optimised copy follows the plain model's mode.
+        local_loss, tokens = self.accumulate_gradients(micro_batches)
         for optimizer in self.optimizers:
             self.scaler.unscale_(optimizer)
-        norm = nn.utils.get_total_norm([each.grad for each in self.parameters if each.grad is not None])
-        (loss,) = self.process_group.sum([own_loss.item()])  # the first wait for a GPU, so all else is queued before it
+        norm = nn.utils.get_total_norm([weight.grad for weight in self.parameters if weight.grad is not None])
+        # This is the first wait for a GPU, so everything else is queued before it.
+        (loss,) = self.process_group.sum([local_loss.item()])
         applied = math.isfinite(loss) and math.isfinite(size := norm.item())
         if applied:
             if 0 < self.clip_norm < size:
@@ -73,27 +77,27 @@ class Updater:
         return Outcome(loss, tokens, applied)
 
     def accumulate_gradients(self, micro_batches: Sequence[MicroBatch]) -> tuple[Tensor, float]:
-        """Leaves the gradient of the loss per target token, over all batches of all processes.
+        """Leaves in the weights' `grad` the gradient of the loss per target token, over all processes' micro-batches.
 
-        Returns this process's loss, and the tokens of all.
+        Returns this process's loss, and the number of target tokens of all processes.
         """
         self.model.zero_grad()
-        (tokens,) = self.process_group.sum([sum(len(each.batch.labels) for each in micro_batches if each.counts)])
+        (tokens,) = self.process_group.sum([sum(len(part.batch.labels) for part in micro_batches if part.counts)])
         total = torch.zeros((), device=self.runtime.device)
-        for each in micro_batches:
-            torch.manual_seed(each.seed)
-            waits = isinstance(self.objective, DistributedDataParallel) and each is not micro_batches[-1]
-            products = int16_products() if self.runtime.precision == "int16" else nullcontext()
-            with self.objective.no_sync() if waits else nullcontext(), products:  # type: ignore[operator]
+        for micro_batch in micro_batches:
+            torch.manual_seed(micro_batch.seed)
+            skips_sync = isinstance(self.objective, DistributedDataParallel) and micro_batch is not micro_batches[-1]
+            with self.objective.no_sync() if skips_sync else nullcontext():  # type: ignore[operator]
                 with self.runtime.autocast():
-                    loss = self.objective(each.batch.to(self.runtime.device)) * each.counts
+                    loss = self.objective(micro_batch.batch.to(self.runtime.device)) * micro_batch.counts
                 # DistributedDataParallel averages over processes, where a sum is wanted.
                 self.scaler.scale(loss * self.process_group.size / tokens).backward()
             total += loss.detach()
-            del loss  # its graph holds packed copies of the weights
+            del loss  # Its graph holds packed copies of the weights.
         return total, tokens
 
     def step(self, learning_rate: float | Tensor) -> None:
+        """Moves the weights along their gradients."""
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = learning_rate

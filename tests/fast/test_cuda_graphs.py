@@ -1,4 +1,4 @@
-"""Training by CUDA graphs, as far as a CPU can tell. test_gpu.py runs real ones."""
+"""Tests training by CUDA graphs as far as a CPU can. test_on_a_gpu.py runs real ones."""
 
 import re
 from unittest.mock import Mock
@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from nmt.backends.pytorch.runtime import Runtime
-from nmt.fast.graphs import Graphs
+from nmt.fast.cuda.graphs import Graphs
 from nmt.kernels import binding
 from nmt.symbols import PAD
 from nmt.training.cuda_graphs import CudaGraphUpdater, build_updater, in_few_shapes
@@ -28,8 +28,8 @@ from tests.support import (
 )
 
 
-class Tape(TorchDispatchMode):
-    """Stands in for a CUDA graph: it runs the same operations on the same memory again, and none of the Python."""
+class FakeGraph(TorchDispatchMode):
+    """Imitates a CUDA graph: it runs the same operations on the same memory again, and none of the Python."""
 
     def __init__(self, function, inputs):
         super().__init__()
@@ -54,9 +54,9 @@ class Tape(TorchDispatchMode):
 
 
 @pytest.fixture
-def taped(monkeypatch):
+def fake_graphs(monkeypatch):
     monkeypatch.setattr(binding, "library", None)
-    monkeypatch.setattr(Graphs, "_record", staticmethod(Tape))
+    monkeypatch.setattr(Graphs, "_record", staticmethod(FakeGraph))
     monkeypatch.setattr(torch.cuda, "manual_seed", torch.default_generator.manual_seed)
     answers = {"is_current_stream_capturing": False, "mem_get_info": (100, 100), "max_memory_allocated": 10}
     for name in (*answers, "graph_pool_handle", "Stream", "reset_peak_memory_stats", "empty_cache"):
@@ -65,28 +65,29 @@ def taped(monkeypatch):
 
 
 @every_architecture
-def test_replayed_updates_equal_plain_ones(taped, architecture):
+def test_replayed_updates_equal_plain_ones(fake_graphs, architecture):
     plain, replayed = updater_for(architecture), updater_for(architecture, kind=CudaGraphUpdater)
     assert_same_updates(plain, replayed, tolerance=1e-3)
     assert [each.replays for each in replayed.graphs.recordings.values()] == [3, 3, 3]  # two shapes, and the step
 
 
-def test_a_crowded_gpu_trains_without_graphs_and_says_so_once(taped, caplog):
+def test_a_full_gpu_trains_without_graphs_and_says_so_once(fake_graphs, caplog):
     torch.cuda.max_memory_allocated.return_value = 60
-    crowded = updater_for(kind=CudaGraphUpdater)
-    assert_same_updates(updater_for(), crowded, tolerance=1e-3)
-    assert (crowded.graphs.recordings, caplog.text.count("too little free memory")) == ({}, 1)
+    full = updater_for(kind=CudaGraphUpdater)
+    assert_same_updates(updater_for(), full, tolerance=1e-3)
+    assert (full.graphs.recordings, caplog.text.count("too little free memory")) == ({}, 1)
 
 
 @every_architecture
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
-def test_padding_to_few_shapes_changes_neither_loss_nor_gradient(architecture, dtype, monkeypatch):
+@pytest.mark.parametrize("loss", ["fused", "plain"])
+def test_padding_to_few_shapes_changes_neither_loss_nor_gradient(architecture, loss):
     batch = batch_of(random_sentences([7, 2, 4]), random_sentences([3, 6, 5]))
-    monkeypatch.setattr("nmt.training.loss.compute_dtype", lambda _: dtype)  # fp16 takes the plain loss
-    objective, padded = Objective(fast_model(architecture), 0.1, 1.0), in_few_shapes(batch, 4)
+    objective, padded = Objective(fast_model(architecture, planned_for="cuda"), 0.1, 1.0), in_few_shapes(batch, 4)
+    if loss == "plain":  # as in fp16
+        objective.model.plan.loss = None
     assert [tuple(each.shape) for each in padded] == [(3, 8), (3, 8), (24,), (24,)]
     losses = objective(batch), objective(padded, padded.labels != PAD)
-    assert_close(*((loss, gradients(objective, loss)) for loss in losses))
+    assert_close(*((value, gradients(objective, value)) for value in losses))
 
 
 @pytest.mark.parametrize(

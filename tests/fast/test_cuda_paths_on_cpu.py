@@ -1,4 +1,4 @@
-"""What runs on a GPU, as far as a CPU can tell: with stand-ins for CUDA's operations, and by counting them."""
+"""Tests the plan for a GPU as far as a CPU can: with imitations of CUDA's operations, and by counting them."""
 
 import gc
 import weakref
@@ -10,15 +10,21 @@ from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from nmt.backends.pytorch.runtime import Runtime
-from nmt.fast import unrolled
-from nmt.fast.recurrence import FastRecurrence
-from nmt.fast.step_parts import Dropout
-from nmt.fast.steppers import QueuedStepper, Stepper
+from nmt.fast.cuda.stepper import EagerStepper
+from nmt.fast.tape import Tape
 from nmt.kernels import binding
 from nmt.model.recurrence import gru_gates, lstm_gates
 from nmt.training.loss import Objective
-from nmt.training.optimizer import Muon, orthogonalize
-from tests.support import STEPPING, batch_of, every_architecture, fast_model, gradients, random_sentences, tiny_model
+from tests.support import (
+    STEPPING,
+    batch_of,
+    every_architecture,
+    fast_model,
+    gradients,
+    optimised,
+    random_sentences,
+    tiny_model,
+)
 
 
 def one_type(*tensors):
@@ -59,7 +65,7 @@ def gru_cell_backward(d_new, kept, has_bias):
 
 @pytest.fixture
 def like_cuda(monkeypatch):
-    """No kernels of ours, and CUDA's fused cells."""
+    """Gives the CPU the fused cells that CUDA has, and takes the C++ kernels away."""
     monkeypatch.setattr(binding, "library", None)
     with torch.library._scoped_library("aten", "IMPL") as library:
         library.impl("_thnn_fused_lstm_cell", lstm_cell, "CPU")
@@ -83,20 +89,20 @@ def features_and_gradients(model, batch):
 
 @every_architecture
 def test_with_fused_cells_the_fast_model_equals_the_plain_one(like_cuda, architecture, batch):
-    assert_close(*(features_and_gradients(build(architecture), batch) for build in (fast_model, tiny_model)))
+    models = fast_model(architecture, planned_for="cuda"), tiny_model(architecture)
+    assert_close(*(features_and_gradients(model, batch) for model in models))
 
 
 @pytest.mark.parametrize("architecture", STEPPING)
-@pytest.mark.parametrize("cells", ["queued", "ours", "CUDA's"])
-def test_the_written_out_backward_pass_equals_autograds_with_dropout(request, monkeypatch, architecture, cells, batch):
-    if cells == "CUDA's":
+@pytest.mark.parametrize("planned_for", ["cpu", "cuda"])
+def test_the_tapes_backward_pass_equals_autograds_with_dropout(request, monkeypatch, architecture, planned_for, batch):
+    if planned_for == "cuda":
         request.getfixturevalue("like_cuda")
-    elif binding.library is None:
-        pytest.skip("the kernels were not built")
-    elif cells == "ours":
-        monkeypatch.setattr(QueuedStepper, "suits", lambda *_: False)
-    fast, plain = fast_model(STEPPING[architecture], dtype=torch.float32), tiny_model(STEPPING[architecture])
-    assert unrolled.suits(fast.decoder, torch.zeros(1))
+    elif not binding.has_avx2():
+        pytest.skip("the queue needs the kernels and AVX2")
+    fast = fast_model(STEPPING[architecture], dtype=torch.float32, planned_for=planned_for)
+    plain = tiny_model(STEPPING[architecture])
+    assert "steps as one operation" in str(fast.plan)
     for model in (fast, plain):  # one mask for all steps and sentences, however they are drawn
         for name, module in model.decoder.named_modules():
             if isinstance(module, torch.nn.Dropout) and "attention" not in name:
@@ -107,18 +113,20 @@ def test_the_written_out_backward_pass_equals_autograds_with_dropout(request, mo
 
 
 def test_each_step_has_its_own_dropout_mask():
-    dropout = Dropout(Stepper(), torch.nn.Dropout(0.5), (2, 40, 50), torch.zeros(1))
-    first, second = (dropout.next()(torch.ones(40, 50)) for _ in range(2))
+    plan, dropout = fast_model("none", dtype=torch.float32, planned_for="cuda").plan, torch.nn.Dropout(0.5)
+    tape = Tape(EagerStepper(plan, steps=2, batch=40), plan.matmul)
+    first, second = (tape.dropout(dropout, torch.ones(40, 50)) for _ in range(2))
     assert (first * second).mean() == pytest.approx(1, abs=0.15)
 
 
 @pytest.mark.parametrize("architecture", STEPPING)
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
 def test_fused_cells_get_one_type_in_half_precision(like_cuda, architecture, precision, batch):
-    model = fast_model(STEPPING[architecture], dtype=torch.float32)
+    model = tiny_model(STEPPING[architecture], dtype=torch.float32)
+    full = Objective(optimised(model, planned_for="cuda"), 0.1, 0.0)(batch)
     with Runtime(torch.device("cpu"), precision).autocast():
-        half = Objective(model, 0.1, 0.0)(batch)
-    found, expected = (gradients(model, each)["target_embedding"] for each in (half, Objective(model, 0.1, 0.0)(batch)))
+        half = Objective(optimised(model, precision, planned_for="cuda"), 0.1, 0.0)(batch)
+    found, expected = (gradients(model, each)["target_embedding"] for each in (half, full))
     assert (found - expected).norm() < 0.1 * expected.norm()
 
 
@@ -131,7 +139,7 @@ def test_a_batchs_tensors_are_freed_without_the_garbage_collector(like_cuda, arc
                 made.extend(weakref.ref(each.untyped_storage()) for each in result)
             return result
 
-    made, objective = [], Objective(fast_model(architecture).train(), 0.1, 0.0)
+    made, objective = [], Objective(fast_model(architecture, planned_for="cuda").train(), 0.1, 0.0)
     with Watcher():  # a process's first mode imports modules, and that holds on to the callers' frames
         torch.zeros(1)
     gc.disable()
@@ -145,7 +153,7 @@ def test_a_batchs_tensors_are_freed_without_the_garbage_collector(like_cuda, arc
 
 
 class Counter(TorchDispatchMode):
-    """Of the operations that would start a kernel."""
+    """Counts the operations that would start a kernel."""
 
     count = 0
 
@@ -158,16 +166,17 @@ class Counter(TorchDispatchMode):
 def test_a_batch_of_25_steps_takes_under_1500_operations(architecture, monkeypatch):
     # On `meta` a whole sequence falls apart into steps, where cuDNN takes one call.
     monkeypatch.setattr(torch.nn.LSTM, "forward", lambda rnn, inputs, _: [inputs[..., : rnn.hidden_size].clone()])
-    model = fast_model(STEPPING[architecture], dtype=torch.float32).to("meta").train()
+    model = optimised(tiny_model(STEPPING[architecture], dtype=torch.float32).to("meta").train(), planned_for="meta")
     with Counter() as counter:
         Objective(model, 0.1, 0.0)(batch_of(*[random_sentences([25, 20])] * 2).to(torch.device("meta"))).backward()
     assert 500 < counter.count < 1500
 
 
 def test_cudnn_is_not_handed_bf16():
-    recurrence, seen = FastRecurrence("lstm", 4, 4).to("meta"), []
+    model = optimised(tiny_model("lstm-luong-last", dtype=torch.float32).to("meta"), "bf16", planned_for="meta")
+    recurrence, seen = model.decoder.stack.layers[0].recurrence, []
     recurrence.rnn.register_forward_pre_hook(lambda _, given: seen.extend(each.dtype for each in (given[0], *given[1])))
-    inputs = torch.empty(2, 3, 4, dtype=torch.bfloat16, device="meta")
+    inputs = torch.empty(2, 3, 8, dtype=torch.bfloat16, device="meta")
     assert recurrence(inputs, inputs[:, :1]).dtype == torch.bfloat16
     assert seen == [torch.float32] * 3
 
@@ -190,15 +199,3 @@ def test_cudnn_neither_rounds_fp32_nor_compiles_attention(monkeypatch, request):
     with Runtime(torch.device("cuda"), "bf16").autocast():
         assert not allowed()[1]
     assert allowed() == before
-
-
-@pytest.mark.parametrize("size", [1e-9, 1, 1e6])
-def test_muon_in_fp16_is_near_fp32_at_any_scale(size):
-    matrices = size * torch.randn(2, 24, 40)
-    half, full = (orthogonalize(matrices, dtype).float() for dtype in (torch.float16, torch.float32))
-    assert (half - full).norm() < 0.02 * full.norm()
-
-
-def test_muon_iterates_in_fp16_off_the_cpu_only():
-    found = [Muon([torch.zeros(2, 2, device=each)], 0, torch.float16).dtype for each in ("meta", "cpu")]
-    assert found == [torch.float16, torch.float32]

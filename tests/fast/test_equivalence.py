@@ -1,4 +1,4 @@
-"""Things that must be equal for every architecture, on tiny random models in float64."""
+"""Tests what must be equal for every architecture, on tiny random models, mostly in float64."""
 
 import itertools
 
@@ -9,10 +9,10 @@ from torch.testing import assert_close
 
 from nmt.backends.pytorch.runtime import Runtime
 from nmt.fast.best_tokens import best_tokens
-from nmt.kernels.int8 import has_int8
 from nmt.search.beam import BeamSearch
 from nmt.symbols import END
 from nmt.training.loss import Objective, plain_loss
+from tests.fast.support import needs_avx2
 from tests.support import (
     backend_of,
     batch_of,
@@ -20,6 +20,7 @@ from tests.support import (
     fast_model,
     forced_log_probs,
     gradients,
+    optimised,
     random_sentences,
     searched,
     tiny_model,
@@ -37,8 +38,8 @@ def test_stepping_equals_teacher_forcing_in_values_and_gradients(architecture, b
     model, batch = build(architecture), batch_of(*pairs)
     forced = model.log_probs(model(batch.source, batch.previous).features)
     state, steps = model.start(batch.source), []
-    for piece in batch.previous.split(1, dim=1):
-        features, state = model.step(piece, state)
+    for token in batch.previous.split(1, dim=1):
+        features, state = model.step(token, state)
         steps.append(features)
     stepped = model.log_probs(torch.cat(steps, dim=1))
     assert_close(stepped, forced)
@@ -68,7 +69,7 @@ def test_a_beam_is_the_same_alone_and_in_a_batch_and_its_score_is_the_forced_one
         assert [each.score for each in found] == pytest.approx([h.log_prob / (len(h.tokens) + 1) ** 0.7 for h in found])
 
 
-@pytest.mark.skipif(not has_int8(), reason="int8 is not the default here")
+@needs_avx2
 @every_architecture
 def test_in_int8_a_beam_is_the_same_in_any_batch_and_its_score_is_the_forced_one(architecture):
     backend = backend_of(tiny_model(architecture, dtype=torch.float32), precision="int8")
@@ -83,10 +84,10 @@ def test_in_int8_a_beam_is_the_same_in_any_batch_and_its_score_is_the_forced_one
 @pytest.mark.parametrize("penalty", [0.0, 1.0, 1.5, 3.0])
 def test_an_unpruned_beam_equals_brute_force(architecture, penalty):
     backend, source = backend_of(tiny_model(architecture, vocabulary=6)), [4, 5, 5, END]
-    every = [list(pieces) for length in range(1, 9) for pieces in itertools.product((4, 5), repeat=length)]
-    log_probs = forced_log_probs(backend, [source] * len(every), [[*pieces, END] for pieces in every])
+    every = [list(tokens) for length in range(1, 9) for tokens in itertools.product((4, 5), repeat=length)]
+    log_probs = forced_log_probs(backend, [source] * len(every), [[*tokens, END] for tokens in every])
     scores = sorted(
-        (each / (len(pieces) + 1) ** penalty for pieces, each in zip(every, log_probs, strict=True)), reverse=True
+        (each / (len(tokens) + 1) ** penalty for tokens, each in zip(every, log_probs, strict=True)), reverse=True
     )
     for nbest in (1, 5):
         (found,) = BeamSearch(600, nbest, penalty).run(backend.start([source]), np.array([9]))
@@ -112,7 +113,7 @@ def test_the_fast_model_equals_the_plain_one_in_values_and_gradients(
         torch.cat([g.flatten() for g in gradients(*each).values()]) for each in ((fast, found), (plain, expected))
     )
     assert (mine - theirs).norm() < tolerance * theirs.norm()
-    decoded = sum(forced_log_probs(backend_of(fast), *pairs)) * 5
+    decoded = sum(forced_log_probs(backend_of(tiny_model(architecture, dtype=dtype)), *pairs)) * 5
     assert decoded == pytest.approx(
         plain.log_probs(features[0]).gather(1, batch.labels[:, None]).sum().item(), rel=tolerance
     )
@@ -121,7 +122,7 @@ def test_the_fast_model_equals_the_plain_one_in_values_and_gradients(
 @every_architecture
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
 def test_every_parameter_gets_a_finite_gradient(architecture, precision, pairs):
-    model = fast_model(architecture, dtype=torch.float32).train()
+    model = fast_model(architecture, dtype=torch.float32, precision=precision).train()
     with Runtime(torch.device("cpu"), precision).autocast():
         loss = Objective(model, smoothing=0.1, consistency=1.0)(batch_of(*pairs))
     for name, gradient in gradients(model, loss).items():
@@ -133,12 +134,12 @@ def test_every_parameter_gets_a_finite_gradient(architecture, precision, pairs):
     "architecture",
     ["lstm-luong-sum", "gru-bahdanau-last", "bahdanau-local-m", "location-coverage-heads", "transformer-pre"],
 )
-@pytest.mark.parametrize("build", [tiny_model, fast_model])
-def test_no_tensor_is_made_on_another_device_than_the_inputs(architecture, build, pairs):
-    model, batch = (
-        build(architecture, dtype=torch.float32).to("meta").train(),
-        batch_of(*pairs).to(torch.device("meta")),
-    )
+@pytest.mark.parametrize("is_fast", [False, True])
+def test_no_tensor_is_made_on_another_device_than_the_inputs(architecture, is_fast, pairs):
+    model = tiny_model(architecture, dtype=torch.float32).to("meta").train()
+    batch = batch_of(*pairs).to(torch.device("meta"))
+    if is_fast:
+        model = optimised(model, planned_for="meta")
     assert model(batch.source, batch.previous).features.is_meta
     features, _ = model.step(batch.previous[:, :1], model.start(batch.source))
     assert best_tokens(model.logits(features[:, 0]), 3)[1].is_meta

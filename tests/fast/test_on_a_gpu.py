@@ -1,4 +1,4 @@
-"""These run wherever CUDA exists."""
+"""Trains and translates on a real GPU. The tests are skipped without CUDA."""
 
 import pytest
 import torch
@@ -15,17 +15,18 @@ from tests.support import (
     assert_same_updates,
     batch_of,
     every_architecture,
-    fast_model,
     gradients,
     metrics,
     on_call,
+    optimised,
     random_sentences,
     throw,
+    tiny_model,
     toy_pairs,
     updater_for,
 )
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.slow]
 
 
 @pytest.fixture(params=["0", "1"], ids=["plain", "graphs"])
@@ -37,7 +38,7 @@ def each_updater(request, monkeypatch):
 def test_a_gpu_gives_the_cpus_loss_and_gradients(architecture):
     batch, found = batch_of(random_sentences([7, 2, 4]), random_sentences([3, 6, 5])), []
     for device in ("cpu", "cuda"):
-        model = fast_model(architecture).to(device)
+        model = optimised(tiny_model(architecture).to(device), planned_for=device)
         for module in model.modules():
             module.training = isinstance(module, torch.nn.RNNBase)  # cuDNN has no backward pass otherwise
         loss = Objective(model, 0.1, 0.0)(batch.to(torch.device(device)))
@@ -68,9 +69,9 @@ def test_auto_picks_the_gpu_and_half_precision():
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 def test_replayed_updates_equal_plain_ones(architecture, precision):
     runtime = Runtime(torch.device("cuda", 0), precision)
-    plain, replaying = (updater_for(architecture, runtime, kind) for kind in (Updater, CudaGraphUpdater))
-    assert_same_updates(plain, replaying, tolerance=1e-3 if precision == "fp32" else 0.05)
-    assert len(replaying.graphs.recordings) == 3  # two shapes, and the step
+    plain, with_graphs = (updater_for(architecture, runtime, kind) for kind in (Updater, CudaGraphUpdater))
+    assert_same_updates(plain, with_graphs, tolerance=1e-3 if precision == "fp32" else 0.05)
+    assert len(with_graphs.graphs.recordings) == 3  # two shapes, and the step
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])

@@ -1,1 +1,1 @@
-"""The PyTorch back end, and what training shares with it: the device, batches and weights."""
+"""Holds the PyTorch back end, and what training shares with it: the device, batches and weights."""

@@ -13,34 +13,40 @@ from nmt.backends.protocol import Ids, Result
 from nmt.backends.pytorch.batch import make_batch
 from nmt.backends.pytorch.runtime import Runtime
 from nmt.backends.pytorch.weights import load_model
-from nmt.fast import int8
-from nmt.fast.best_tokens import best_tokens, best_without_logits
-from nmt.fast.products import Product, rows_at_a_time, using
-from nmt.fast.reused import PackedProducts
-from nmt.fast.swap import accelerate
-from nmt.fast.threads import two_at_a_time
+from nmt.fast.plan import Plan, accelerate, make_plan
 from nmt.folder.model import ModelFolder
+from nmt.model.registry import is_plug_in
 from nmt.model.seq2seq import Seq2Seq
 
 
 class TorchBackend:
-    """It keeps packed copies of the weights, so once training has changed those, make a new one."""
+    """Implements `Backend` with PyTorch.
+
+    It keeps packed copies of the weights, so make a new one once training has changed those.
+    """
 
     def __init__(self, models: Sequence[Seq2Seq], runtime: Runtime) -> None:
-        self.models, self.runtime = [accelerate(model) for model in models], runtime
-        self.product: Product = int8.Int8Products() if runtime.precision == "int8" else PackedProducts()
+        self.runtime = runtime
+        plans = [make_plan(model, runtime.device, runtime.precision, training=False) for model in models]
+        self.models = [accelerate(model, plan).eval() for model, plan in zip(models, plans, strict=True)]
+        self.plan: Plan = plans[0]  # An ensemble picks its tokens as its first model would.
 
     @classmethod
     def load(cls, folders: Sequence[ModelFolder], device: str, precision: str) -> "TorchBackend":
+        """Loads the folders' models onto the device that is named, in the precision that is named."""
         configs = [folder.config() for folder in folders]
-        runtime = Runtime.for_decoding(device, precision, all(int8.is_default_for(each.model) for each in configs))
-        models = [load_model(*each).to(runtime.device) for each in zip(folders, configs, strict=True)]
+        # A plug-in's attention may round its last bit differently with more padding, and int8 magnifies that.
+        has_plug_in = any(config.model.type == "rnn" and is_plug_in(config.model.attention.score) for config in configs)
+        runtime = Runtime.for_decoding(device, precision, int8_suits=not has_plug_in)
+        models = [load_model(*pair).to(runtime.device) for pair in zip(folders, configs, strict=True)]
         return cls(models, runtime)
 
     def start(self, sources: Sequence[Ids]) -> "_Decoding":
+        """Encodes the sources for a search."""
         return _Decoding(self, self.tensor(pad(*joined(sources))))
 
     def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
+        """Returns the log-probability of each token of each target, given its source."""
         batch, by_model = make_batch(joined(sources), joined(targets)).to(self.runtime.device), []
         with self.inferring():
             for model in self.models:
@@ -50,28 +56,33 @@ class TorchBackend:
         return [part.numpy() for part in by_token.split(list(map(len, targets)))]
 
     def attention(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
+        """Returns the first model's attention weights [H, T, S] for each pair."""
         batch = make_batch(joined(sources), joined(targets)).to(self.runtime.device)
         with self.inferring():
             weights = self.models[0](batch.source, batch.previous).weights.float().cpu().numpy()
-        return [each[:, : len(t), : len(s)] for each, s, t in zip(weights, sources, targets, strict=True)]
+        return [pair[:, : len(t), : len(s)] for pair, s, t in zip(weights, sources, targets, strict=True)]
 
     def fewest_batches(self) -> int:
+        """Returns 1, since PyTorch spreads even one batch over its threads."""
         return 1
 
     def map(self, run: Callable[[list[int]], Result], batches: Sequence[list[int]]) -> Iterable[Result]:
-        return two_at_a_time(run, batches) if self.runtime.device.type == "cpu" else map(run, batches)
+        """Runs the batches, and returns their results in order."""
+        return self.plan.map_batches(run, batches)
 
     @contextmanager
     def inferring(self) -> Iterator[None]:
-        with torch.no_grad(), self.runtime.autocast(), using(self.product):
+        """Turns gradients off, and autocast on where the precision needs it."""
+        with torch.no_grad(), self.runtime.autocast():
             yield
 
     def tensor(self, array: np.ndarray) -> Tensor:
+        """Returns the array as a tensor on the models' device."""
         return torch.from_numpy(array).to(self.runtime.device)
 
 
 class _Decoding:
-    """One batch in a search. The states live here, so the models themselves hold none."""
+    """Holds the decoder states of one batch in a search, so that several threads can share the models."""
 
     def __init__(self, backend: TorchBackend, source: Tensor) -> None:
         self.backend, self.models = backend, backend.models
@@ -82,22 +93,24 @@ class _Decoding:
         with self.backend.inferring():
             last, features = self.backend.tensor(tokens), []
             for index, model in enumerate(self.models):
-                own, self.states[index] = model.step(last, self.states[index])
-                features.append(own.flatten(0, 1))
-            log_probs, following = (each.cpu().numpy() for each in self._best(features, count))
-        return log_probs.reshape(*tokens.shape, -1), following.reshape(*tokens.shape, -1)
+                outputs, self.states[index] = model.step(last, self.states[index])
+                features.append(outputs.flatten(0, 1))
+            log_probs, next_tokens = (tensor.cpu().numpy() for tensor in self._best(features, count))
+        return log_probs.reshape(*tokens.shape, -1), next_tokens.reshape(*tokens.shape, -1)
 
     def _best(self, features: Sequence[Tensor], count: int) -> Iterable[Tensor]:
-        first, *others = self.models
-        if not others and (best := best_without_logits(self.backend.product, first, features[0], count)):
+        """Returns the log-probabilities and ids of the best next tokens, from each model's features [N, D]."""
+        plan = self.backend.plan
+        from_features = plan.best_tokens_from_features if len(self.models) == 1 else None
+        if from_features and (best := from_features(self.models[0], features[0], count)):
             return best
-        chunks = zip(*(each.split(rows_at_a_time(first.output_weight)) for each in features), strict=True)
-        return map(torch.cat, zip(*(best_tokens(self._logits(chunk), count) for chunk in chunks), strict=True))
+        chunks = zip(*(rows.split(plan.logit_rows) for rows in features), strict=True)
+        return map(torch.cat, zip(*(plan.best_tokens(self._logits(chunk), count) for chunk in chunks), strict=True))
 
     def _logits(self, features: Sequence[Tensor]) -> Tensor:
         if len(self.models) == 1:
             return self.models[0].logits(features[0])
-        return _mean_probability([model.log_probs(own) for model, own in zip(self.models, features, strict=True)])
+        return _mean_probability([model.log_probs(rows) for model, rows in zip(self.models, features, strict=True)])
 
     def reorder(self, parents: np.ndarray) -> None:
         self.states = [state.reorder(self.backend.tensor(parents)) for state in self.states]
@@ -107,6 +120,7 @@ class _Decoding:
 
 
 def _mean_probability(log_probs: Sequence[Tensor]) -> Tensor:
+    """Returns the logarithm of the models' mean probability."""
     if len(log_probs) == 1:
         return log_probs[0]
     return torch.stack(list(log_probs)).logsumexp(0) - math.log(len(log_probs))

@@ -1,4 +1,4 @@
-"""Sentences of piece ids as padded tensors."""
+"""Turns sentences of token ids into padded tensors."""
 
 from typing import NamedTuple
 
@@ -11,20 +11,24 @@ from nmt.symbols import PAD, START
 
 
 class Batch(NamedTuple):
+    """Holds sentence pairs, ready for teacher forcing."""
+
     source: Tensor  # [B, S]
     previous: Tensor  # [B, T]: the start symbol, then the target without its end symbol
-    real: Tensor  # [N]: the places in the flattened [B, T] that are not padding
-    labels: Tensor  # [N]: the right piece at each of those
+    real: Tensor  # [N]: the positions in the flattened [B, T] that are not padding
+    labels: Tensor  # [N]: the right token at each of those
 
     def to(self, device: torch.device) -> "Batch":
+        """Returns the batch on a device."""
         return Batch(*(tensor.to(device, non_blocking=device.type == "cuda") for tensor in self))
 
     def pinned(self) -> "Batch":
+        """Returns the batch in pinned memory, from which a GPU can copy it in the background."""
         return Batch(*(tensor.pin_memory() for tensor in self))
 
 
 def make_batch(source: tuple[np.ndarray, np.ndarray], target: tuple[np.ndarray, np.ndarray]) -> Batch:
-    """Each side is its sentences' ids, one after another, and their lengths."""
+    """Builds a batch. Each side is given as its sentences' ids, one after another, and their lengths."""
     padded = pad(*target)
     previous = np.roll(padded, 1, axis=1)
     previous[:, 0] = START

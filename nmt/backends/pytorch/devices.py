@@ -1,4 +1,4 @@
-"""Chooses the device, and readies it."""
+"""Chooses the device, and sets it up."""
 
 import ctypes
 import os
@@ -12,11 +12,12 @@ from nmt.log import log
 
 
 def is_one_of_several() -> bool:
-    """Whether `torchrun` started other processes beside this one."""
+    """Says whether `torchrun` started other processes beside this one."""
     return int(os.environ.get("WORLD_SIZE", "1")) > 1
 
 
 def choose_device(name: str) -> torch.device:
+    """Returns the device for a name such as `auto` or `cuda:1`, once it is known to work."""
     kind, colon, index = name.lower().partition(":")
     if kind not in ("auto", "cpu", "cuda", "mps") or (colon and (kind != "cuda" or not index.isdecimal())):
         raise UserError(f"unknown device {name!r}. Use auto, cpu, cuda, cuda:N or mps.")
@@ -34,14 +35,14 @@ def choose_device(name: str) -> torch.device:
     device = torch.device("cuda", number)
     if not (fault := _fault_of(device)):
         return device
-    if kind == "cuda" or is_one_of_several():  # a job's processes must agree on the kind
+    if kind == "cuda" or is_one_of_several():  # All processes must use the same kind of device.
         raise UserError(f"{fault} Or use --device cpu.")
     log.warning(f"{fault} The CPU is used instead.")
     return _cpu()
 
 
 def has_bf16(device: torch.device) -> bool:
-    """Whether the hardware computes in bf16. Where it is only imitated, it is slower than fp32."""
+    """Says whether the hardware computes in bf16. Where bf16 is only emulated, it is slower than fp32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     # ARM's bf16 does not count: oneDNN has only reference code there for the LSTM's backward pass.
@@ -50,7 +51,7 @@ def has_bf16(device: torch.device) -> bool:
 
 
 def _fault_of(device: torch.device) -> str | None:
-    """PyTorch lists a card that its build has no code for, and fails only at the first operation."""
+    """Returns why the GPU cannot be used, if so. PyTorch also lists cards that its build has no code for."""
     try:
         (torch.ones(1, device=device) + 1).item()
     except RuntimeError as error:
@@ -64,10 +65,12 @@ def _fault_of(device: torch.device) -> str | None:
 
 
 def _cpu() -> torch.device:
+    """Returns the CPU, after setting the number of threads and tuning the memory allocator."""
     # PyTorch counts the host's cores, whatever a container's quota.
     if "OMP_NUM_THREADS" not in os.environ and torch.get_num_threads() > (cores := loky.cpu_count()):
         torch.set_num_threads(cores)
-    if platform.libc_ver()[0] == "glibc":  # it hands large blocks back at once, and each step then faults them in again
+    if platform.libc_ver()[0] == "glibc":
+        # It would return large blocks to the system at once, and each step would then fault their pages in again.
         trim_threshold, mmap_threshold = -1, -3
         libc = ctypes.CDLL(None)
         libc.mallopt(trim_threshold, 256 << 20)

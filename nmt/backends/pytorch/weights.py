@@ -1,4 +1,4 @@
-"""Between a network and the arrays in its folder."""
+"""Converts between a network and the arrays in its folder."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -16,10 +16,9 @@ from nmt.model.seq2seq import Seq2Seq
 
 
 def load_model(folder: ModelFolder, config: Config) -> Seq2Seq:
-    """The best weights so far, on the CPU."""
-    weights = {
-        name: each.float() if each.is_floating_point() else each for name, each in as_tensors(folder.weights()).items()
-    }
+    """Returns the folder's model with its best weights so far, on the CPU."""
+    stored = as_tensors(folder.weights())
+    weights = {name: tensor.float() if tensor.is_floating_point() else tensor for name, tensor in stored.items()}
     source, target = folder.tokenizers(config)
     # The meta device takes no memory, whatever sizes a stranger's config names. A plug-in may hold tensors
     # that are not among the weights, so once the sizes are known to fit, its model is built for real.
@@ -34,7 +33,8 @@ def load_model(folder: ModelFolder, config: Config) -> Seq2Seq:
 
 
 def _misfit(folder: ModelFolder, config: Config, *both: Mapping[str, Tensor]) -> UserError:
-    built, saved = ({(name, tensor.shape) for name, tensor in each.items()} for each in both)
+    """Returns the error for weights that do not fit the config. It names a plug-in if only its score differs."""
+    built, saved = ({(name, tensor.shape) for name, tensor in weights.items()} for weights in both)
     score = config.model.attention.score
     if is_reserved(score) or not all(".attention.score." in name for name, _ in built ^ saved):
         return folder.misfit()
@@ -45,19 +45,20 @@ def _misfit(folder: ModelFolder, config: Config, *both: Mapping[str, Tensor]) ->
 
 
 class _NoRandomMeta(TorchFunctionMode):
-    """On the meta device `normal_` draws nothing, yet costs a second of imports."""
+    """Skips `normal_` on the meta device, where it draws nothing and yet costs a second of imports."""
 
     def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return args[0] if func is Tensor.normal_ and args[0].is_meta else func(*args, **kwargs or {})
 
 
 def as_arrays(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
-    """NumPy has no bf16."""
+    """Returns the tensors as NumPy arrays. NumPy has no bf16, so that becomes fp32."""
     return {
-        name: (each.float() if each.dtype == torch.bfloat16 else each).numpy(force=True)
-        for name, each in tensors.items()
+        name: (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
+        for name, tensor in tensors.items()
     }
 
 
 def as_tensors(arrays: Mapping[str, np.ndarray]) -> dict[str, Tensor]:
-    return {name: torch.tensor(each) for name, each in arrays.items()}
+    """Returns copies of the arrays as tensors."""
+    return {name: torch.tensor(array) for name, array in arrays.items()}

@@ -1,6 +1,6 @@
 """Keeps training fast beside other busy programs.
 
-OpenMP's threads spin while they wait for each other. On idle cores that is fastest. On crowded ones a thread spins
+OpenMP's threads spin while they wait for each other. On idle cores that is fastest. On contended ones a thread spins
 away the very time that its partner needs. So they are made to sleep instead for as long as they queue for a core.
 Their number stays the same, and with it every sum.
 """
@@ -14,17 +14,18 @@ from threading import Event, Thread
 
 import torch
 
-from nmt.kernels import openmp
+from nmt.kernels import binding
 
 _TASKS = Path("/proc/self/task")
-_LOOK_SECONDS = 0.25
-_CROWDED, _CLEAR = 0.15, 0.08  # of a thread's time, spent in a queue
-_CLEAR_LOOKS = 8
+_POLL_SECONDS = 0.25
+_CONTENDED, _CLEAR = 0.15, 0.08  # These are shares of a thread's time that it spends waiting for a core.
+_CLEAR_POLLS = 8
 _MOST_CORES_A_THREAD = 8
 
 
 @contextmanager
 def handling_cpu_contention() -> Iterator[None]:
+    """Watches for CPU contention in the background, and stops the threads from spinning while it lasts."""
     if not _can_yield():
         yield
         return
@@ -39,47 +40,51 @@ def handling_cpu_contention() -> Iterator[None]:
 
 
 def _can_yield() -> bool:
-    """Not with few threads on a large host, where the idle team could exceed a container's limit on threads."""
-    if not (_TASKS.exists() and openmp.function("GOMP_parallel")):
+    """Says whether the threads can be made to sleep.
+
+    With few threads on a large host, the idle threads that this takes could exceed a container's limit on threads.
+    """
+    if not (_TASKS.exists() and binding.pytorch_function("GOMP_parallel")):
         return False
-    return (
-        torch.get_num_threads() > 1 and len(os.sched_getaffinity(0)) <= _MOST_CORES_A_THREAD * torch.get_num_threads()
-    )
+    threads = torch.get_num_threads()
+    return threads > 1 and len(os.sched_getaffinity(0)) <= _MOST_CORES_A_THREAD * threads
 
 
 def _watch(ended: Event) -> None:
     shares = _queueing_shares(ended)
     for share in shares:
-        if share > _CROWDED:
+        if share > _CONTENDED:
             sleeper = Thread(target=_stop_spinning_until_clear, args=(shares,), daemon=True)
             sleeper.start()
             sleeper.join()
 
 
 def _stop_spinning_until_clear(shares: Iterator[float]) -> None:
-    """libgomp reads its wait policy only once, but hardly spins while it has more threads than cores.
+    """Makes OpenMP's threads sleep while they wait, until the contention is over.
 
-    So this starts an idle team, which lasts as long as the calling thread.
+    libgomp reads its wait policy only once, but it hardly spins while it has more threads than cores.
+    So this starts that many idle threads, which last as long as the calling thread.
     """
-    do_nothing = openmp.function("omp_get_thread_num")
-    openmp.function("GOMP_parallel")(do_nothing, None, len(os.sched_getaffinity(0)) + 1, 0)
-    clear_looks = 0
+    do_nothing = binding.pytorch_function("omp_get_thread_num")
+    binding.pytorch_function("GOMP_parallel")(do_nothing, None, len(os.sched_getaffinity(0)) + 1, 0)
+    clear_polls = 0
     for share in shares:
-        if (clear_looks := clear_looks + 1 if share < _CLEAR else 0) == _CLEAR_LOOKS:
+        clear_polls = clear_polls + 1 if share < _CLEAR else 0
+        if clear_polls == _CLEAR_POLLS:
             return
 
 
 def _queueing_shares(ended: Event) -> Iterator[float]:
-    """At each look, that of the thread which has queued the longest since the last."""
+    """Yields, at each poll, the largest share of the time since the last that any thread has waited for a core."""
     before, then = _queued_seconds(), time.monotonic()
-    while not ended.wait(_LOOK_SECONDS):
+    while not ended.wait(_POLL_SECONDS):
         queued, now = _queued_seconds(), time.monotonic()
         yield max((seconds - before.get(name, 0) for name, seconds in queued.items()), default=0) / (now - then)
         before, then = queued, now
 
 
 def _queued_seconds() -> dict[str, float]:
-    """How long each of this process's threads has been ready to run with no core free."""
+    """Returns how long each of this process's threads has been ready to run with no core free."""
     queued = {}
     for task in _TASKS.iterdir():
         with suppress(OSError):  # it has just ended, or the system keeps no such count

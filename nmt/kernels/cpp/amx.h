@@ -1,4 +1,4 @@
-// Products on Intel's matrix unit, which reads the panels of tiles.h as they are. Its registers hold 16 × 16 words.
+// Multiplies on Intel's matrix unit, which reads the panels of tiles.h as they are. Its registers hold 16 × 16 words.
 
 #pragma once
 

@@ -1,4 +1,4 @@
-// Attention, where each sentence has its own keys and values.
+// Computes attention, where each sentence has its own keys and values.
 
 #pragma once
 
@@ -6,7 +6,7 @@
 
 namespace {
 
-// ---- Its products. A row is one sentence, with its own matrix. Padding changes no sum, not even by rounding.
+// ---- Batched matmuls. A row is one sentence, with its own matrix. Padding changes no sum, not even by rounding.
 
 // results [count, outputs] = rows [count, d] times the transpose of matrix [outputs, d]
 template <class T>
@@ -47,7 +47,7 @@ INLINE void additive_forward(int64_t row, const T* query, const T* keys, const f
       const T* key = keys + (row * positions + s) * d;
       float score = 0;
 #pragma omp simd reduction(+ : score)
-      for (int64_t i = 0; i < d; i++) score += v[i] * squash(get(query[q * d + i]) + get(key[i]));
+      for (int64_t i = 0; i < d; i++) score += v[i] * fast_tanh(get(query[q * d + i]) + get(key[i]));
       put(scores[q * positions + s], score);
     }
 }
@@ -63,7 +63,7 @@ INLINE void additive_backward(int64_t row, const T* query, const T* keys, const 
       float d_score = get(d_scores[q * positions + s]);
       if (d_score == 0) continue;  // padding
       EACH(i, d) {
-        float squashed = squash(get(query[q * d + i]) + get(keys[key + i]));
+        float squashed = fast_tanh(get(query[q * d + i]) + get(keys[key + i]));
         float d_sum = d_score * v[i] * (1 - squashed * squashed);
         d_query[q * d + i] += d_sum;
         d_keys[key + i] += d_sum;
@@ -74,7 +74,7 @@ INLINE void additive_backward(int64_t row, const T* query, const T* keys, const 
 }
 
 // ---- One head of soft attention, whole. A row is one query, of sentence `row % sentences`.
-// The score is additive, or with a null v a product. `padding` is 0 for a real position.
+// The score is additive, or a dot product if v is null. `padding` is 0 for a real position.
 
 template <class T>
 INLINE void attend_forward(int64_t row, const T* query, const T* keys, const T* values, const float* v,

@@ -1,4 +1,4 @@
-// Tiles like those of tiles.h that need only AVX2. With AVX-512 they take its wider registers, for the same sums.
+// Defines tiles like those of tiles.h that need only AVX2. With AVX-512 they use wider registers, for the same sums.
 //
 // A word is one float, two integers of 16 bits, or four of 8. A panel is stored as two halves, [2, depth, 16].
 
@@ -94,7 +94,7 @@ AVX512 INLINE __m512 add_sixteen_products(__m512 sums, __m512i inputs, __m512i w
 // Takes both halves of a panel at once.
 template <class Sums, int ROWS, class Finish>
 AVX512 INLINE void wide_tile(const word* rows, const word* half, int64_t depth, int64_t first_row, int64_t first_column,
-                           Results all, const Finish& finish) {
+                             Results all, const Finish& finish) {
   __m512 left[ROWS], right[ROWS];
   float* results = all.first + first_row * all.stride + first_column;
   rows += first_row * depth;
@@ -130,7 +130,7 @@ AVX512 void wide_panel(int64_t column, const word* rows, const word* packed, int
 #undef TILE
 }
 
-// One panel's columns of results, for the rows up to `end`.
+// Computes one panel's columns of results, for the rows up to `end`.
 template <class Sums, class Finish>
 AVX2 INLINE void fill_panel(int64_t panel, const word* rows, const word* packed, int64_t depth, int64_t end,
                             Results results, const Finish& finish) {
@@ -149,7 +149,7 @@ AVX2 INLINE void fill_panel(int64_t panel, const word* rows, const word* packed,
   }
 }
 
-// As the bf16 function of this name in tiles.h.
+// Does in fp32 what the function of this name in tiles.h does in bf16.
 AVX2 inline void multiply_panel(int64_t panel, const float* rows, const word* packed, const float* bias, float* results,
                                 int64_t count, int64_t outputs, int64_t inputs) {
   auto add_bias = [=](EightFloats sums, int64_t, int64_t column) AVX2 { return sums + _mm256_loadu_ps(bias + column); };

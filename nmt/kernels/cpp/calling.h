@@ -1,5 +1,5 @@
-// How a kernel is called: on PyTorch's own threads, and with the widest instructions that the CPU has.
-// Its one entry point takes its arguments as 64-bit words.
+// Calls a kernel on PyTorch's own threads, and with the widest instructions that the CPU has.
+// A kernel has one entry point, which takes its arguments as 64-bit words.
 
 #pragma once
 
@@ -29,7 +29,7 @@ AVX512 void with_avx512(Arguments... arguments) {
 }
 #endif
 
-// For an INLINE kernel, which is thus compiled once for each set of instructions.
+// Compiles an INLINE kernel once for each instruction set, and calls the best one that the CPU has.
 template <auto kernel, class = decltype(+kernel)>
 struct PerCpu;
 template <auto kernel, class... Arguments>
@@ -47,17 +47,17 @@ struct PerCpu<kernel, void (*)(Arguments...)> {
 // and then helps with the others'. No result depends on which thread takes a row.
 template <class Take>
 void share_out(int64_t rows, const Take& take) {
-  constexpr int64_t MOST_SHARES = 32, BITES = 16;
+  constexpr int64_t MOST_SHARES = 32, CHUNKS = 16;
   struct alignas(64) {
     std::atomic<int64_t> taken{0};
   } progress[MOST_SHARES];
   auto work = [&] {
     int64_t shares = std::min<int64_t>(nmt_threads.count(), MOST_SHARES), own = nmt_threads.own_number();
-    int64_t bite = std::max<int64_t>(1, rows / (shares * BITES));
+    int64_t chunk = std::max<int64_t>(1, rows / (shares * CHUNKS));
     for (int64_t turn = 0; turn < shares; turn++) {
       int64_t share = (own + turn) % shares, start = rows * share / shares, end = rows * (share + 1) / shares;
-      for (int64_t first; (first = start + progress[share].taken.fetch_add(bite)) < end;)
-        take(first, std::min(first + bite, end));
+      for (int64_t first; (first = start + progress[share].taken.fetch_add(chunk)) < end;)
+        take(first, std::min(first + chunk, end));
     }
   };
   nmt_threads.start([](void* each) { (*(decltype(work)*)each)(); }, &work, 0, 0);
@@ -79,14 +79,15 @@ void run(void (*kernel)(int64_t, Arguments...), int64_t start, int64_t stop, con
 
 }  // namespace
 
-// It takes the rows from `start` to before `stop`.
+// An entry point computes the rows from `start` to before `stop`.
 #define ENTRY(name) name(int is_bf16, int start, int stop, const int64_t* words, int may_share)
 #define EXPORT_AS(name, for_float, for_bf16, worth_threads)                                           \
   extern "C" void ENTRY(nmt_##name) {                                                                 \
     bool shares = may_share && stop - start >= worth_threads;                                         \
     is_bf16 ? run(for_bf16, start, stop, words, shares) : run(for_float, start, stop, words, shares); \
   }
-// For a template with instructions of its own, for an INLINE one, and for a kernel of one type with large tasks.
+// EXPORT_TYPES is for a template with instructions of its own, and EXPORT_FROM and EXPORT are for an INLINE one.
+// EXPORT_TASKS is for a kernel of one type with large tasks. Fewer than `worth_threads` rows run on one thread.
 #define EXPORT_TYPES(name, worth_threads) EXPORT_AS(name, name<float>, name<bf16>, worth_threads)
 #define EXPORT_FROM(name, worth_threads) \
   EXPORT_AS(name, PerCpu<name<float>>::call, PerCpu<name<bf16>>::call, worth_threads)

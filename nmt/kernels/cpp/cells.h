@@ -1,4 +1,4 @@
-// The gates of an LSTM and a GRU. x is W·input + b and u is U·hidden + b.
+// Computes the gates of an LSTM and a GRU. x is W·input + b and u is U·hidden + b.
 
 #pragma once
 
@@ -6,8 +6,8 @@
 
 namespace {
 
-// It leaves the opened gates for the backward pass, unless their place is null. That place may be u.
-// In bf16, a gate that is nearly open would be rounded to 1, and lose its gradient.
+// Stores the gates for the backward pass, unless `gates` is null. They are floats because
+// in bf16, a gate that is nearly open would be rounded to 1, and lose its gradient.
 template <class T>
 INLINE void lstm_forward(int64_t row, const T* x, const T* u, const float* cell, float* gates, T* hidden,
                          float* new_cell, int64_t d) {
@@ -16,11 +16,11 @@ INLINE void lstm_forward(int64_t row, const T* x, const T* u, const float* cell,
   x += 4 * at, u += 4 * at, gates = gates ? gates + 4 * at : unwanted;
   EACH(i, d) {
     float input = sigmoid(get(x[i]) + get(u[i])), forget = sigmoid(get(x[d + i]) + get(u[d + i]));
-    float candidate = squash(get(x[2 * d + i]) + get(u[2 * d + i]));
+    float candidate = fast_tanh(get(x[2 * d + i]) + get(u[2 * d + i]));
     float output = sigmoid(get(x[3 * d + i]) + get(u[3 * d + i]));
     gates[i] = input, gates[d + i] = forget, gates[2 * d + i] = candidate, gates[3 * d + i] = output;
     float next = new_cell[at + i] = forget * cell[at + i] + input * candidate;
-    put(hidden[at + i], output * squash(next));
+    put(hidden[at + i], output * fast_tanh(next));
   }
 }
 
@@ -31,7 +31,7 @@ INLINE void lstm_backward(int64_t row, const float* gates, const float* cell, co
   gates += 4 * at, d_gates += 4 * at;
   EACH(i, d) {
     float input = gates[i], forget = gates[d + i], candidate = gates[2 * d + i], output = gates[3 * d + i];
-    float squashed = squash(forget * cell[at + i] + input * candidate), d_out = get(d_hidden[at + i]);
+    float squashed = fast_tanh(forget * cell[at + i] + input * candidate), d_out = get(d_hidden[at + i]);
     float d_next = d_new_cell[at + i] + d_out * output * (1 - squashed * squashed);
     put(d_gates[i], d_next * candidate * input * (1 - input));
     put(d_gates[d + i], d_next * cell[at + i] * forget * (1 - forget));
@@ -49,7 +49,7 @@ struct GruUnit {
 template <class T>
 INLINE GruUnit gru_unit(const T* x, const T* u, int64_t i, int64_t d) {
   float reset = sigmoid(get(x[i]) + get(u[i])), update = sigmoid(get(x[d + i]) + get(u[d + i]));
-  return {reset, update, squash(get(x[2 * d + i]) + reset * get(u[2 * d + i]))};
+  return {reset, update, fast_tanh(get(x[2 * d + i]) + reset * get(u[2 * d + i]))};
 }
 
 template <class T>

@@ -1,4 +1,4 @@
-// What the kernels share: the number types, and exp and its kin.
+// Defines what the kernels share: the number types, and exp, sigmoid and tanh in a form that vectorises.
 
 #pragma once
 
@@ -29,7 +29,7 @@ constexpr float ROUNDER = 12582912.f;
 
 INLINE float larger(float x, float y) { return x > y ? x : y; }
 
-// The largest of `measure(i)` for i below `count`, and `least`. Its lanes need no reduction clause.
+// Returns the largest of `measure(i)` for i below `count`, and `least`. Its lanes need no reduction clause.
 template <class Measure>
 INLINE float largest_of(int64_t count, float least, const Measure& measure) {
   constexpr int64_t LANES = 32;
@@ -53,4 +53,4 @@ INLINE float exponential(float x) {
   return series * bits_as<float>((bits_as<uint32_t>(shifted) + 127) << 23);
 }
 INLINE float sigmoid(float x) { return 1 / (1 + exponential(-x)); }
-INLINE float squash(float x) { return 2 * sigmoid(2 * x) - 1; }  // tanh
+INLINE float fast_tanh(float x) { return 2 * sigmoid(2 * x) - 1; }

@@ -1,3 +1,5 @@
+// Finds out which instructions this CPU has.
+
 #include "calling.h"
 
 Threads nmt_threads;

@@ -1,4 +1,4 @@
-// What the matrix products need of the compiler and of the CPU.
+// Declares what the matmuls need of the compiler and of the CPU.
 //
 // An instruction multiplies 32-bit words, each of two bf16 or four int8 numbers. So a matrix [outputs, inputs]
 // is packed into panels of 32 outputs, as [panel, depth, 32] words, where depth counts the words in a row.

@@ -1,4 +1,4 @@
-// Training's products for a CPU with only AVX2, which multiplies twice as many 16-bit integers as floats at a time.
+// Multiplies in 16-bit integers for training, since AVX2 takes twice as many of those as floats at a time.
 // Each row and column is rounded with a scale of its own, which at these widths keeps more digits than bf16 does.
 
 #include "integers.h"
@@ -6,7 +6,7 @@
 #ifdef HAS_TILES
 namespace {
 
-// From matrix [outputs, inputs]. The last output is repeated to fill its panel.
+// Packs one panel from matrix [outputs, inputs]. The last output is repeated to fill its panel.
 AVX2 void pack_int16_rows(int64_t panel, const float* matrix, word* packed, float* scales, int64_t outputs,
                           int64_t inputs) {
   int64_t depth = (inputs + 1) / 2;
@@ -42,7 +42,7 @@ AVX2 INLINE void pack_columns(const float* matrix, int64_t height, int64_t width
     }
 }
 
-// From matrix [inputs, outputs].
+// Packs one panel from matrix [inputs, outputs].
 AVX2 void pack_int16_columns(int64_t panel, const float* matrix, word* packed, float* scales, int64_t outputs,
                              int64_t inputs) {
   int64_t first = panel * PANEL;
@@ -73,7 +73,7 @@ AVX2 __attribute__((noinline)) void add_square(const word* gradients, const floa
 #undef TILE
 }
 
-// As `add_gradients` in product.cpp. A task is 32 outputs.
+// Does in int16 what `add_bf16_gradients` in bf16.cpp does. A task is 32 outputs.
 AVX2 void add_int16_gradients(int64_t task, const float* gradients, const word* packed, const float* input_scales,
                               float* d_matrix, float* d_bias, int64_t count, int64_t outputs, int64_t inputs) {
   constexpr int64_t BLOCK = 256;  // rows whose strip fits the first cache

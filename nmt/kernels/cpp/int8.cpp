@@ -1,4 +1,4 @@
-// The int8 products. Integer sums are exact, so AVX2, VNNI and AMX give the same results, in any batch.
+// Multiplies in 8-bit integers. Integer sums are exact, so AVX2, VNNI and AMX give the same results, in any batch.
 
 #include <cmath>
 
@@ -78,16 +78,16 @@ INLINE void add_logits(Selection* selections, int64_t count, float* logits, int6
   }
 }
 
-// The output layer and `best_pieces` in one, so that the logits are never written out. A task is a block of rows.
-void best_int8_pieces(int64_t task, const float* inputs, const word* words, const float* scales, const float* bias,
+// Runs the output layer and `best_tokens` in one, so that the logits are never stored. A task is a block of rows.
+void best_int8_tokens(int64_t task, const float* inputs, const word* words, const float* scales, const float* bias,
                       int64_t count, int64_t outputs, int64_t d, int64_t depth, int64_t has_vnni, int64_t block,
-                      float* values, int64_t* pieces, int64_t wanted, int64_t end) {
+                      float* values, int64_t* tokens, int64_t wanted, int64_t end) {
   int64_t start = task * block;
   Rows rows(count = std::min(block, count - start), depth);
   PerCpu<quantize>::call(inputs + start * d, &rows, d, depth);
   std::vector<Selection> selections;
   for (int64_t row = start; row < start + count; row++)
-    selections.emplace_back(values + row * (1 + wanted), pieces + row * (1 + wanted), wanted, end);
+    selections.emplace_back(values + row * (1 + wanted), tokens + row * (1 + wanted), wanted, end);
   alignas(64) float logits[BLOCK_ROWS * BLOCK_COLUMNS];
   for (int64_t first = 0; first < outputs; first += BLOCK_COLUMNS) {
     Matrix part = Matrix{words, scales, bias, outputs, depth}.columns(first, BLOCK_COLUMNS);
@@ -103,5 +103,5 @@ void best_int8_pieces(int64_t task, const float* inputs, const word* words, cons
 }  // namespace
 
 EXPORT_TASKS(multiply_int8)
-EXPORT_TASKS(best_int8_pieces)
+EXPORT_TASKS(best_int8_tokens)
 #endif

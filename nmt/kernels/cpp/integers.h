@@ -1,4 +1,4 @@
-// What the int8 and int16 products share: rows of integers with a scale each, and their product with AVX2.
+// Defines what the int8 and int16 matmuls share: rows of integers with a scale each, and their matmul with AVX2.
 
 #pragma once
 
@@ -52,7 +52,7 @@ AVX2 void multiply_rows(const Rows& rows, int64_t start, int64_t count, Matrix m
 INLINE float int16_scale(float sum_of_squares) { return __builtin_sqrtf(sum_of_squares + 1e-30f) / 32000; }
 INLINE uint16_t to_int16(float x) { return bits_as<uint32_t>(x + ROUNDER); }
 
-// Returns the scale.
+// Rounds d numbers to int16, and returns their scale.
 AVX2 INLINE float round_to_int16(const float* numbers, word* words, int64_t d) {
   typedef uint16_t __attribute__((may_alias)) Stored;
   float squares[32] = {}, sum = 0;

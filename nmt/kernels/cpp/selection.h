@@ -1,4 +1,4 @@
-// What a search needs of a row of logits, in one pass: its few best pieces, and the softmax's sum.
+// Finds in one pass what a search needs of a row of logits: its few best tokens, and the softmax's sum.
 
 #pragma once
 
@@ -12,17 +12,17 @@ class Selection {
  public:
   static constexpr int64_t GROUP = 32;
 
-  // values and pieces [1 + count] receive `end`, and then the best pieces after it. `end` is in the first group.
-  Selection(float* values, int64_t* pieces, int64_t count, int64_t end)
-      : values(values), pieces(pieces), count(count), end(end) {
-    for (int64_t place = 0; place <= count; place++) values[place] = -__builtin_inff(), pieces[place] = end + place;
+  // values and tokens [1 + count] receive `end`, and then the best tokens after it. `end` is in the first group.
+  Selection(float* values, int64_t* tokens, int64_t count, int64_t end)
+      : values(values), tokens(tokens), count(count), end(end) {
+    for (int64_t place = 0; place <= count; place++) values[place] = -__builtin_inff(), tokens[place] = end + place;
   }
 
-  // Takes the logits of the next `size` pieces, which fill whole groups.
+  // Takes the logits of the next `size` tokens, which fill whole groups.
   INLINE void add(const float* logits, int64_t first, int64_t size) {
     if (first == 0) {
       values[0] = logits[end];
-      for (int64_t piece = 0; piece <= end; piece++) raise_largest(logits[piece]);
+      for (int64_t token = 0; token <= end; token++) raise_largest(logits[token]);
     }
     float tops[GROUP];
     EACH(i, GROUP) tops[i] = logits[i];
@@ -48,7 +48,7 @@ class Selection {
   static constexpr float LOG2_E = 1.44269504f;
   float sums[GROUP] = {}, largest = -1e30f;  // the sums are of exp(logit − largest)
   float* values;
-  int64_t *pieces, count, end;
+  int64_t *tokens, count, end;
 
   static INLINE uint32_t above(const float* logits, float worst) {
     static constexpr struct Bits {
@@ -63,7 +63,7 @@ class Selection {
     return found;
   }
 
-  // For x up to about 0, within 3 parts in a million. It takes half the instructions of `exponential`.
+  // Returns 2^x for x up to about 0, within 3 parts in a million. It takes half the instructions of `exponential`.
   static INLINE float power_of_two(float x) {
     x = x < -100.f ? -100.f : x;
     float shifted = x + (ROUNDER + 127), r = x - (shifted - (ROUNDER + 127));
@@ -78,16 +78,16 @@ class Selection {
     largest = value;
   }
 
-  // Of equal values, the lower piece comes first.
-  INLINE void insert(float value, int64_t piece) {
+  // Of equal values, the lower token comes first.
+  INLINE void insert(float value, int64_t token) {
     auto beats = [&](int64_t place) {
-      return value > values[place] || (value == values[place] && piece < pieces[place]);
+      return value > values[place] || (value == values[place] && token < tokens[place]);
     };
     if (!beats(count)) return;
     raise_largest(value);
     int64_t place = count;
-    for (; place > 1 && beats(place - 1); place--) values[place] = values[place - 1], pieces[place] = pieces[place - 1];
-    values[place] = value, pieces[place] = piece;
+    for (; place > 1 && beats(place - 1); place--) values[place] = values[place - 1], tokens[place] = tokens[place - 1];
+    values[place] = value, tokens[place] = token;
   }
 };
 

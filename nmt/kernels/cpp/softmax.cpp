@@ -1,4 +1,4 @@
-// The kernels that read a row of logits: for the loss, and for the search.
+// Defines the kernels that read a row of logits: for the loss, and for the search.
 
 #include <algorithm>
 #include <cmath>
@@ -41,7 +41,7 @@ INLINE float* token_gradients(const T* logits, int64_t label, float& loss, int64
   return first;
 }
 
-// In place, since a second tensor as large as the logits would not fit the cache.
+// It works in place, since a second tensor as large as the logits would not fit the cache.
 template <class T>
 INLINE void logits_to_gradient(int64_t row, T* logits, const int64_t* labels, float* losses, int64_t passes, int64_t d,
                                double smoothing, double consistency) {
@@ -54,9 +54,9 @@ INLINE void logits_to_gradient(int64_t row, T* logits, const int64_t* labels, fl
 
 constexpr int64_t GROUPS = 64, DRAWS = GROUPS + 1;
 
-// Piece i is in group i % GROUPS, so that each lane of a vector instruction draws from a group of its own.
-INLINE void draw(float* gradient, int64_t d, int64_t label, const float* points, int64_t* pieces, float* values) {
-  pieces[GROUPS] = label, values[GROUPS] = std::exchange(gradient[label], 0);
+// Token i is in group i % GROUPS, so that each lane of a vector instruction draws from a group of its own.
+INLINE void draw(float* gradient, int64_t d, int64_t label, const float* points, int64_t* tokens, float* values) {
+  tokens[GROUPS] = label, values[GROUPS] = std::exchange(gradient[label], 0);
   float sizes[GROUPS] = {}, ahead[GROUPS];
   int32_t passed[GROUPS] = {};
   int64_t whole = d / GROUPS * GROUPS;
@@ -66,34 +66,34 @@ INLINE void draw(float* gradient, int64_t d, int64_t label, const float* points,
   for (int64_t first = 0; first < whole; first += GROUPS)
     EACH(i, GROUPS) passed[i] += (ahead[i] -= std::abs(gradient[first + i])) >= 0;
   for (int64_t group = 0; group < GROUPS; group++) {
-    int64_t piece = passed[group] * GROUPS + group;
-    pieces[group] = piece < d ? piece : piece - GROUPS;  // rounding may carry a point past the end
-    values[group] = std::copysign(sizes[group], gradient[pieces[group]]);
+    int64_t token = passed[group] * GROUPS + group;
+    tokens[group] = token < d ? token : token - GROUPS;  // rounding may carry a point past the end
+    values[group] = std::copysign(sizes[group], gradient[tokens[group]]);
   }
 }
 
 template <class T>
 INLINE void sample_gradient(int64_t row, const T* logits, const int64_t* labels, float* losses, int64_t passes,
-                            int64_t d, double smoothing, double consistency, const float* points, int64_t* pieces,
+                            int64_t d, double smoothing, double consistency, const float* points, int64_t* tokens,
                             float* values) {
   int64_t at = row * passes;
   float* gradient = token_gradients(logits + at * d, labels[at], losses[row], passes, d, smoothing, consistency);
   for (; at < (row + 1) * passes; at++, gradient += d)
-    draw(gradient, d, labels[at], points + at * GROUPS, pieces + at * DRAWS, values + at * DRAWS);
+    draw(gradient, d, labels[at], points + at * GROUPS, tokens + at * DRAWS, values + at * DRAWS);
 }
 
-// Adds each draw's value times its row of inputs [count, d] to its piece's row of d_matrix. A task takes a share
+// Adds each draw's value times its row of inputs [count, d] to its token's row of d_matrix. A task takes a share
 // of the groups, so no two write to one place, and the sums are the same with any number of threads.
 template <class T>
-INLINE void add_draws(int64_t task, const T* inputs, const int64_t* pieces, const float* values, float* d_matrix,
+INLINE void add_draws(int64_t task, const T* inputs, const int64_t* tokens, const float* values, float* d_matrix,
                       float* d_bias, int64_t count, int64_t d, int64_t tasks) {
   float input[d];
   for (int64_t row = 0; row < count; row++) {
     EACH(i, d) input[i] = get(inputs[row * d + i]);
     for (int64_t at = row * DRAWS; at < (row + 1) * DRAWS; at++) {
-      if (pieces[at] % GROUPS * tasks / GROUPS != task) continue;
-      float value = values[at], *sums = d_matrix + pieces[at] * d;
-      d_bias[pieces[at]] += value;
+      if (tokens[at] % GROUPS * tasks / GROUPS != task) continue;
+      float value = values[at], *sums = d_matrix + tokens[at] * d;
+      d_bias[tokens[at]] += value;
       EACH(i, d) sums[i] += value * input[i];
     }
   }
@@ -102,10 +102,10 @@ INLINE void add_draws(int64_t task, const T* inputs, const int64_t* pieces, cons
 // ---- The search
 
 template <class T>
-INLINE void best_pieces(int64_t row, const T* logits, float* values, int64_t* pieces, int64_t d, int64_t count,
+INLINE void best_tokens(int64_t row, const T* logits, float* values, int64_t* tokens, int64_t d, int64_t count,
                         int64_t end) {
   constexpr int64_t CHUNK = 8 * Selection::GROUP;
-  Selection selection(values + row * (1 + count), pieces + row * (1 + count), count, end);
+  Selection selection(values + row * (1 + count), tokens + row * (1 + count), count, end);
   float chunk[CHUNK];
   for (int64_t first = 0; first < d; first += CHUNK) {
     int64_t size = std::min(CHUNK, d - first);
@@ -121,4 +121,4 @@ INLINE void best_pieces(int64_t row, const T* logits, float* values, int64_t* pi
 EXPORT(logits_to_gradient)
 EXPORT(sample_gradient)
 EXPORT_FROM(add_draws, 2)
-EXPORT(best_pieces)
+EXPORT(best_tokens)

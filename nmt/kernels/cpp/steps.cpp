@@ -1,5 +1,5 @@
-// A decoder's steps without Python in between: a queue of kernels that runs once for each step, and the small
-// kernels that a step needs besides its gates. Arrays are [T·B, ...], so that a row is one sentence at one step.
+// Runs a recurrent loop without Python in between: `run_steps` calls a queue of kernels once for each step. The other
+// kernels here are those that a step needs besides its gates. Arrays are [T·B, ...]: a row is one sentence at one step.
 
 #include "attention.h"
 #include "integers.h"
@@ -52,7 +52,7 @@ INLINE void split(int64_t row, T* left, T* right, const T* both, int64_t left_si
 
 template <class T>
 INLINE void tanh_forward(int64_t row, const T* inputs, T* outputs, int64_t d) {
-  EACH(i, d) put(outputs[row * d + i], squash(get(inputs[row * d + i])));
+  EACH(i, d) put(outputs[row * d + i], fast_tanh(get(inputs[row * d + i])));
 }
 
 template <class T>
@@ -69,7 +69,7 @@ INLINE float mean_of(int64_t d, const Term& term) {
   return sum / d;
 }
 
-// Layer normalisation. A row's scale is one over its deviation.
+// Applies layer normalisation. A row's scale is one over its deviation.
 template <class T>
 INLINE void norm_forward(int64_t row, const T* inputs, const float* weight, const float* bias, T* outputs, float* means,
                          float* scales, int64_t d, double epsilon) {

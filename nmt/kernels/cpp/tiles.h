@@ -1,4 +1,4 @@
-// The core of the AVX-512 matrix products: a tile of sums that stays in registers.
+// Defines the core of the AVX-512 matmuls: a tile of sums that stays in registers.
 
 #pragma once
 
@@ -72,7 +72,7 @@ AVX512 INLINE void each_row_of_panel(const word* rows, int64_t count, const word
 #undef TILE
 }
 
-// One panel's columns of results [count, outputs], from rows [count, inputs].
+// Computes one panel's columns of results [count, outputs], from rows [count, inputs].
 AVX512 inline void multiply_panel(int64_t panel, const bf16* rows, const word* packed, const float* bias, bf16* results,
                                   int64_t count, int64_t outputs, int64_t inputs) {
   int64_t first = panel * PANEL;

@@ -1,0 +1,1 @@
+"""Holds the fast paths that run on a GPU."""
