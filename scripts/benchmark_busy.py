@@ -22,11 +22,13 @@ SPINNING = (
 
 
 def tokens_per_second(command: list[str], run: Path, **environment: str) -> float:
+    """Runs a training command, and returns its speed after the first report."""
     measure([*command, "--restart", "--device", "cpu"], env=os.environ | environment)
     return statistics.harmonic_mean(line["tokens_per_second"] for line in train_lines(run)[1:])
 
 
 def main() -> None:
+    """Prints the two ratios of speed."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--config", type=Path, default=CONFIGS / "multi30k-en-de.yaml")
     parser.add_argument("--rounds", type=int, default=3)

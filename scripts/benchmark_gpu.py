@@ -1,6 +1,6 @@
-"""On a machine with CUDA: prints the speed of an update in each precision, and without CUDA graphs.
+"""Prints the speed of an update on a CUDA GPU, in each precision and without CUDA graphs.
 
-All models train on Multi30k's batches and pieces. It is downloaded, or read from NMT_DATA_DIR.
+All models train on Multi30k's batches and subwords. It is downloaded, or read from NMT_DATA_DIR.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from nmt.folder.run import RunFolder
 from nmt.model.seq2seq import Seq2Seq
 from nmt.training.cuda_graphs import CudaGraphUpdater
 from nmt.training.distributed import ProcessGroup
-from nmt.training.feed import shares
+from nmt.training.feed import batch_stream
 from nmt.training.phases import training_set
 from nmt.training.update import Updater
 
@@ -35,21 +35,25 @@ WARM_UP_PASSES = 2  # a shape is recorded when it comes again
 
 
 def tokens_per_second(folder: RunFolder, model: str, precision: str, kind: type[Updater], steps: int) -> float:
+    """Returns the median speed of a few passes over the same batches, after warming up."""
     config = resolve(load_settings(CONFIGS / f"{model}.yaml", {"training.accumulate": 1}))
     runtime, tokenizers = Runtime.for_training("cuda", precision), folder.tokenizers(folder.config())
     network = Seq2Seq(config.model, *map(len, tokenizers), config.training.word_dropout).to(runtime.device)
     updater = kind(network, tokenizers, config, runtime, ProcessGroup())
     data = training_set(config, folder.prepared, tokenizers)
-    batches, speeds = list(islice(shares(data, config.training, ProcessGroup(), runtime.device, 0, 0), steps)), []
+    stream = batch_stream(data, config.training, ProcessGroup(), runtime.device, 0, 0)
+    updates, speeds = [batches.micro_batches for batches in islice(stream, steps)], []
     for _ in range(WARM_UP_PASSES + 3):
         started = time.perf_counter()
-        tokens = sum(outcome.tokens for each in batches if (outcome := updater.update(each.work, 1e-4)).applied)
+        outcomes = [updater.update(micro_batches, 1e-4) for micro_batches in updates]
+        tokens = sum(outcome.tokens for outcome in outcomes if outcome.applied)
         torch.cuda.synchronize()
         speeds.append(tokens / (time.perf_counter() - started))
     return statistics.median(speeds[WARM_UP_PASSES:])
 
 
 def main() -> None:
+    """Prints a table of the speeds."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=12, help="in each pass")
     steps = parser.parse_args().steps

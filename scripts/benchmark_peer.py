@@ -1,4 +1,4 @@
-"""Runs OpenNMT-py and nmt in turns, on the same pieces and the same network, and prints the ratios.
+"""Runs OpenNMT-py and nmt in turns, on the same subwords and the same network, and prints the ratios.
 
 OpenNMT-py is installed into an environment of its own. Multi30k is downloaded, or read from NMT_DATA_DIR.
 """
@@ -82,12 +82,14 @@ SENTENCES = 5000
 Result = tuple[float, float]  # the figure, and the peak memory in MB
 
 
-def unspaced(piece: str) -> str:
-    """The peer splits at any white space, such as a piece's no-break space."""
-    return re.sub(r"\s", "␣", piece)
+def unspaced(subword: str) -> str:
+    """Replaces the white space in a subword, such as a no-break space, since the peer would split there."""
+    return re.sub(r"\s", "␣", subword)
 
 
 class Bench:
+    """Runs and times both programs in one folder."""
+
     def __init__(self, folder: Path, environment: Path, precision: str, device: str) -> None:
         self.folder, self.bin, self.precision = folder, environment / "bin", precision
         self.on_device, self.has_gpu = ["--device", device], device == "cuda"
@@ -98,31 +100,36 @@ class Bench:
             subprocess.run([self.bin / "pip", "install", "--quiet", "--no-deps", "OpenNMT-py==3.5.1"], check=True)
 
     def prepare(self, steps: int) -> None:
-        """Trains a model of each to translate with, unless it is there, and gives the peer nmt's pieces."""
+        """Trains a model of each to translate with, unless it is there, and gives the peer nmt's subwords."""
         self.ours = self.folder / f"nmt-{steps}"
         measure(train_command(REFERENCE, {"output_dir": self.ours, "training.max_steps": steps}) + self.on_device)
         tokenizer = Tokenizer((self.ours / "tokenizer.model").read_bytes())
         counts: Counter[str] = Counter()
         for language in ("de", "en"):
             lines = list(read_lines(TextFile(multi30k.fetch("train", language))))
-            pieces = [" ".join(map(unspaced, tokenizer.spell(line)[:-1])) for line in lines]
-            counts.update(piece for line in pieces for piece in line.split(" "))
-            self.write(f"train.{language}", pieces)
+            subwords = [" ".join(map(unspaced, tokenizer.spell(line)[:-1])) for line in lines]
+            counts.update(subword for line in subwords for subword in line.split(" "))
+            self.write(f"train.{language}", subwords)
         self.write("input.txt", lines[:SENTENCES])
-        self.write("input.pieces", pieces[:SENTENCES])
-        self.write("vocab.txt", [f"{piece}\t{counts[piece] + 1}" for piece in map(unspaced, tokenizer.pieces[4:])])
+        self.write("input.subwords", subwords[:SENTENCES])
+        self.write(
+            "vocab.txt", [f"{subword}\t{counts[subword] + 1}" for subword in map(unspaced, tokenizer.pieces[4:])]
+        )
         self.theirs = self.folder / f"peer_step_{steps}.pt"
         if not self.theirs.exists():
             self.train_peer({"save_model": "peer"}, steps)
 
     def write(self, name: str, lines: list[str]) -> None:
+        """Writes lines to a file in the folder."""
         (self.folder / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
     def run_peer(self, program: str, *arguments: object) -> Finished:
+        """Runs one of OpenNMT-py's programs."""
         environment = os.environ | {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}
         return measure([self.bin / program, *arguments], cwd=self.folder, env=environment)
 
     def train_peer(self, changes: dict, steps: int) -> Result:
+        """Trains with OpenNMT-py, and returns the tokens per second and the peak memory."""
         options = {"save_model": "timed", "train_steps": steps, "report_every": REPORT_STEPS}
         options |= PEER_ON_GPU if self.has_gpu else {}
         (self.folder / "peer.yaml").write_text(yaml.safe_dump(PEER_REFERENCE | options | changes))
@@ -131,6 +138,7 @@ class Bench:
         return statistics.harmonic_mean(speeds[1:]), finished.peak_mb  # the first report includes warming up
 
     def train_nmt(self, changes: dict, steps: int, precision: str | None = None) -> Result:
+        """Trains with nmt, and returns the tokens per second and the peak memory."""
         run = self.folder / "timed"
         settings = {"output_dir": run, "training.max_steps": steps, "training.log_every": REPORT_STEPS}
         options = ["--restart", *self.on_device, "--precision", precision or self.precision]
@@ -138,11 +146,13 @@ class Bench:
         return statistics.harmonic_mean(line["tokens_per_second"] for line in train_lines(run)[1:]), finished.peak_mb
 
     def translate_peer(self) -> Result:
-        files = ("-model", self.theirs, "-src", "input.pieces", "-output", "peer.out")
+        """Translates with OpenNMT-py, and returns the seconds and the peak memory."""
+        files = ("-model", self.theirs, "-src", "input.subwords", "-output", "peer.out")
         place = ("-gpu", 0, "-batch_size", 256) if self.has_gpu else ("-batch_size", 64)
         return self.run_peer("onmt_translate", *files, *place, "-beam_size", 5, "-length_penalty", "avg")[:2]
 
     def translate_nmt(self, precision: str) -> Result:
+        """Translates with nmt, and returns the seconds and the peak memory."""
         files = ("--model", self.ours, "--input", self.folder / "input.txt", "--output", self.folder / "nmt.out")
         return measure([*NMT, "translate", *files, "--beam", 5, *self.on_device, "--precision", precision])[:2]
 
@@ -153,13 +163,14 @@ def compare(peer: Callable[[], Result], ours: dict[str, Callable[[], Result]], r
     theirs, *mine = ([list(column) for column in zip(*results, strict=True)] for results in zip(*turns, strict=True))
 
     for name, (figures, peaks) in zip(ours, mine, strict=True):
-        ratios = [other / own if is_time else own / other for own, other in zip(figures, theirs[0], strict=True)]
+        ratios = [their / our if is_time else our / their for our, their in zip(figures, theirs[0], strict=True)]
         form = ".1f" if is_time else ",.0f"
         cells = [name, spread(theirs[0], form), spread(figures, form), spread(ratios, ".1f")]
         print(f"| {' | '.join(cells)} | {max(theirs[1]):,.0f} / {max(peaks):,.0f} |", flush=True)
 
 
 def main() -> None:
+    """Prints a table of the comparisons."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, default=Path("runs/bench"))
     parser.add_argument("--environment", type=Path, default=Path(".venv-bench"))

@@ -20,13 +20,14 @@ NETWORKS = {
 
 
 def train(checkout: Path, run: Path, changes: dict, steps: int) -> float:
-    """Seconds per target token. `python -m` takes the package from the working directory."""
+    """Trains with a checkout, and returns the seconds per target token. `python -m` takes the package from there."""
     settings = {"output_dir": run, "training": {"max_steps": steps, "log_every": 10}} | changes
     measure([*train_command(CONFIGS / "multi30k-en-de.yaml", settings), "--restart"], cwd=checkout)
     return statistics.mean(1 / line["tokens_per_second"] for line in train_lines(run)[1:])
 
 
 def main() -> None:
+    """Prints the ratios of time for each network."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("other", type=Path, help="the other checkout")
     parser.add_argument("--rounds", type=int, default=3)
@@ -47,14 +48,18 @@ def main() -> None:
             ratios = {"training": [], "translating": []}
             for _ in range(options.rounds):
                 theirs, ours = (
-                    train(each, Path(scratch, f"run-{i}"), changes, options.steps) for i, each in enumerate(checkouts)
+                    train(checkout, Path(scratch, f"run-{i}"), changes, options.steps)
+                    for i, checkout in enumerate(checkouts)
                 )
                 ratios["training"].append(ours / theirs)
                 command = [*NMT, "translate", "--model", model, "--input", text]
-                theirs, ours = (measure(command, cwd=each).seconds for each in checkouts)
+                theirs, ours = (measure(command, cwd=checkout).seconds for checkout in checkouts)
                 ratios["translating"].append(ours / theirs)
-            for task, each in ratios.items():
-                print(f"{name}, {task}: {statistics.median(each):.2f} ({min(each):.2f} to {max(each):.2f})", flush=True)
+            for task, values in ratios.items():
+                print(
+                    f"{name}, {task}: {statistics.median(values):.2f} ({min(values):.2f} to {max(values):.2f})",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

@@ -48,6 +48,7 @@ class FusedLoss:
         consistency: float,
         is_real: Tensor | None = None,
     ) -> Tensor:
+        """Returns the loss of features [P, N, D], with its gradients already computed."""
         passes = len(features)
         is_real = None if is_real is None else is_real.repeat_interleave(passes)[:, None]
         targets = Targets(labels.repeat_interleave(passes), smoothing, consistency, is_real)

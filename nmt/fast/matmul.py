@@ -72,6 +72,7 @@ class CastMatrix:
     bias: Tensor | None
 
     def __call__(self, inputs: Tensor) -> Tensor:
+        """Returns the inputs times the matrix's transpose, plus the bias."""
         return self.matmul.multiply(inputs, self.matrix, self.bias)
 
 

@@ -24,7 +24,7 @@ _ADDITIVE_CHUNK = 1 << 24  # The additive score holds this many sums at a time.
 
 
 class Optimised(nn.Module):
-    """Is the base of a subclass that follows the plan which `accelerate` gave it."""
+    """Gives an optimised subclass the plan that it follows. `accelerate` sets it."""
 
     plan: "Plan"
 
@@ -33,9 +33,11 @@ class FastSeq2Seq(Optimised, Seq2Seq):
     """Casts the embeddings to the plan's type, and runs the output layer through the plan's matmul."""
 
     def embed(self, tokens: Tensor, table: Tensor) -> Tensor:
+        """Returns the tokens' embeddings in the plan's type."""
         return super().embed(tokens, table).to(self.plan.dtype)
 
     def logits(self, features: Tensor) -> Tensor:
+        """Returns the output layer's logits."""
         return self.plan.matmul(features, self.output_weight, self.output_bias)
 
 
@@ -43,6 +45,7 @@ class FastLinear(Optimised, nn.Linear):
     """Multiplies through the plan's matmul."""
 
     def forward(self, inputs: Tensor) -> Tensor:
+        """Returns W·inputs + b."""
         return self.plan.matmul(inputs, self.weight, self.bias)
 
 
@@ -50,6 +53,7 @@ class FastEncoderLayer(EncoderLayer):
     """Reverses a sentence by whole rows, which is cheaper than gathering each number."""
 
     def reverse(self, states: Tensor, order: Tensor) -> Tensor:
+        """Returns states [B, S, D] in the order [B, S]."""
         starts = torch.arange(len(order), device=order.device)[:, None] * order.size(1)
         return states.flatten(0, 1).index_select(0, (order + starts).flatten()).view(states.shape)
 
@@ -60,9 +64,11 @@ class FastRecurrence(Optimised, Recurrence):
     rnn: Any
 
     def step(self, inputs: Tensor, state: CellState) -> CellState:
+        """Takes one step for inputs [B, K, I]."""
         return self._advance(self._from_input(inputs), state)
 
     def forward(self, inputs: Tensor, first_hidden: Tensor) -> Tensor:
+        """Returns the hidden states [B, T, D] from PyTorch's own GRU or LSTM."""
         dtype = self.plan.sequence_dtype
         return super().forward(inputs.to(dtype), first_hidden.to(dtype)).to(self.plan.dtype)
 
@@ -90,6 +96,7 @@ class LoopedRecurrence(FastRecurrence):
     """Runs a whole sequence as a loop of its own steps."""
 
     def forward(self, inputs: Tensor, first_hidden: Tensor) -> Tensor:
+        """Returns the hidden states [B, T, D]."""
         state, hidden_states = self.start(first_hidden.to(self.plan.dtype)), []
         for x in self._from_all_inputs(inputs)[:, :, None].unbind():
             state = self._advance(x, state)
@@ -115,9 +122,11 @@ class FastAttention(Optimised, Attention):
     """Takes the softmax in the plan's type for it, and mixes the values through the plan's matmul."""
 
     def weigh(self, scores: Tensor, mask: Tensor, query: Tensor, position: int | None) -> Tensor:
+        """Returns the attention weights, in the scores' type."""
         return super().weigh(scores.to(self.plan.softmax_dtype or scores.dtype), mask, query, position).to(scores.dtype)
 
     def mix(self, weights: Tensor, values: Tensor) -> Tensor:
+        """Returns the context."""
         return self.plan.matmul(weights, values)
 
 
@@ -125,6 +134,7 @@ class FastBridge(Optimised, Bridge):
     """Pools the source as `FastAttention` attends to it."""
 
     def pool(self, scores: Tensor, mask: Tensor, states: Tensor) -> Tensor:
+        """Returns the mean of the states, weighted by the softmax of the scores."""
         weights = masked_softmax(scores.to(self.plan.softmax_dtype or states.dtype), mask)
         return self.plan.matmul(weights.to(states.dtype), states.mT)
 
@@ -133,6 +143,7 @@ class FastPredictiveWindow(PredictiveWindow):
     """Keeps the window's centre in fp32, since 16 bits are too coarse for a position."""
 
     def place(self, query: Tensor) -> Tensor:
+        """Returns the logit of the window's centre."""
         return _at_least_fp32(super().place(query))
 
 
@@ -145,6 +156,7 @@ class FastAdditive(scores.Additive):
     """Never holds the sums [B, Q, S, D] at once, and computes them again for the backward pass."""
 
     def forward(self, query: Tensor, keys: Tensor) -> Tensor:
+        """Returns the scores [B, Q, S], for a few queries at a time."""
         chunks = self.query_projection(query).split(max(1, _ADDITIVE_CHUNK // keys.numel()), dim=1)
         options: dict[str, Any] = {"use_reentrant": False, "preserve_rng_state": False}
         return torch.cat([checkpoint(scores.additive_scores, rows, keys, self.v, **options) for rows in chunks], dim=1)

@@ -29,6 +29,7 @@ class ScannedRecurrence(FastRecurrence):
     """Runs a GRU or an LSTM over a whole sequence as a scan."""
 
     def forward(self, inputs: Tensor, first_hidden: Tensor) -> Tensor:
+        """Returns the hidden states [B, T, D]."""
         tape = Tape(self.plan.stepper(self.plan, inputs.size(1), len(inputs)), self.plan.matmul)
 
         def step(x: Tensor, state: Sequence[Tensor]) -> tuple[Tensor, Sequence[Tensor]]:
@@ -74,7 +75,9 @@ class ScannedLuongDecoder(_ScannedDecoder, LuongDecoder):
     """Runs Luong's order with input feeding as a scan."""
 
     def unroll(self, embedded: Tensor, state: RnnState) -> Decoded:
+        """Runs teacher forcing over embedded [B, T, D]. A step's output is oₜ."""
         outputs, weights = self._scan(self._taped_step, embedded, state)
+        # Autograd forbids changing a view of the scan's output in place, so the caller gets a copy.
         return Decoded(outputs.clone(memory_format=torch.contiguous_format), weights)
 
     def _taped_step(self, tape: AttentionTape, embedded: Tensor, states: Sequence[Tensor]) -> tuple[Tensor, Any]:
@@ -88,6 +91,7 @@ class ScannedBahdanauDecoder(_ScannedDecoder, BahdanauDecoder):
     """Runs Bahdanau's order as a scan. No step reads oₜ, so that is computed afterwards, for all steps at once."""
 
     def unroll(self, embedded: Tensor, state: RnnState) -> Decoded:
+        """Runs teacher forcing over embedded [B, T, D]. A step's output is [hₜ; cₜ]."""
         outputs, weights = self._scan(self._taped_step, embedded, state)
         return Decoded(self.read_out(*outputs.chunk(2, dim=2)), weights)
 

@@ -32,6 +32,7 @@ class Packed:
         self.bias = _by_output(bias, self.outputs)
 
     def __call__(self, inputs: Tensor) -> Tensor:
+        """Returns inputs [..., I] times the matrix's transpose, plus the bias."""
         count, rows, results = _rows_and_results(inputs, self.inputs, self.outputs, self.dtype)
         # A task is one panel for a block of rows. Few rows make one block, so that a thread reads only its own panels.
         tile = 32 if binding.has_amx() else 12  # as in amx.h and tiles.h
@@ -59,6 +60,7 @@ class PackedInt16:
         run(f"pack_int16_{order}", float32, _panels(self.outputs), *tensors, self.outputs, self.inputs)
 
     def __call__(self, inputs: Tensor) -> Tensor:
+        """Rounds each row of inputs [..., I] to int16, and returns the layer's outputs in fp32."""
         count, rows, results = _rows_and_results(inputs, self.inputs, self.outputs, float32)
         block, shares, threads = self._BLOCK, 1, torch.get_num_threads()
         if count <= self._FEW_ROWS * threads:  # Dividing the outputs lets each thread read only part of the matrix.
@@ -85,6 +87,7 @@ class PackedInt8:
         self.sizes = self.outputs, self.inputs, words.size(1), has_vnni
 
     def __call__(self, inputs: Tensor) -> Tensor:
+        """Rounds each row of inputs [..., I] to int8, and returns the layer's outputs in fp32."""
         count, rows, results = _rows_and_results(inputs, self.inputs, self.outputs, float32)
         (blocks, block), threads = self._blocks(count), torch.get_num_threads()
         # Where there are too few rows to keep the threads busy, they divide the outputs.

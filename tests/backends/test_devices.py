@@ -74,6 +74,7 @@ def test_threads_keep_to_a_containers_quota_unless_their_number_is_given(two_thr
     assert torch.get_num_threads() == onnx_backend._thread_count() == 1
 
 
+@pytest.mark.slow
 def test_an_export_gives_each_thread_a_batch(exported, monkeypatch):
     translator, sizes, lines = nmt.Translator.load(exported), [], list(dict(toy_pairs(12)))
     expected, start = translator.translate(lines), translator._backend.start

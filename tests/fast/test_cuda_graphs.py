@@ -65,12 +65,14 @@ def fake_graphs(monkeypatch):
 
 
 @every_architecture
+@pytest.mark.slow
 def test_replayed_updates_equal_plain_ones(fake_graphs, architecture):
     plain, replayed = updater_for(architecture), updater_for(architecture, kind=CudaGraphUpdater)
     assert_same_updates(plain, replayed, tolerance=1e-3)
     assert [each.replays for each in replayed.graphs.recordings.values()] == [3, 3, 3]  # two shapes, and the step
 
 
+@pytest.mark.slow
 def test_a_full_gpu_trains_without_graphs_and_says_so_once(fake_graphs, caplog):
     torch.cuda.max_memory_allocated.return_value = 60
     full = updater_for(kind=CudaGraphUpdater)

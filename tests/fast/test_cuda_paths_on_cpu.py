@@ -163,6 +163,7 @@ class Counter(TorchDispatchMode):
 
 
 @pytest.mark.parametrize("architecture", ["lstm-feeding-last-scaled_general", "lstm-bahdanau-last-additive"])
+@pytest.mark.slow
 def test_a_batch_of_25_steps_takes_under_1500_operations(architecture, monkeypatch):
     # On `meta` a whole sequence falls apart into steps, where cuDNN takes one call.
     monkeypatch.setattr(torch.nn.LSTM, "forward", lambda rnn, inputs, _: [inputs[..., : rnn.hidden_size].clone()])

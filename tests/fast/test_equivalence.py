@@ -82,6 +82,7 @@ def test_in_int8_a_beam_is_the_same_in_any_batch_and_its_score_is_the_forced_one
 
 @every_architecture
 @pytest.mark.parametrize("penalty", [0.0, 1.0, 1.5, 3.0])
+@pytest.mark.slow
 def test_an_unpruned_beam_equals_brute_force(architecture, penalty):
     backend, source = backend_of(tiny_model(architecture, vocabulary=6)), [4, 5, 5, END]
     every = [list(tokens) for length in range(1, 9) for tokens in itertools.product((4, 5), repeat=length)]
@@ -135,6 +136,7 @@ def test_every_parameter_gets_a_finite_gradient(architecture, precision, pairs):
     ["lstm-luong-sum", "gru-bahdanau-last", "bahdanau-local-m", "location-coverage-heads", "transformer-pre"],
 )
 @pytest.mark.parametrize("is_fast", [False, True])
+@pytest.mark.slow
 def test_no_tensor_is_made_on_another_device_than_the_inputs(architecture, is_fast, pairs):
     model = tiny_model(architecture, dtype=torch.float32).to("meta").train()
     batch = batch_of(*pairs).to(torch.device("meta"))

@@ -31,6 +31,7 @@ def test_a_gpu_gets_larger_batches_where_enough_steps_remain(words, settings, ex
     assert (on_gpu.training.batch_tokens, on_cpu.training.batch_tokens) == (expected, min(expected, 2048))
 
 
+@pytest.mark.slow
 def test_a_gpus_speed_is_measured(monkeypatch):
     clock = iter([0, 9, 10, 12, 20, 24, 30, 33])
     with monkeypatch.context() as patch:

@@ -13,6 +13,7 @@ class KernelLoss(FusedLoss):
     """Turns each row of logits into its gradient in one pass."""
 
     def logits_to_gradient(self, logits: Tensor, targets: Targets) -> Tensor:
+        """Overwrites the logits with their gradient, and returns their part of the loss."""
         assert targets.is_real is None
         return logits_to_gradient(logits, *targets[:3]).sum()
 
@@ -26,6 +27,7 @@ class SampledLoss(FusedLoss):
     """
 
     def gradients(self, rows: Tensor, weight: Tensor, bias: Tensor, targets: Targets) -> Sequence[Tensor]:
+        """Returns the exact loss, and gradients that are right on average."""
         assert targets.is_real is None
         to_logits, size = self.matmul.prepare(weight, bias), self.chunk_rows
         uniform = torch.rand(len(rows), GROUPS, dtype=torch.float32)

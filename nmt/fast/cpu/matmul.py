@@ -15,6 +15,7 @@ class CpuMatmul(Matmul):
     """Multiplies with PyTorch, and hands it few shapes, since oneDNN compiles and stores a kernel for each."""
 
     def multiply(self, inputs: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
+        """Multiplies at once. Where no gradient is recorded, it pads the rows to a round number."""
         if matrix.dim() == 3 or torch.is_grad_enabled() or not inputs.numel():
             return super().multiply(inputs, matrix, bias)
         rows = _padded(inputs.flatten(0, -2))
@@ -26,6 +27,7 @@ class CpuMatmul(Matmul):
         return outputs[: inputs.shape[:-1].numel()].view(*inputs.shape[:-1], -1)
 
     def add_gradients(self, d_matrix: Tensor, d_bias: Tensor, d_outputs: Tensor, inputs: Tensor) -> None:
+        """Adds to a matrix's gradient and its bias's."""
         if self.dtype.itemsize == 2:  # Only in 16 bits does oneDNN compute this.
             d_outputs, inputs = _padded(d_outputs), _padded(inputs)
         super().add_gradients(d_matrix, d_bias, d_outputs, inputs)
@@ -35,17 +37,20 @@ class KernelMatmul(CpuMatmul):
     """Packs a reused matrix once for the C++ kernels, where PyTorch would rearrange it at every call."""
 
     def multiply(self, inputs: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
+        """Multiplies at once, with a kernel where each sentence has its own matrix."""
         if matrix.dim() == 2 or torch.is_grad_enabled():
             return super().multiply(inputs, matrix, bias)
         # A sentence's own matrix is too small for PyTorch's kernels to get up to speed.
         return layers.batched_matmul(inputs.to(self.dtype), matrix.to(self.dtype))
 
     def prepare(self, matrix: Tensor, bias: Tensor | None) -> Prepared:
+        """Packs the matrix, if this CPU has a kernel for its type and shape."""
         if matrices.can_pack(matrix, self.dtype):
             return matrices.Packed(matrix, bias, self.dtype)
         return super().prepare(matrix, bias)
 
     def add_gradients(self, d_matrix: Tensor, d_bias: Tensor, d_outputs: Tensor, inputs: Tensor) -> None:
+        """Adds to a matrix's gradient and its bias's, with a kernel in bf16."""
         if self.dtype == torch.bfloat16 and binding.has_bf16():
             matrices.add_gradients(d_matrix, d_bias, d_outputs.contiguous(), inputs)
         else:
@@ -56,9 +61,11 @@ class Int16Matmul(KernelMatmul):
     """Multiplies reused fp32 matrices, and their gradients, as 16-bit integers. It needs AVX2."""
 
     def prepare(self, matrix: Tensor, bias: Tensor | None) -> Prepared:
+        """Rounds a weight matrix to int16, and packs it."""
         return matrices.PackedInt16(matrix, bias) if matrix.dim() == 2 else super().prepare(matrix, bias)
 
     def add_gradients(self, d_matrix: Tensor, d_bias: Tensor, d_outputs: Tensor, inputs: Tensor) -> None:
+        """Adds to a matrix's gradient and its bias's, with both factors rounded to int16."""
         matrices.add_gradients(d_matrix, d_bias, d_outputs.contiguous(), inputs)
 
 
@@ -70,11 +77,13 @@ class DecodingMatmul(Matmul):
         self.fallback, self.convert, self.converted = fallback, convert, dict[Tensor, Prepared]()
 
     def __call__(self, inputs: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
+        """Multiplies by a weight's converted copy, and leaves any other matrix to the fallback."""
         if not isinstance(matrix, nn.Parameter) or matrix.size(1) == 1:  # `torch._int_mm` misreads a single column.
             return self.fallback.multiply(inputs, matrix, bias)
         return self.prepare(matrix, bias)(inputs)
 
     def prepare(self, matrix: Tensor, bias: Tensor | None) -> Prepared:
+        """Returns the matrix's converted copy."""
         if matrix not in self.converted:  # Two threads may both convert it, which does no harm.
             self.converted[matrix] = self.convert(matrix, bias)
         return self.converted[matrix]

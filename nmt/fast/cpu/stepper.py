@@ -25,6 +25,7 @@ class QueuedStepper(Stepper):
         self.plan, self.queue = plan, Queue(steps, batch)
 
     def loop(self, step: Step, inputs: Tensor, states: Sequence[Tensor], backwards: bool) -> tuple[Tensor, Any]:
+        """Calls the step once, which fills the queue, and then runs the queue for every step."""
         # A state's history is [T + 1, B, D]. A step reads and writes the same rows of it, one step apart.
         histories = [state.new_empty(self.steps + 1, *state.shape) for state in states]
         first, last, read, written = 0, -1, slice(None, -1), slice(1, None)
@@ -36,18 +37,21 @@ class QueuedStepper(Stepper):
         for history, rows in zip(histories, new_states, strict=True):
             if any(rows.untyped_storage() is other.untyped_storage() for other in histories):
                 rows = self._elementwise("mask_and_add", rows, None, None)  # These are another state too, so copy them.
-            # No kernel has run yet, so the one that makes these rows can still be pointed at the history.
+            # No kernel has run yet, so moving the rows into the history makes their kernel write there directly.
             rows.set_(history[written].flatten(0, 1))
         self.queue.run(backwards)
         return self.by_sentence([outputs]), [history[last] for history in histories]
 
     def by_step(self, whole: Tensor) -> Sequence[Tensor]:
+        """Returns the rows of all steps as one tensor [T·B, D]."""
         return [whole.transpose(0, 1).contiguous().flatten(0, 1)]
 
     def by_sentence(self, rows: Sequence[Tensor]) -> Tensor:
+        """Returns a view [B, T, D]. It reads nothing, so it need not wait for the queue."""
         return rows[0].unflatten(0, (self.steps, -1)).transpose(0, 1)
 
     def matmul(self, matrix: Packed | PackedInt16, rows: Tensor, plus: Tensor | None) -> Tensor:
+        """Queues a matmul by a packed matrix."""
         results, dtype = rows.new_empty(self.count, matrix.outputs), matrix.dtype
         inputs = *self._rows(dtype, matrix.inputs, rows), matrix.words, matrix.scales, matrix.bias
         outputs = self._rows(dtype, matrix.outputs, results)
@@ -55,9 +59,11 @@ class QueuedStepper(Stepper):
         return self.add(results, plus)
 
     def add(self, rows: Tensor, plus: Tensor | None, mask: Tensor | None = None) -> Tensor:
+        """Queues rows ⊙ mask + plus, unless there is nothing to do."""
         return rows if plus is None and mask is None else self._elementwise("mask_and_add", rows, mask, plus)
 
     def join(self, left: Tensor, right: Tensor) -> tuple[Tensor, Backward]:
+        """Queues a copy into [left; right]. The backward pass queues the opposite copy."""
         widths, dtype = (left.size(1), right.size(1)), left.dtype
 
         def copy(kernel: str, left: Tensor, right: Tensor, both: Tensor) -> None:
@@ -74,14 +80,17 @@ class QueuedStepper(Stepper):
         return both, backward
 
     def gates(self, x: Tensor, u: Tensor, state: Tensor) -> tuple[Sequence[Tensor], Backward]:
+        """Queues the plan's kernel for the gates."""
         assert self.plan.gates is not None
         return self.plan.gates(x, u, state, self.queue.add)
 
     def tanh(self, rows: Tensor) -> tuple[Tensor, Backward]:
+        """Queues tanh."""
         outputs = self._elementwise("tanh_forward", rows)
         return outputs, lambda gradient: [self._elementwise("tanh_backward", gradient, outputs)]
 
     def norm(self, rows: Tensor, weight: Tensor, bias: Tensor, epsilon: float) -> tuple[Any, ...]:
+        """Queues layer normalisation."""
         outputs, (mean, scale) = torch.empty_like(rows), weight.new_empty(2, self.count, 1)
         size, dtype = rows.size(1), rows.dtype
         (inputs, results), statistics = self._rows(dtype, size, rows, outputs), self._rows(float32, 1, mean, scale)
@@ -97,6 +106,7 @@ class QueuedStepper(Stepper):
         return outputs, mean, scale, backward
 
     def attend(self, head: Head, query: Tensor) -> tuple[Tensor, Tensor, Backward]:
+        """Queues one kernel for the scores, the softmax and the context."""
         (_, positions, size), value_size, batch, dtype = head.keys.shape, head.values.size(2), self.batch, query.dtype
         of_keys, sizes = (batch, positions, size), (batch, positions, size, value_size)
         memory = (head.keys, dtype, of_keys), (head.values, dtype, (batch, positions, value_size))

@@ -30,6 +30,7 @@ class IndexedMultiHead(MultiHead):
     """Attends to the allowed rows alone. It has no backward pass and no dropout."""
 
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, causal: bool) -> Tensor:
+        """Turns the mask into indices, and attends to those rows."""
         batch, _, count, size = queries.shape
         allowed = torch.ones(batch, count, keys.size(2), dtype=torch.bool) if mask is None else mask[:, 0]
         indices = _indices_of(allowed.tril() if causal else allowed)
@@ -77,11 +78,13 @@ class IndexedTransformerDecoder(TransformerDecoder):
     layers: list[Any]
 
     def start(self, source: Source) -> Any:
+        """Returns the state before the first step, with an empty cache."""
         batch, _, size = source.states.shape
         cache, no_past = _Cache(len(self.layers), size), torch.empty(batch, 1, 0, dtype=torch.int32)
         return _IndexedState(super().start(source).sources, _indices_of(source.mask[:, 0]), cache, no_past)
 
     def step(self, embedded: Tensor, state: Any, with_weights: bool = False) -> tuple[Decoded, Any]:
+        """Takes one step for embedded [B, K, D], and adds each hypothesis's keys and values to the cache."""
         assert not with_weights, "`forward` gives the weights"
         (batch, beams, size), position = embedded.shape, state.cache_indices.size(2)
         # A search's first step has one hypothesis a sentence. The beam then takes about as many steps as the source.

@@ -23,6 +23,7 @@ class EagerStepper(Stepper):
         self.plan, self.steps, self.batch, self.vector_dtype = plan, steps, batch, plan.dtype
 
     def loop(self, step: Step, inputs: Tensor, states: Sequence[Tensor], backwards: bool) -> tuple[Tensor, Any]:
+        """Calls the step once for each position."""
         order, outputs = -1 if backwards else 1, []
         for rows in self.by_step(inputs)[::order]:
             output, states = step(rows, states)
@@ -30,36 +31,45 @@ class EagerStepper(Stepper):
         return self.by_sentence(outputs[::order]), states
 
     def by_step(self, whole: Tensor) -> Sequence[Tensor]:
+        """Returns a view [B, D] for each step."""
         return whole.unbind(1)
 
     def by_sentence(self, rows: Sequence[Tensor]) -> Tensor:
+        """Stacks the steps' rows into [B, T, D]."""
         return torch.stack(list(rows), dim=1)
 
     def matmul(self, matrix: CastMatrix, rows: Tensor, plus: Tensor | None) -> Tensor:
+        """Multiplies and adds in one operation."""
         return matrix(rows) if plus is None else plus.addmm(rows, matrix.matrix.T)  # Only a gradient has a `plus`.
 
     def add(self, rows: Tensor, plus: Tensor | None, mask: Tensor | None = None) -> Tensor:
+        """Computes rows ⊙ mask + plus in at most one operation."""
         if mask is None:
             return rows if plus is None else rows + plus
         return rows * mask if plus is None else plus.addcmul(rows, mask)
 
     def join(self, left: Tensor, right: Tensor) -> tuple[Tensor, Backward]:
+        """Returns [left; right]. The backward pass gives two views of the gradient."""
         return torch.cat([left, right], dim=1), lambda gradient: gradient.split([left.size(1), right.size(1)], dim=1)
 
     def gates(self, x: Tensor, u: Tensor, state: Tensor) -> tuple[Sequence[Tensor], Backward]:
+        """Calls the plan's fused gates."""
         assert self.plan.gates is not None
         return self.plan.gates(x, u, state)
 
     def tanh(self, rows: Tensor) -> tuple[Tensor, Backward]:
+        """Returns tanh(rows), and PyTorch's own backward pass for it."""
         outputs = rows.tanh()
         return outputs, lambda gradient: [_aten.tanh_backward(gradient, outputs)]
 
     def norm(self, rows: Tensor, weight: Tensor, bias: Tensor, epsilon: float) -> tuple[Any, ...]:
+        """Returns PyTorch's layer normalisation, with a backward pass that leaves out the weight and the bias."""
         outputs, mean, scale = torch.native_layer_norm(rows, rows.shape[1:], weight, bias, epsilon)
         saved = rows, rows.shape[1:], mean, scale, weight, bias, (True, False, False)
         return outputs, mean, scale, lambda gradient: _aten.native_layer_norm_backward(gradient, *saved)[:1]
 
     def attend(self, head: Head, query: Tensor) -> tuple[Tensor, Tensor, Backward]:
+        """Attends with batched matmuls, which also add the padding's minus infinity to the scores."""
         query, v = query[:, None], None if head.v is None else head.v.expand(self.batch, 1, -1)
         if v is None:
             weights = head.padding.baddbmm(query, head.keys.mT).softmax(2)
