@@ -71,8 +71,13 @@ class WarmStart:
                 settings = for_fine_tuning(settings, self.parent_config)
         return resolve(settings, profile)
 
-    def warn_of_lost_directions(self) -> None:
-        """Warns if fine-tuning keeps some directions of the parent and drops others."""
+    def warn_of_losses(self) -> None:
+        """Warns if fine-tuning cannot rehearse the parent's pairs, or drops some of the parent's directions."""
+        if self.continued and not self._can_rehearse():
+            log.warning(
+                "the model in `training.init_from` comes without its training pairs, so they cannot be rehearsed, and "
+                "a few new pairs can make it forget. Start from its run folder if you have that."
+            )
         kept = list(filter(None, map(self.parent_direction, self._wanted.offered)))
         lost = [in_words(each.languages) for each in self._parent_directions if each.is_offered and each not in kept]
         if kept and lost:

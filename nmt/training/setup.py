@@ -72,7 +72,7 @@ def _start(folder: RunFolder, given: Settings, runtime: Runtime, processes: int)
     folder.check_back_translations(draft.data)
     if warm_start.parent:
         load_model(warm_start.parent, warm_start.parent_config)  # refuses damaged weights
-        warm_start.warn_of_lost_directions()
+        warm_start.warn_of_losses()
     inherited, fingerprints = _inherited(warm_start, draft), corpus_fingerprints(draft.data)
     speed = relative_speed(runtime) if given.get("training.max_minutes") else 1.0
     recipe = _Recipe(warm_start, inherited, fingerprints, speed * processes, has_gpu=runtime.device.type == "cuda")

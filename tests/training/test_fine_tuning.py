@@ -86,5 +86,8 @@ def test_a_child_in_another_region_or_without_a_memory_inherits_no_approved_pair
 
 def test_rehearsal_is_refused_where_there_is_nothing_to_rehearse(cli, config, trained):
     cli("export", "--model", trained, "--output", "bare")
-    cli.refuses("train", "--config", child_of("bare", CORRECTIONS, rehearsal=5), saying=["rehearsal", "has none"])
+    assert "cannot be rehearsed" in cli("train", "--config", child_of("bare", CORRECTIONS, max_steps=1)).err
+    cli.refuses(
+        "train", "--restart", "--config", child_of("bare", CORRECTIONS, rehearsal=5), saying=["rehearsal", "has none"]
+    )
     cli.refuses("train", "--config", config, "--set", "training.rehearsal=5", saying=["rehearsal", "init_from"])
