@@ -50,12 +50,17 @@ class FastLinear(Optimised, nn.Linear):
 
 
 class FastEncoderLayer(EncoderLayer):
-    """Reverses a sentence by whole rows, which is cheaper than gathering each number."""
+    """Reverses a sentence by whole rows. A reversal undoes itself, so it is also its own backward pass."""
 
     def reverse(self, states: Tensor, order: Tensor) -> Tensor:
         """Returns states [B, S, D] in the order [B, S]."""
         starts = torch.arange(len(order), device=order.device)[:, None] * order.size(1)
-        return states.flatten(0, 1).index_select(0, (order + starts).flatten()).view(states.shape)
+        rows = (order + starts).flatten()
+
+        def swap(tensor: Tensor) -> list[Tensor]:
+            return [tensor.flatten(0, 1).index_select(0, rows).view(tensor.shape)]
+
+        return Differentiable.apply(lambda inputs: (swap(inputs), swap), states)[0]
 
 
 class FastRecurrence(Optimised, Recurrence):

@@ -47,6 +47,8 @@ class Updater:
         if process_group.size > 1:
             self.objective = DistributedDataParallel(self.objective)
         self.optimizers = build_optimizers(model, tokenizers, training, runtime.dtype)
+        # `torch.manual_seed` also notes a stack trace for each kind of GPU, which takes a millisecond.
+        self.seed = torch.default_generator.manual_seed if runtime.device.type == "cpu" else torch.manual_seed
         # CUDA's autocast may run a cuDNN RNN in fp16 even when bf16 was asked for.
         cudnn_may_use_fp16 = (
             runtime.device.type == "cuda" and runtime.precision == "bf16" and config.model.type == "rnn"
@@ -85,7 +87,7 @@ class Updater:
         (tokens,) = self.process_group.sum([sum(len(part.batch.labels) for part in micro_batches if part.counts)])
         total = torch.zeros((), device=self.runtime.device)
         for micro_batch in micro_batches:
-            torch.manual_seed(micro_batch.seed)
+            self.seed(micro_batch.seed)
             skips_sync = isinstance(self.objective, DistributedDataParallel) and micro_batch is not micro_batches[-1]
             with self.objective.no_sync() if skips_sync else nullcontext():  # type: ignore[operator]
                 with self.runtime.autocast():
