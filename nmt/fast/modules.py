@@ -60,6 +60,8 @@ class FastEncoderLayer(EncoderLayer):
         def swap(tensor: Tensor) -> list[Tensor]:
             return [tensor.flatten(0, 1).index_select(0, rows).view(tensor.shape)]
 
+        if not torch.is_grad_enabled():
+            return swap(states)[0]
         return Differentiable.apply(lambda inputs: (swap(inputs), swap), states)[0]
 
 

@@ -22,10 +22,10 @@ from nmt.fast.cpu.modules import KernelAdditive, KernelDropout
 from nmt.fast.cpu.stepper import QueuedStepper
 from nmt.fast.cpu.transformer import IndexedMultiHead, IndexedTransformerDecoder
 from nmt.fast.cuda.gates import fused_gates
-from nmt.fast.cuda.stepper import EagerStepper
 from nmt.fast.cuda.transformer import FusedMultiHead
 from nmt.fast.loss import FusedLoss
 from nmt.fast.matmul import Matmul
+from nmt.fast.stepper import EagerStepper
 from nmt.fast.tape import Stepper
 from nmt.kernels import binding, layers, matrices
 from nmt.model.decoder import BahdanauDecoder, LuongDecoder
@@ -85,7 +85,9 @@ def make_plan(model: Seq2Seq, device: torch.device, precision: str, training: bo
         return _gpu_plan(model, dtype, training)
     has_kernels = binding.library is not None and dtype in binding.FLOATS
     matmul = cpu_matmul.KernelMatmul(dtype) if has_kernels else cpu_matmul.CpuMatmul(dtype)
-    plan = Plan(dtype, dtype, matmul, _logit_rows(model, _CPU_LOGITS), stepper=QueuedStepper)
+    plan = Plan(dtype, dtype, matmul, _logit_rows(model, _CPU_LOGITS))
+    if has_kernels and binding.has_avx2():
+        plan.stepper = QueuedStepper
     if has_kernels:
         plan.subclasses[Additive] = KernelAdditive
     if recurrences := _recurrences(model):
@@ -119,7 +121,8 @@ def _plan_cpu_recurrences(
         plan.use("fused gates", gates=partial(layers.lstm_gates, training=training) if is_lstm else layers.gru_gates)
     # The queue gives each thread whole sentences, and decoding may have only one. In bf16 it pays even so.
     pays = training or precision == "bf16"
-    if has_kernels and pays and _can_queue(plan, [recurrence.rnn.weight_hh_l0 for recurrence in recurrences]):
+    weights = [recurrence.rnn.weight_hh_l0 for recurrence in recurrences]
+    if plan.stepper is QueuedStepper and pays and _can_queue(plan, weights):
         plan.use("recurrences looped in C++", {Recurrence: scan.ScannedRecurrence})
     elif not is_lstm or precision == "int8":  # On a CPU, PyTorch fuses only an LSTM in floats.
         plan.subclasses[Recurrence] = modules.LoopedRecurrence
@@ -131,9 +134,16 @@ def _plan_cpu_training(plan: Plan, model: Seq2Seq, has_kernels: bool, precision:
         plan.use("packed int16 matmuls", matmul=cpu_matmul.Int16Matmul(plan.dtype))
     elif has_kernels and (binding.has_bf16() if precision == "bf16" else binding.has_avx2()):
         plan.use(f"packed {precision} matmuls")
-    decoder: Any = model.decoder
-    in_loop = [weight for name, weight in decoder.named_parameters() if not name.startswith("bridge.")]
-    _plan_step_loop(plan, model, has_stepper=has_kernels and _can_queue(plan, in_loop))
+    if plan.stepper is QueuedStepper:
+        decoder: Any = model.decoder
+        in_loop = [weight for name, weight in decoder.named_parameters() if not name.startswith("bridge.")]
+        has_stepper = _can_queue(plan, in_loop)
+    else:
+        # Without AVX2, as on ARM, the eager stepper can use the kernels' gates, whose cell is in fp32. The additive
+        # score is faster in the model's own loop, where it has a kernel.
+        is_additive = any(isinstance(module, Additive) for module in model.modules())
+        has_stepper = has_kernels and plan.dtype == torch.float32 and not is_additive
+    _plan_step_loop(plan, model, has_stepper)
     if has_kernels:
         plan.use("dropout without masks", {nn.Dropout: KernelDropout})
     if has_kernels and may_sample and len(model.output_weight) >= _SMALLEST_SAMPLED_VOCABULARY:

@@ -2,7 +2,7 @@
 
 The tape is a small autograd for step loops. PyTorch's own would compute every weight's gradient at every step, and
 could not hand a step to C++. Here a step's backward pass only notes what the weights' gradients need, and those are
-computed once for all steps. A `Stepper` does the arithmetic: `cpu/stepper.py` and `cuda/stepper.py` each have one.
+computed once for all steps. A `Stepper` does the arithmetic: `stepper.py` at once, or `cpu/stepper.py` in a queue.
 """
 
 from collections import defaultdict

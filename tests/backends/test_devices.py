@@ -27,6 +27,7 @@ def test_auto_precision_asks_the_hardware(monkeypatch, instructions, expected):
     assert Runtime.for_training("cpu", "auto").precision == expected
 
 
+@pytest.mark.slow
 def test_int16_is_refused_where_it_would_be_ignored(cli, config, trained, monkeypatch):
     cli.refuses("translate", "--model", trained, "--precision", "int16", "one.", saying=["int16", "int8"])
     monkeypatch.setattr(binding, "library", None)

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from nmt.backends.pytorch.runtime import Runtime
-from nmt.fast.cuda.stepper import EagerStepper
+from nmt.fast.stepper import EagerStepper
 from nmt.fast.tape import Tape
 from nmt.kernels import binding
 from nmt.model.recurrence import gru_gates, lstm_gates
@@ -94,15 +94,20 @@ def test_with_fused_cells_the_fast_model_equals_the_plain_one(like_cuda, archite
 
 
 @pytest.mark.parametrize("architecture", STEPPING)
-@pytest.mark.parametrize("planned_for", ["cpu", "cuda"])
-def test_the_tapes_backward_pass_equals_autograds_with_dropout(request, monkeypatch, architecture, planned_for, batch):
+@pytest.mark.parametrize(("planned_for", "has_avx2"), [("cpu", True), ("cpu", False), ("cuda", False)])
+def test_the_tapes_backward_pass_equals_autograds_with_dropout(
+    request, monkeypatch, architecture, planned_for, has_avx2, batch
+):
     if planned_for == "cuda":
         request.getfixturevalue("like_cuda")
     elif not binding.has_avx2():
         pytest.skip("the queue needs the kernels and AVX2")
+    elif not has_avx2:
+        monkeypatch.setattr(binding, "FLAGS", {})
     fast = fast_model(STEPPING[architecture], dtype=torch.float32, planned_for=planned_for)
     plain = tiny_model(STEPPING[architecture])
-    assert "steps as one operation" in str(fast.plan)
+    keeps_its_loop = planned_for == "cpu" and not has_avx2 and "additive" in architecture
+    assert ("steps as one operation" in str(fast.plan)) != keeps_its_loop
     for model in (fast, plain):  # one mask for all steps and sentences, however they are drawn
         for name, module in model.decoder.named_modules():
             if isinstance(module, torch.nn.Dropout) and "attention" not in name:

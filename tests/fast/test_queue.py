@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from nmt.fast.cpu.stepper import QueuedStepper
-from nmt.fast.cuda.stepper import EagerStepper
+from nmt.fast.stepper import EagerStepper
 from nmt.fast.tape import Head
 from nmt.kernels import binding
 from nmt.training.loss import Objective

@@ -38,7 +38,7 @@ class QueuedStepper(Stepper):
             if any(rows.untyped_storage() is other.untyped_storage() for other in histories):
                 rows = self._elementwise("mask_and_add", rows, None, None)  # These are another state too, so copy them.
             # No kernel has run yet, so moving the rows into the history makes their kernel write there directly.
-            rows.set_(history[written].flatten(0, 1))
+            rows.set_(history[written].flatten(0, 1))  # type: ignore[call-overload]
         self.queue.run(backwards)
         return self.by_sentence([outputs]), [history[last] for history in histories]
 

@@ -1,4 +1,4 @@
-"""Computes a step's operations with as few of PyTorch's as it can, since on a GPU each starts a kernel."""
+"""Computes a step's operations with as few of PyTorch's as it can. It serves a GPU, and a CPU without AVX2."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
