@@ -16,10 +16,13 @@ class CpuMatmul(Matmul):
 
     def multiply(self, inputs: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
         """Multiplies at once. Where no gradient is recorded, it pads the rows to a round number."""
-        if matrix.dim() == 3 or torch.is_grad_enabled() or not inputs.numel():
+        calls_onednn = _HAS_ONEDNN and self.dtype == torch.float32
+        # In 16 bits, flattening can change how PyTorch rounds the bias, so only what is already rows is padded.
+        may_pad = matrix.dim() == 2 and (calls_onednn or inputs.dim() == 2)
+        if torch.is_grad_enabled() or not inputs.numel() or not may_pad:
             return super().multiply(inputs, matrix, bias)
         rows = _padded(inputs.flatten(0, -2))
-        if _HAS_ONEDNN and self.dtype == torch.float32:
+        if calls_onednn:
             # On AMD CPUs this kernel is twice as fast as the default one, but it has no gradient.
             outputs = torch.ops.mkldnn._linear_pointwise(rows, matrix, bias, "none", [], "")
         else:
