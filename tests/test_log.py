@@ -5,9 +5,8 @@ import json
 import pytest
 
 from nmt.sweep.table import Row, Run, as_text
-from tests.corpus.test_tables import tmx
+from tests.corpus.support import tmx, zipped
 from tests.support import sets, write
-from tests.text.test_reading import zipped
 
 ESCAPE = "\x1b[2J"
 

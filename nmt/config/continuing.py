@@ -74,15 +74,15 @@ def resumed_config(given: Settings, saved: Config, first_given: Collection[str])
     return Config.model_validate(nest(old | {key: new.get(key) for key in stated & set(_FREE_ON_RESUME)}))
 
 
-def with_network(given: Settings, parent: Config, keeps_pieces: bool) -> Settings:
+def with_network(given: Settings, parent: Config, keeps_tokenizer: bool) -> Settings:
     """Adds the architecture of the model that the run starts from to the given settings."""
     network = {key: value for key, value in _settings_under(parent, "model.").items() if key not in _DROPOUTS}
-    if not keeps_pieces and parent.model.tie_embeddings == "all":  # one table can start two, for two vocabularies
+    if not keeps_tokenizer and parent.model.tie_embeddings == "all":  # one table can start two, for two vocabularies
         del network["model.tie_embeddings"]
     return _inherit(network, given, "training.init_from", "its architecture is kept")
 
 
-def with_pieces(given: Settings, other: Config, key: str) -> Settings:
+def with_tokenizer(given: Settings, other: Config, key: str) -> Settings:
     """Adds the tokenizer's settings from the model that `key` names to the given settings."""
     inherited = _settings_under(other, *_TOKENIZER_KEYS)
     if key == "tokenizer.path" and not given.get("text.protect", True):  # slots may stay unused

@@ -37,9 +37,9 @@ def export_model(model: RunFolder, output: Path, with_memory: bool = False, as_o
                 statistics = load_complete_statistics(model, direction)
                 if not with_memory:
                     statistics = statistics.without_rare_words()
-                write_tensors(staging / direction.own(STATISTICS), *statistics.stored())
+                write_tensors(staging / direction.file_name(STATISTICS), *statistics.stored())
             if with_memory and (memory := load_memory(model, direction)):
-                write_tensors(staging / direction.own(MEMORY), memory.arrays())
+                write_tensors(staging / direction.file_name(MEMORY), memory.arrays())
             else:
                 direction.stages = [name for name in direction.stages if name != "memory"]
         digests = export.digests(learnt_files(staging))

@@ -38,7 +38,7 @@ class Direction(BaseModel):
         """Returns the source and the target language."""
         return self.source_lang, self.target_lang
 
-    def own(self, name: str) -> str:
+    def file_name(self, name: str) -> str:
         """Returns this direction's name for a file: `test.txt` for the first, and `test.2.txt` for the second."""
         stem, dot, rest = name.partition(".")
         return f"{stem}.{self.number}{dot}{rest}" if self.number > 1 else name

@@ -79,7 +79,7 @@ def write_lines(file: Path, lines: Iterable[str]) -> None:
 def write_pairs(folder: Path, name: str, pairs: Sequence[TextPair], direction: Direction) -> None:
     """Writes pairs as two aligned text files."""
     for side, texts in zip(SIDES, zip(*pairs, strict=True), strict=True):
-        write_lines(folder / direction.own(f"{name}.{side}.txt"), texts)
+        write_lines(folder / direction.file_name(f"{name}.{side}.txt"), texts)
 
 
 def write_held_out(corpus: Corpus, directions: Sequence[Direction], folder: Path) -> dict[str, list[tuple[str, int]]]:
@@ -89,7 +89,7 @@ def write_held_out(corpus: Corpus, directions: Sequence[Direction], folder: Path
         if direction.is_offered:
             sets = corpus.held_out_for(split, direction.languages)
             write_pairs(folder, split, [pair for each in sets for pair in each.pairs], direction)
-            corpora[direction.own(split)] = [(each.name, len(each.pairs)) for each in sets]
+            corpora[direction.file_name(split)] = [(each.name, len(each.pairs)) for each in sets]
     return corpora
 
 
@@ -169,12 +169,12 @@ class Prepared:
 
     def has(self, name: str, direction: Direction = _FIRST) -> bool:
         """Returns whether the set `valid`, `test` or `sample` is there."""
-        return (self.path / direction.own(f"{name}.source.txt")).exists()
+        return (self.path / direction.file_name(f"{name}.source.txt")).exists()
 
     def held_out(self, split: str, direction: Direction = _FIRST) -> tuple[list[str], list[str]]:
         """Returns the sources and the references of `valid` or `test`, or those of the training set's sample."""
         try:
-            sources, references = (self.lines(direction.own(f"{split}.{side}.txt")) for side in SIDES)
+            sources, references = (self.lines(direction.file_name(f"{split}.{side}.txt")) for side in SIDES)
         except (OSError, ValueError):
             raise UserError(
                 f"{self.path.parent} holds no {split} set; an exported model never does. "
@@ -187,7 +187,7 @@ class Prepared:
     def corpora(self, split: str, direction: Direction) -> list[tuple[str, int]]:
         """Returns the name and the size of each corpus in a held-out set, or nothing if the summary is lost."""
         try:
-            return [(name, size) for name, size in self._summary()["corpora"][direction.own(split)]]
+            return [(name, size) for name, size in self._summary()["corpora"][direction.file_name(split)]]
         except (OSError, ValueError, KeyError):
             return []
 

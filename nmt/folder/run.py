@@ -57,7 +57,7 @@ class RunFolder(ModelFolder):
     def write_translations(self, split: str, direction: Direction, lines: Iterable[str]) -> None:
         """Writes a held-out set's translations, aligned with its sources and references in `prepared`."""
         content = "".join(f"{on_one_line(line)}\n" for line in lines)
-        write_whole(self.path / direction.own(f"{split}.translations.txt"), content)
+        write_whole(self.path / direction.file_name(f"{split}.translations.txt"), content)
 
     def write_weights(self, weights: dict[str, np.ndarray]) -> None:
         """Writes the weights, and removes the test results, which were the old weights'."""

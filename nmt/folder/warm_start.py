@@ -1,6 +1,6 @@
 """Works out what a new run takes from `training.init_from`, its parent, and from `tokenizer.path`."""
 
-from nmt.config.continuing import for_fine_tuning, with_network, with_pieces, with_rehearsal
+from nmt.config.continuing import for_fine_tuning, with_network, with_rehearsal, with_tokenizer
 from nmt.config.defaults import FEW_CORRECTIONS, TYPICAL, CorpusProfile
 from nmt.config.keys import Settings, nest
 from nmt.config.resolving import resolve
@@ -47,7 +47,7 @@ class WarmStart:
             ):
                 self._take_tokenizers(self.parent, "training.init_from")
                 self.may_grow = True
-            self._settings = with_network(self._settings, self.parent_config, keeps_pieces=self.may_grow)
+            self._settings = with_network(self._settings, self.parent_config, keeps_tokenizer=self.may_grow)
             for languages in self._wanted.offered:
                 direction = self.parent_direction(languages)
                 if direction and direction.is_offered and all(map(fit_of, direction.languages, languages)):
@@ -106,7 +106,7 @@ class WarmStart:
 
     def _take_tokenizers(self, folder: RunFolder, key: str) -> None:
         config = folder.config()
-        self._settings, self.tokenizers = with_pieces(self._settings, config, key), folder.tokenizers(config)
+        self._settings, self.tokenizers = with_tokenizer(self._settings, config, key), folder.tokenizers(config)
 
     @staticmethod
     def _folder(given: Settings, key: str) -> RunFolder | None:

@@ -129,9 +129,9 @@ def network_pair(span_finder: SpanFinder | None, source: str, target: str, match
 
 def load_statistics(folder: ModelFolder, direction: Direction) -> CorpusStatistics:
     """Reads a direction's corpus statistics from its model folder."""
-    return folder.read(direction.own(STATISTICS), CorpusStatistics.from_stored)
+    return folder.read(direction.file_name(STATISTICS), CorpusStatistics.from_stored)
 
 
 def load_memory(folder: ModelFolder, direction: Direction) -> StoredMemory | None:
     """Reads a direction's translation memory from its model folder, if it has one."""
-    return folder.read(direction.own(MEMORY), StoredMemory.from_stored) if "memory" in direction.stages else None
+    return folder.read(direction.file_name(MEMORY), StoredMemory.from_stored) if "memory" in direction.stages else None

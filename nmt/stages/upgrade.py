@@ -48,9 +48,11 @@ def write_upgrade(folder: RunFolder, config: Config) -> None:
     for direction in directions:
         if config.text.protect:
             statistics = load_complete_statistics(folder, direction)
-            write_tensors(folder.path / direction.own(STATISTICS), *statistics.stored())
+            write_tensors(folder.path / direction.file_name(STATISTICS), *statistics.stored())
         if memory := load_memory(folder, direction):
-            write_tensors(folder.path / direction.own(MEMORY), _with_held_out_pairs(memory, config, direction).arrays())
+            write_tensors(
+                folder.path / direction.file_name(MEMORY), _with_held_out_pairs(memory, config, direction).arrays()
+            )
     manifest.format_version, manifest.directions = FORMAT_VERSION, directions
     manifest.digests = folder.digests(learnt_files(folder.path))
     folder.write_manifest(manifest)

@@ -12,7 +12,7 @@ from nmt import symbols
 from nmt.config.schema import TokenizerConfig
 from nmt.log import log
 from nmt.tokenizer.model_proto import CONTROL, ModelProto
-from nmt.tokenizer.rare_pieces import rare_pieces
+from nmt.tokenizer.rare_subwords import rare_subwords
 from nmt.tokenizer.tokenizer import HANGUL_LETTERS, WORD_START, Tokenizer, Tokenizers, hangul_in
 
 _RESERVED_BY_TRAINER = "▅"  # SentencePiece leaves out any sentence that has it
@@ -43,7 +43,7 @@ def train_tokenizers(
         if kind in ("bpe", "unigram"):
             # Sorting makes a pair count once, even if it is trained in both directions.
             pairs = [" ".join(sorted(pair)) for pair in zip_longest(*texts, fillvalue="")]
-            tokenizer = _without(tokenizer, rare_pieces(tokenizer, pairs))
+            tokenizer = _without(tokenizer, rare_subwords(tokenizer, pairs))
         log.info(f"{training.title}: {len(tokenizer):,} {kind} tokens")
         if kind == "word" and (unknown := unknown_parts(tokenizer, training.texts)):
             log.warning(

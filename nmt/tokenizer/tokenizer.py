@@ -72,7 +72,7 @@ class Tokenizer:
         return [*symbols.NAMES, *self._processor.id_to_piece(list(range(len(symbols.NAMES), len(self))))]
 
     @cached_property
-    def blank_pieces(self) -> list[int]:
+    def blank_tokens(self) -> list[int]:
         """Returns the ids of the tokens that print as nothing or as space, apart from the reserved ones."""
         letterless = (index for index, text in enumerate(self._texts) if not text[-1:].isalnum())  # `tidy` is slow
         return [index for index in letterless if index > symbols.END and not tidy(self._texts[index])]
@@ -99,7 +99,7 @@ class Tokenizers(NamedTuple):
     source: Tokenizer
     target: Tokenizer
 
-    def same_pieces(self, other: "Tokenizers") -> bool:
+    def same_vocabularies(self, other: "Tokenizers") -> bool:
         """Says whether both have the same vocabularies, as the members of an ensemble must."""
         return all(this.pieces == that.pieces for this, that in zip(self, other, strict=True))
 

@@ -39,7 +39,7 @@ class BackTranslation:
         `ends_first_phase` says that the model still knows the reverse direction, which the second phase may drop.
         """
         prepared = self.folder.prepared.path
-        wanted = [each for each in self.directions.values() if (prepared / each.own(MONOLINGUAL)).exists()]
+        wanted = [each for each in self.directions.values() if (prepared / each.file_name(MONOLINGUAL)).exists()]
         with explaining_write_errors(self.path):
             self.path.mkdir(exist_ok=True)
             if not all(self._translate(direction, ends_first_phase) for direction in wanted):
@@ -57,7 +57,7 @@ class BackTranslation:
 
     def _translate(self, direction: Direction, ends_first_phase: bool) -> bool:
         """Appends the missing lines to a direction's file of pairs. Returns False if it was asked to stop."""
-        lines = self.folder.prepared.lines(direction.own(MONOLINGUAL))
+        lines = self.folder.prepared.lines(direction.file_name(MONOLINGUAL))
         backward = self.directions[reverse(direction.languages)]
         with self._file(direction).open("a+b") as file:
             file.seek(0)
@@ -99,4 +99,4 @@ class BackTranslation:
         return Pipeline(self.folder, self.config, direction, self.tokenizers.source)
 
     def _file(self, direction: Direction) -> Path:
-        return self.path / direction.own("pairs.tsv")
+        return self.path / direction.file_name("pairs.tsv")

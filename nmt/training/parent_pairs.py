@@ -58,7 +58,7 @@ def kept_parent_pairs(folder: RunFolder, direction: Direction) -> ParentPairs:
     def as_pairs(_: object, note: object) -> ParentPairs:
         return {split: [(source, target) for source, target in pairs] for split, pairs in dict(note).items()}  # type: ignore[call-overload]
 
-    name = direction.own(PARENT_PAIRS)
+    name = direction.file_name(PARENT_PAIRS)
     return folder.read(name, as_pairs) if (folder.path / name).exists() else {}
 
 

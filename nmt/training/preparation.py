@@ -109,7 +109,7 @@ class _DirectionData:
         direction, corpus = self.direction, self.corpus
         prepared.write_pairs(self.folder, SAMPLE, self.sample, direction)
         if lines := corpus.monolingual.get(direction.languages):
-            prepared.write_lines(self.folder / direction.own(MONOLINGUAL), lines)
+            prepared.write_lines(self.folder / direction.file_name(MONOLINGUAL), lines)
         if parent_pairs := inherited.pairs.get(direction.languages):
             self._keep_parent_pairs(parent_pairs)
         protects = self.config.text.protect
@@ -148,21 +148,21 @@ class _DirectionData:
         pairs = [(segment.text, target) for segment, target in marked]
         lexicon, variants = make_variants(pairs, self.config.data.seed)
         statistics = replace(statistics, lexicon=statistics.lexicon.extended(lexicon))
-        write_tensors(self.folder / self.direction.own(STATISTICS), *statistics.stored())
+        write_tensors(self.folder / self.direction.file_name(STATISTICS), *statistics.stored())
         return span_finder, pairs, variants
 
     def _write_memory(self, inherited: Inherited) -> MemoryIndex:
         """Writes the translation memory, and returns the part of it that training may see."""
         languages = self.direction.languages
         memory = build_memory(self.corpus, languages, inherited.memories.get(languages))
-        write_tensors(self.folder / self.direction.own(MEMORY), memory.arrays())
+        write_tensors(self.folder / self.direction.file_name(MEMORY), memory.arrays())
         held_out, trained = (len(part.sizes) for part in memory)
         log.info(f"Memory: {trained + held_out:,} pairs, of which training and scoring leave out {held_out:,}")
         return memory.trained
 
     def _keep_parent_pairs(self, pairs: ParentPairs) -> None:
         """Stores the parent's pairs, and picks those to rehearse."""
-        write_tensors(self.folder / self.direction.own(PARENT_PAIRS), {}, pairs)
+        write_tensors(self.folder / self.direction.file_name(PARENT_PAIRS), {}, pairs)
         if self.config.training.rehearsal:
             self.rehearsed = pairs_to_rehearse(self.corpus, self.direction, pairs["train"])
             log.info(

@@ -15,7 +15,7 @@ from nmt.training.distributed import ProcessGroup
 from nmt.translator import Translator
 from nmt.translator.decoding import force_all
 from nmt.translator.evaluation import HeldOutSet
-from nmt.translator.forcing import MAX_SCORED_PIECES
+from nmt.translator.forcing import MAX_SCORED_SUBWORDS
 
 
 class Validation(NamedTuple):
@@ -65,7 +65,7 @@ class Validator:
         pairs = [(segment.network_text, target) for segment, target in marked]
         for side, tokenizer in enumerate(self.tokenizers.into(direction.target_lang)):
             # The rare line that is too long to score whole still counts in the other metrics.
-            self.encoded[side] += tokenizer.encode([pair[side][: MAX_SCORED_PIECES - 3] for pair in pairs])
+            self.encoded[side] += tokenizer.encode([pair[side][: MAX_SCORED_SUBWORDS - 3] for pair in pairs])
 
     def __call__(self) -> Validation:
         """Computes the loss by teacher forcing, and the other scores from a greedy search."""

@@ -66,8 +66,8 @@ def choose_strategy(
         raise UserError(f"the beam and n-best sizes must be 1 to {MAX_BEAM}, and the length penalty 0 to 10.")
     if sampling:
         top_k = min(sampling.top_k or len(target), len(target))
-        return Sampler(nbest, sampling.temperature, top_k, penalty, target.blank_pieces)
-    return BeamSearch(max(beam_size, nbest), nbest, penalty, target.blank_pieces)
+        return Sampler(nbest, sampling.temperature, top_k, penalty, target.blank_tokens)
+    return BeamSearch(max(beam_size, nbest), nbest, penalty, target.blank_tokens)
 
 
 def memory_bias_of(segments: Sequence[Segment], target: Tokenizer) -> MemoryBias | None:

@@ -20,7 +20,7 @@ def check_ensemble(folders: Sequence[ModelFolder], direction: Direction, tokeniz
                 f"{folders[0].path} translates {in_words(direction.languages)} and {folder.path} "
                 f"{', '.join(map(in_words, offered))}. An ensemble needs one direction."
             )
-        if not folder.tokenizers(config).same_pieces(tokenizers):
+        if not folder.tokenizers(config).same_vocabularies(tokenizers):
             raise UserError(
                 f"{folders[0].path} and {folder.path} have different tokenizers. An ensemble needs models "
                 "trained with the same `data`, `text` and `tokenizer` settings, or with `tokenizer.path`."

@@ -19,7 +19,7 @@ from nmt.translator.decoding import force_all
 if TYPE_CHECKING:
     from nmt.translator.translator import Translation
 
-MAX_SCORED_PIECES, MAX_MAPPED_PIECES = 4096, 2048
+MAX_SCORED_SUBWORDS, MAX_MAPPED_SUBWORDS = 4096, 2048
 T = TypeVar("T")
 
 
@@ -63,7 +63,7 @@ class TeacherForcing:
     def score(self, sources: Sequence[str], targets: Sequence[str]) -> list[ScoredTarget]:
         """Scores each pair whole, without splitting it into sentences."""
         lines = [[self._whole_pair(source, target)] for source, target in _zipped(sources, targets)]
-        self._check_lengths(lines, targets, MAX_SCORED_PIECES, "be scored")
+        self._check_lengths(lines, targets, MAX_SCORED_SUBWORDS, "be scored")
         results = force_all(self.backend, self.backend.log_probs, *self._ids(lines))
         return [
             ScoredTarget(float(log_probs.sum()), pair.shown_target(), log_probs.tolist())
@@ -76,7 +76,7 @@ class TeacherForcing:
             [self._whole_pair(text, given)] if isinstance(given, str) else self._searched_pairs(text, given.pieces)
             for text, given in _zipped(texts, translations)
         ]
-        self._check_lengths(lines, translations, MAX_MAPPED_PIECES, "have its attention or alignment shown")
+        self._check_lengths(lines, translations, MAX_MAPPED_SUBWORDS, "have its attention or alignment shown")
         weights = iter(force_all(self.backend, self.backend.attention, *self._ids(lines)))
         return [
             AttentionMap(

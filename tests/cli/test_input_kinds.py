@@ -10,8 +10,8 @@ from nmt.corpus.formats import TARGET, read_side
 from nmt.corpus.monolingual import read_monolingual
 from nmt.text.files import TextFile
 from tests.cli.test_overwriting import POT, TMX, XLIFF_1, standard_input
+from tests.corpus.support import zipped
 from tests.support import REQUIRED, start, write
-from tests.text.test_reading import zipped
 
 PAIRS = "A dog runs in the park.\tEin Hund rennt im Park.\nTwo men, both old, sit.\tZwei alte Männer sitzen.\n"
 TABLES = [

@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nmt import atomic
+from tests.corpus.support import zipped
 from tests.support import Killed, contents, sets, start, toy_pairs, wait_for, write, write_config, write_pairs
-from tests.text.test_reading import zipped
 
 POT = 'msgid ""\nmsgstr "Content-Type: text/plain; charset=UTF-8\\n"\n\nmsgid "six."\nmsgstr ""\n'
 XLIFF_1 = (

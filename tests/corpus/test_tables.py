@@ -13,7 +13,6 @@ from tests.corpus.support import (
     read,
     table,
     texts,
-    tmx,  # noqa: F401 (other test files import it from here)
     zipped,
 )
 from tests.support import write

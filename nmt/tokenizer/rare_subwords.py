@@ -7,7 +7,7 @@ from nmt.symbols import END
 from nmt.tokenizer.tokenizer import WORD_START, Tokenizer, hangul_in
 
 
-def rare_pieces(tokenizer: Tokenizer, texts: Sequence[str]) -> set[str]:
+def rare_subwords(tokenizer: Tokenizer, texts: Sequence[str]) -> set[str]:
     """Returns the subwords of several characters that only one of the texts has."""
     texts = list(dict.fromkeys(texts))
     uses = Counter(piece for ids in tokenizer.encode(texts) for piece in set(ids))
