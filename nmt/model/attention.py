@@ -1,7 +1,11 @@
 """Defines attention, which lets a decoder look at the source positions that matter for its next token.
 
 A query q is compared with each key kₛ, which gives scores eₛ = score(q, kₛ). The weights are a = softmax(e), and the
-context is c = Σ aₛ·vₛ over the values (Bahdanau et al. 2015, §3.1).
+context is c = Σ aₛ·vₛ over the values (Bahdanau et al. 2015, §3.1). In a recurrent decoder with one head, the keys and
+the values are both the encoder's states.
+
+Read `Attention.prepare`, `step`, `weigh` and `mix` first. By default there is one head, no window, no hard selection
+and no score with a state, so you can skip those branches.
 """
 
 from collections.abc import Sequence
@@ -28,7 +32,8 @@ class Memory(NamedTuple):
     values: Tensor  # [B·H, D, S]: one column for each position
     mask: Tensor  # [B·H, 1 or Q, S]
     heads: int
-    could_be_lengths: bool = False  # the mask was given as numbers that are also lengths for S queries
+    could_be_lengths: bool = False
+    """This is true if the mask came as numbers 0 and 1. With exactly S queries they could be lengths, so that fails."""
 
     def keep(self, sentences: Tensor) -> "Memory":
         """Returns the memory of only the sentences at these indices."""

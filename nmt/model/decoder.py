@@ -1,7 +1,10 @@
 """Defines the recurrent decoders, which attend after the recurrence, before it, or never.
 
 In the formulas, yₜ₋₁ is the last token's embedding, hₜ the decoder's state, cₜ the context, and oₜ what the output
-layer reads.
+layer reads. [a; b] joins two vectors end to end.
+
+A search calls a decoder's `start` once and its `step` for each token. Training calls `forward`, which goes through
+`step` only where a position needs the attention of the one before.
 """
 
 from collections.abc import Callable
@@ -26,7 +29,11 @@ class RnnState:
 
     cells: list[CellState]
     carried: Tensor
-    """The next step takes this [B, K, D]: Luong's oₜ, Bahdanau's query, or the fixed summary of the source."""
+    """This vector [B, K, D] goes into the next step.
+
+    In Luong's decoder it is oₜ, which only input feeding reads. In Bahdanau's it is the next query, and without
+    attention it is the fixed summary of the source.
+    """
     memory: Memory | None
     score: ScoreState = None
     """A score such as coverage keeps here what it remembers of each hypothesis, in tensors [B·H, K, ...]."""
@@ -61,6 +68,7 @@ class RnnState:
 class RnnDecoder(nn.Module):
     """Holds what the three decoders share: the bridge, the recurrent layers and the read-out.
 
+    The bridge makes the first state from the encoder's output. The read-out makes oₜ from the state and the context.
     `feed_size` is the width of the vector that is concatenated to the embedding at the first layer.
     """
 
@@ -100,7 +108,8 @@ class RnnDecoder(nn.Module):
 class LuongDecoder(RnnDecoder):
     """Runs the recurrence, and then attends with the new state (Luong et al. 2015, §3.1).
 
-    With input feeding (§3.3), each step also gets the last step's output oₜ₋₁.
+    With input feeding (§3.3), each step also gets the last step's output oₜ₋₁. That is off by default, and the
+    recurrence is then hₜ = RNN(yₜ₋₁, hₜ₋₁).
     """
 
     def __init__(self, config: ModelConfig) -> None:
@@ -110,7 +119,7 @@ class LuongDecoder(RnnDecoder):
         self.attention = _build_attention(config)
 
     def start(self, encoded: Encoded) -> RnnState:
-        """Prepares the source for attention, and starts with an output of zeros to feed in."""
+        """Prepares the source for attention, and makes h₀ with the bridge. For input feeding, o₀ is zero."""
         summary, hidden = self.bridge(encoded)
         no_output_yet = summary.new_zeros(summary.size(0), 1, self.combine.out_features)
         memory = self.attention.prepare(encoded.states, encoded.mask)

@@ -55,7 +55,7 @@ class EncoderLayer(nn.Module):
         hidden = self.rightward(inputs, zeros)
         final = hidden[torch.arange(lengths.size(0), device=lengths.device), lengths - 1]
         if self.leftward is not None:
-            # Reversing each sentence within its own length keeps its padding on the right, so nothing needs packing.
+            # Reversing each sentence within its own length keeps its padding on the right, where it is read last.
             order = mirrored(lengths, inputs.size(1))
             leftward = self.reverse(self.leftward(self.reverse(inputs, order), zeros), order)
             hidden = torch.cat([hidden, leftward], dim=-1)

@@ -18,7 +18,8 @@ class CellState(NamedTuple):
 def lstm_gates(from_input: Tensor, from_state: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
     """Computes an LSTM's new hₜ and cₜ (Hochreiter and Schmidhuber 1997, with a forget gate).
 
-    The arguments are W·xₜ + b and U·hₜ₋₁ + b, both [..., 4·D], and cₜ₋₁ [..., D].
+    The arguments are W·xₜ + b and U·hₜ₋₁ + b, both [..., 4·D], and cₜ₋₁ [..., D]. Here c is the LSTM's memory cell and
+    o its output gate, and not the context and the output of `decoder.py`. ⊙ multiplies element by element.
     """
     input_gate, forget_gate, candidate, output_gate = (from_input + from_state).chunk(4, -1)
     cell = forget_gate.sigmoid() * cell + input_gate.sigmoid() * candidate.tanh()  # cₜ = f ⊙ cₜ₋₁ + i ⊙ g
@@ -100,7 +101,7 @@ class StackLayer(nn.Module):
 class Stack(nn.Module):
     """Runs the decoder's layers. Unlike one deep `nn.LSTM`, it returns every layer's output, for the query to use.
 
-    `feed` is concatenated to the first layer's input. It is the context, or Luong's last attentional output.
+    `feed` is concatenated to the first layer's input. It is the context or, with input feeding, Luong's oₜ₋₁.
     """
 
     def __init__(self, config: ModelConfig, feed_size: int) -> None:

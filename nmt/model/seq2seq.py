@@ -62,7 +62,8 @@ class Seq2Seq(nn.Module):
 
     def embed(self, tokens: Tensor, table: Tensor) -> Tensor:
         """Looks up each token's embedding [..., D]. Word dropout zeroes whole embeddings."""
-        # Entries that suit the output layer are too small as inputs, hence √D (Vaswani et al. 2017, §3.4).
+        # The table may also be the output layer's matrix, so its entries start small, at about 1/√D. Multiplying by √D
+        # makes the inputs about 1 (Vaswani et al. 2017, §3.4). Dropout on that factor hides a whole token at a time.
         scale = self.word_dropout(table.new_full((*tokens.shape, 1), table.size(1) ** 0.5))
         return nn.functional.embedding(tokens, table) * scale
 

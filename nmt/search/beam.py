@@ -9,8 +9,10 @@ log-probabilities, less any penalties. With K = 2:
     step 3   Ein Hund rennt -0.9                  Ein Hund läuft -1.2
     step 4   Ein Hund rennt </s> -1.0 is finished, and its final score is -1.0 / 4 ** length_penalty
 
-A finished hypothesis leaves the beam. A sentence leaves the batch when its prefixes have fallen behind its finished
-hypotheses. In shapes, B is the sentences still in the batch, C the candidates for each prefix, and T a prefix's length.
+A prefix that has ended is a `Hypothesis`, and leaves the beam. A sentence leaves the batch when its prefixes have
+fallen behind its hypotheses. The penalties come from `constraints.py` and `memory_bias.py`, and you can skip them on a
+first reading. In shapes, B is the sentences still in the batch, C the candidates for each prefix, and T a prefix's
+length.
 """
 
 from bisect import insort
@@ -81,7 +83,7 @@ class BeamSearch:
             count = self._candidate_count(length, constraints, memory_bias)
             token_log_probs, candidates = decoding.step(prefixes[:, :, -1], count)
             extended = token_log_probs + scores[:, :, None]
-            is_long = max_lengths < 2 * length
+            is_long = max_lengths < 2 * length  # the prefixes are longer than their source suggests
             extended -= sum(
                 rule.penalties(prefixes, candidates, is_long) for rule in (memory_bias, constraints) if rule
             )
@@ -92,7 +94,8 @@ class BeamSearch:
             final_scores = ended.astype(float) / length**self.length_penalty
             finished.add(sentences, prefixes, log_probs + token_log_probs[:, :, 0], final_scores)
 
-            # The K best of the other extensions are the next beam. `parents` [B, K] are their backpointers.
+            # The K best of the other extensions are the next beam. For each, `parents` [B, K] says which prefix it
+            # extends, and `columns` by which candidate, counted without the end symbol.
             parents, columns = np.divmod(_top_k(extended[:, :, 1:], self.beam_size), extended.shape[2] - 1)
             rows = np.arange(len(sentences))[:, None]
             chosen = rows, parents, columns + 1
@@ -123,7 +126,8 @@ class BeamSearch:
         """Tells which sentences [B] can stop, given the score of each one's best prefix."""
         final_scores = finished.scores[sentences]
         # A log-probability only falls, but under a length penalty a final score can rise until the longest length.
-        # This test is exact, and no other depends on `nbest`, so asking for more translations changes none.
+        # So the first test gives the best prefix that length for free, and asks if it would still miss the n-best list.
+        # Only this test depends on `nbest`. It never stops too early, so a longer list starts with the same results.
         cannot_win = top_scores / max_lengths**self.length_penalty <= final_scores[:, -1]
         # The usual heuristic stops earlier: K hypotheses have finished, and the best prefix is behind the best of them.
         is_behind = top_scores / length**self.length_penalty <= final_scores[:, 0]

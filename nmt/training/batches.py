@@ -1,7 +1,8 @@
 """Groups the training pairs into batches of similar length, under a budget of tokens.
 
-The plan of an epoch is a pure function of the corpus, the seed, the epoch and the budget. Every process
-computes the same one, and resuming needs only a position in it.
+A row is a pair's index in the prepared corpus, and the budget is `training.batch_tokens`. The plan of an epoch is the
+list of its batches, each given by its rows. It depends only on the corpus, the seed, the epoch and the budget, so every
+process computes the same one, and resuming needs only a position in it.
 """
 
 import math
@@ -24,8 +25,9 @@ def plan_epoch(
 ) -> list[np.ndarray]:
     """Returns the rows of each batch, with the batches shuffled. A pair over the budget is a batch of its own.
 
-    A pair has one width, that of its longer side, so batches come in few shapes. That matters on a CPU, where oneDNN
-    compiles and stores a kernel for every new shape.
+    The pairs are sorted by one number, their width. That is the target's length, or the source's if that is larger once
+    it is scaled by the corpus's ratio of the two. So batches come in few shapes. That matters on a CPU, where PyTorch's
+    library oneDNN compiles and stores a kernel for every new shape.
     """
     random = np.random.default_rng([seed, epoch])
     length_ratio = np.float32(target_lengths.mean() / source_lengths.mean())
@@ -44,9 +46,10 @@ def plan_epoch(
 class TrainingSet:
     """Plans the batches of each epoch, and builds them from the encoded pairs.
 
-    `sides` hold the pairs of the `blocks`, and after them the variants. A variant is a pair of `variant_rows` in which
-    a word has become a slot, so that the network learns to copy slots. `synthetic` holds the back-translated pairs,
-    whose rows follow all of those.
+    `sides` are the token ids of the sources and of the targets. Their first rows are the real pairs, in one block for
+    each corpus and direction. The variants follow. A variant is a copy of a pair in which a few words have become
+    slots, so that the network learns to copy slots, and `variant_rows` has the row of each one's original. `synthetic`
+    holds the back-translated pairs, whose rows follow all of those.
     """
 
     def __init__(

@@ -20,7 +20,11 @@ class MicroBatch(NamedTuple):
     seed: int
     """This seeds dropout. It depends on the batch's place in the run alone, so no random state needs saving."""
     counts: bool
-    """This is false for a filler, which is run only to keep in step with the other processes at the end of an epoch."""
+    """This says whether the batch counts towards the loss, which with one process it always does.
+
+    At the end of an epoch there may be fewer batches than processes. Since all must take part in the backward pass, a
+    process that has none runs a filler batch, which does not count.
+    """
 
 
 class UpdateBatches(NamedTuple):

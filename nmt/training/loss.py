@@ -1,10 +1,12 @@
 """Defines the training loss: cross-entropy with label smoothing, and the consistency term.
 
-`features` [P, N, D] holds the N real target tokens of P dropout passes. With two passes, each is also
-pulled toward the other's fixed distribution (R-Drop). That term shapes the gradient only; the value
-returned is the cross-entropy alone, summed over tokens and averaged over passes.
+A token's cross-entropy is −log p(label), where the label is the right token. Label smoothing takes a share ε of the
+label's probability and spreads it over the vocabulary, so the loss is −(1 − ε)·log p(label) − ε·mean(log p).
 
-Where N has to include padding, `is_real` [N] is false for the padding, which then adds nothing.
+The consistency term (R-Drop) is optional. The batch then goes through the network twice, with different dropout, and
+each pass also learns to predict what the other did. That term changes the gradient, but not the loss's value.
+
+In shapes, P is the number of passes, 1 or 2, and N is the number of target tokens in the batch.
 """
 
 from contextlib import nullcontext
@@ -25,13 +27,19 @@ def plain_loss(
     consistency: float,
     is_real: Tensor | None = None,
 ) -> Tensor:
-    """Returns the loss of the output layer with this weight and bias. `fast/loss.py` computes the same, faster."""
+    """Applies the output layer to features [P, N, D], and returns the loss summed over the labels [N].
+
+    This is the version to read. Except in fp16, training runs a faster one from `fast/loss.py` or `fast/cpu/loss.py`.
+    A CUDA graph needs fixed shapes, so there N includes padding, for which `is_real` [N] is false.
+    """
     logits = nn.functional.linear(features, weight, bias)
     log_probs = logits.log_softmax(-1, dtype=torch.promote_types(logits.dtype, torch.float32))
-    right = log_probs.gather(2, labels.expand(len(features), -1)[:, :, None])[:, :, 0]
-    losses = -(1 - smoothing) * right - smoothing * log_probs.mean(-1)
+    label_log_probs = log_probs.gather(2, labels.expand(len(features), -1)[:, :, None])[:, :, 0]
+    losses = -(1 - smoothing) * label_log_probs - smoothing * log_probs.mean(-1)
     if consistency:
+        # `flip(0)` swaps the two passes, so this is each one's cross-entropy against the other's prediction.
         disagreement = -(log_probs.flip(0).detach().exp() * log_probs).sum(-1)
+        # x − x.detach() has the value zero and the gradient of x.
         losses = losses + consistency * (disagreement - disagreement.detach())
     return _mean_sum(losses, is_real)
 
@@ -43,7 +51,10 @@ def _mean_sum(losses: Tensor, is_real: Tensor | None) -> Tensor:
 
 
 class Objective(nn.Module):
-    """Joins a model from `accelerate` and its loss into the one module that DistributedDataParallel wraps.
+    """Runs the forward pass of training, from a batch to its loss.
+
+    `model` is the optimised copy of a `Seq2Seq` that `accelerate`, in `fast/plan.py`, makes. The model and the loss are
+    in one module so that DistributedDataParallel can wrap both, when several processes train together.
 
     `score_weight` weighs the term that the attention's score may add to the loss, such as coverage's.
     """
@@ -58,11 +69,13 @@ class Objective(nn.Module):
         with plan.matmul.deferring_gradients() if plan.defers_all_gradients else nullcontext():
             decoded = self.model(batch.source.repeat(passes, 1), batch.previous.repeat(passes, 1))
 
-        def real(tensor: Tensor) -> Tensor:
+        def without_padding(tensor: Tensor) -> Tensor:
+            """Picks the positions that have a target token, so that [P·B, T, ...] becomes [P, N, ...]."""
             return tensor.unflatten(0, (passes, -1)).flatten(1, 2).index_select(1, batch.real)
 
-        cross_entropy, layer = plan.loss or plain_loss, (self.model.output_weight, self.model.output_bias)
-        loss = cross_entropy(real(decoded.features), *layer, batch.labels, self.smoothing, self.consistency, is_real)
+        cross_entropy, features = plan.loss or plain_loss, without_padding(decoded.features)
+        output_layer = self.model.output_weight, self.model.output_bias
+        loss = cross_entropy(features, *output_layer, batch.labels, self.smoothing, self.consistency, is_real)
         if decoded.loss is None:
             return loss
-        return loss + self.score_weight * _mean_sum(real(decoded.loss), is_real)
+        return loss + self.score_weight * _mean_sum(without_padding(decoded.loss), is_real)

@@ -1,4 +1,9 @@
-"""Builds the optimizers: AdamW, and Muon for the hidden matrices."""
+"""Builds the optimizers, each of which updates some of the weights.
+
+By default there are three. Muon has the hidden matrices, which are those of the encoder and the decoder.
+`SpellingAdamW` has the embeddings, which the output layer shares. AdamW has the rest, such as the biases. With
+`training.optimizer: adamw`, AdamW has everything unless `training.share_spelling` is turned on.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -53,6 +58,9 @@ def _embedding_tables(model: Seq2Seq, tokenizers: Tokenizers) -> dict[Tensor, li
 
 class Muon(torch.optim.Optimizer):
     """Steps along the orthogonalised momentum (Jordan et al. 2024), scaled to AdamW's step size.
+
+    The momentum is a running mean of a matrix's gradients. Orthogonalising it sets its singular values to about 1, so
+    that the step is equally large in all its directions, and a few strong ones do not dominate.
 
     Unlike `torch.optim.Muon` it batches matrices of one shape, and computes in 16 bits only where that is fast.
     """

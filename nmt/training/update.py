@@ -1,4 +1,9 @@
-"""Makes one update of the weights: the gradient of some micro-batches, clipping, and the optimizers' step."""
+"""Makes one update of the weights: the gradient of some micro-batches, clipping, and the optimizers' step.
+
+On a first reading, assume one process on a CPU in bf16 or fp32. Then `process_group.sum` returns what it is given, and
+`scaler` does nothing. In fp16, the scaler multiplies the loss by a large number, so that small gradients are not
+rounded to zero, and `unscale_` divides the gradients by it again.
+"""
 
 import math
 from collections.abc import Sequence
@@ -21,7 +26,7 @@ from nmt.training.optimizer import build_optimizers
 
 
 class Outcome(NamedTuple):
-    """Says what an update came to."""
+    """Holds the loss of one update, its number of target tokens, and whether it changed the weights."""
 
     loss: float
     """It is summed over the target tokens of all processes."""
@@ -70,9 +75,9 @@ class Updater:
         norm = nn.utils.get_total_norm([weight.grad for weight in self.parameters if weight.grad is not None])
         # This is the first wait for a GPU, so everything else is queued before it.
         (loss,) = self.process_group.sum([local_loss.item()])
-        applied = math.isfinite(loss) and math.isfinite(size := norm.item())
+        applied = math.isfinite(loss) and math.isfinite(gradient_norm := norm.item())
         if applied:
-            if 0 < self.clip_norm < size:
+            if 0 < self.clip_norm < gradient_norm:
                 nn.utils.clip_grads_with_norm_(self.parameters, self.clip_norm, norm)
             self.step(learning_rate)
         self.scaler.update()
@@ -91,15 +96,16 @@ class Updater:
             skips_sync = isinstance(self.objective, DistributedDataParallel) and micro_batch is not micro_batches[-1]
             with self.objective.no_sync() if skips_sync else nullcontext():  # type: ignore[operator]
                 with self.runtime.autocast():
+                    # This is the forward pass. `counts` is a boolean, which makes the loss of a filler batch zero.
                     loss = self.objective(micro_batch.batch.to(self.runtime.device)) * micro_batch.counts
                 # DistributedDataParallel averages over processes, where a sum is wanted.
                 self.scaler.scale(loss * self.process_group.size / tokens).backward()
             total += loss.detach()
-            del loss  # Its graph holds packed copies of the weights.
+            del loss  # This frees its autograd graph, in which the fast paths keep copies of the weights.
         return total, tokens
 
     def step(self, learning_rate: float | Tensor) -> None:
-        """Moves the weights along their gradients."""
+        """Lets each optimizer change its weights, from their gradients and at this learning rate."""
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = learning_rate

@@ -146,7 +146,7 @@ class Translator:
         lines = [self._pipeline.enter(text, confidence) for text in self._normalized(texts)]
         segments = [segment for line in lines for segment in line.parts]
 
-        # 2. Subwords. After a segment, the network also reads the target of its near match in the memory, if any.
+        # 2. Subwords. `network_text` is the segment's text, followed by its near match's translation if it has one.
         sources = source.encode([segment.network_text for segment in segments])
 
         # 3. Search. This gives each segment a list of hypotheses, best first.
@@ -172,7 +172,11 @@ class Translator:
         return self._forcing.score(self._normalized(sources), self._normalized(targets))
 
     def attention_maps(self, texts: Sequence[str], translations: Sequence[Translation | str]) -> list[AttentionMap]:
-        """Returns the attention behind each translation, which is a result of `translate_nbest` or any string."""
+        """Returns an attention map for each text and its translation.
+
+        A translation is a result of `translate_nbest`, or any string. The search keeps no weights, so the network is
+        run again over the translation, by teacher forcing.
+        """
         if not self.has_attention:
             raise UserError("this model has `model.attention.type: none`, so it has no attention weights to show.")
         return self._forcing.attention_maps(self._normalized(texts), translations)

@@ -22,7 +22,8 @@ from nmt.model.seq2seq import Seq2Seq
 class TorchBackend:
     """Implements `Backend` with PyTorch.
 
-    It keeps packed copies of the weights, so make a new one once training has changed those.
+    Its fast paths keep copies of the weights, rearranged for speed. They do not follow later changes, so make a new
+    back end after training has changed the weights.
     """
 
     def __init__(self, models: Sequence[Seq2Seq], runtime: Runtime) -> None:
@@ -82,7 +83,10 @@ class TorchBackend:
 
 
 class _Decoding:
-    """Holds the decoder states of one batch in a search, so that several threads can share the models."""
+    """Implements the `Decoding` of `search/beam.py`, which says what `step`, `reorder` and `keep` do.
+
+    Making one runs the encoder. The batch's decoder states are kept here, so that several threads can share the models.
+    """
 
     def __init__(self, backend: TorchBackend, source: Tensor) -> None:
         self.backend, self.models = backend, backend.models

@@ -11,10 +11,14 @@ from nmt.symbols import PAD, START
 
 
 class Batch(NamedTuple):
-    """Holds sentence pairs, ready for teacher forcing."""
+    """Holds sentence pairs, ready for teacher forcing.
+
+    For the target `Ein Hund </s>`, the decoder reads `<s> Ein Hund` from `previous`, and should predict the `labels`
+    `Ein Hund </s>`. N is the number of target tokens in the whole batch.
+    """
 
     source: Tensor  # [B, S]
-    previous: Tensor  # [B, T]: the start symbol, then the target without its end symbol
+    previous: Tensor  # [B, T]: the start symbol, then the padded target without its last column
     real: Tensor  # [N]: the positions in the flattened [B, T] that are not padding
     labels: Tensor  # [N]: the right token at each of those
 
