@@ -57,7 +57,7 @@ def describe_keys() -> None:
             model = getattr(schema, section.name)
             for key, text in pairwise(section.body):
                 if isinstance(key, ast.AnnAssign) and isinstance(text, ast.Expr):
-                    model.model_fields[key.target.id].description = inspect.cleandoc(text.value.value)
+                    model.model_fields[key.target.id].description = " ".join(text.value.value.split())
             model.model_rebuild(force=True)
 
 

@@ -228,6 +228,18 @@ ARCHITECTURES = {
     "location-coverage-heads": _model(attention__score="location", attention__coverage=True, attention__heads=2),
     "transformer-pre": _model(type="transformer", attention__heads=2),
     "transformer-post": _model(type="transformer", norm="post", attention__dropout=0.1),
+    "transformer-swish": _model(type="transformer", norm="post", activation="swish", tie_embeddings="target"),
+    "transformer-relative": _model(
+        type="transformer",
+        positions="relative",
+        max_distance=3,
+        norm_type="rms",
+        activation="gelu_tanh",
+        gated_feedforward=True,
+        tie_embeddings="inputs",
+        attention__heads=3,
+        attention__head_size=4,
+    ),
 }
 STEPPING = {
     f"{cell}-{order}-{query}-{score}": {"model.cell": cell, "model.attention.query": query, "model.residual": residual}

@@ -29,6 +29,7 @@ _FREE_ON_RESUME = (
     "text.split",
     "decoding.beam_size",
     "decoding.length_penalty",
+    "decoding.ban_repeats",
 )
 _DROPOUTS = ("model.dropout", "model.attention.dropout")
 _TOKENIZER_KEYS = ("tokenizer.", "text.protect", "text.normalize")
@@ -79,6 +80,8 @@ def with_network(given: Settings, parent: Config, keeps_tokenizer: bool) -> Sett
     network = {key: value for key, value in _settings_under(parent, "model.").items() if key not in _DROPOUTS}
     if not keeps_tokenizer and parent.model.tie_embeddings == "all":  # one table can start two, for two vocabularies
         del network["model.tie_embeddings"]
+    elif not keeps_tokenizer and parent.model.tie_embeddings == "inputs":
+        network["model.tie_embeddings"] = "none"
     return _inherit(network, given, "training.init_from", "its architecture is kept")
 
 

@@ -88,7 +88,7 @@ def _tokenizer(config: Config, given: Settings, profile: CorpusProfile) -> Setti
     source, target = (_tokenizer_type(kind, config) for kind in (profile.source_kind, profile.target_kind))
     sides_differ = source != target and "tokenizer.type" not in given
     has_side_keys = any(key.startswith(("tokenizer.source.", "tokenizer.target.")) for key in given)
-    is_tied = given.get("model.tie_embeddings") == "all"
+    is_tied = "model.tie_embeddings" in given and config.model.has_one_embedding
     shared = given.get("tokenizer.shared", not has_side_keys and (is_tied or not sides_differ))
     large_alphabet = max(0, profile.characters - 200) // 100 * 100  # the sizes have room for 200 characters
     defaults = {

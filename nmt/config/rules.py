@@ -45,8 +45,19 @@ _NEEDS_RNN = {
     "model.attention.score": "scaled_dot",
 }
 _NEEDS_ATTENTION = {"model.attention.score": None, "model.attention.heads": 1, "model.attention.dropout": 0.0}
+_NEEDS_TRANSFORMER = {
+    "model.feedforward_size": None,
+    "model.activation": None,
+    "model.gated_feedforward": False,
+    "model.norm": None,
+    "model.norm_type": "layer",
+    "model.positions": None,
+    "model.max_distance": None,
+    "model.attention.head_size": None,
+}
 EXCLUSIONS = [
-    *_exclude("model.type", "rnn", keys={"model.feedforward_size": None, "model.norm": None}),
+    *_exclude("model.type", "rnn", keys=_NEEDS_TRANSFORMER),
+    *_exclude("model.positions", "sinusoidal", keys={"model.max_distance": None}),
     *_exclude("model.type", "transformer", keys=_NEEDS_RNN | _NEEDS_RNN_ATTENTION),
     *_exclude("model.attention.type", "none", keys=_NEEDS_ATTENTION | _NEEDS_RNN_ATTENTION),
     *_exclude("model.attention.type", "bahdanau", keys={"model.attention.input_feeding": False}),
@@ -54,6 +65,7 @@ EXCLUSIONS = [
     *_exclude("model.attention.coverage", False, keys={"training.coverage_weight": 0.0}),
     *_exclude("model.attention.window", "global", keys={"model.attention.window_size": None}),
     *_exclude("model.attention.selection", "hard", keys={"model.attention.dropout": 0.0}),
+    *_exclude("text.protect", False, keys={"decoding.ban_repeats": False}),
     *_exclude("training.init_from", None, keys={"training.rehearsal": 0}),
     *_exclude("tokenizer.type", "char", "word", keys={"training.subword_dropout": 0.0}),
 ]
@@ -89,10 +101,10 @@ def check(given: Settings, config: Config) -> None:
 def _conflicts(config: Config) -> Iterator[tuple[str, str, str]]:
     """Yields each pair of keys whose values cannot combine, with the reason."""
     model, is_rnn = config.model, config.model.type == "rnn"
-    if model.tie_embeddings == "all" and not config.tokenizer.shared:
+    if model.has_one_embedding and not config.tokenizer.shared:
         yield "model.tie_embeddings", "tokenizer.shared", "one embedding needs one vocabulary"
     yield from _tokenizer_conflicts(config)
-    if model.hidden_size % model.attention.heads:
+    if model.hidden_size % model.attention.heads and not model.attention.head_size:
         yield "model.attention.heads", "model.hidden_size", "the heads must divide the width"
     if is_rnn and model.bidirectional and model.hidden_size % 2:
         yield "model.hidden_size", "model.bidirectional", "each direction gets half, so the width must be even"

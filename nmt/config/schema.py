@@ -303,7 +303,9 @@ class AttentionConfig(Section):
     input_feeding: bool = False
     """Feeds each step's attentional output into the next step, as Luong et al. do."""
     heads: Width = fitted(1, "1; a Transformer's is 4")
-    """Sets the number of attention heads. It must divide `hidden_size`."""
+    """Sets the number of attention heads. It must divide `hidden_size`, unless `head_size` is given."""
+    head_size: Width | None = None
+    """Sets the width of each of a Transformer's heads. Without it, that is `hidden_size` / `heads`."""
     window: Literal["global", "local_m", "local_p"] = fitted("global", "`global`; `local_p` with `window_size`")
     """Chooses whether attention sees all source positions (`global`), those around the target position (`local_m`), or
     those around a predicted centre (`local_p`).
@@ -334,8 +336,18 @@ class ModelConfig(Section):
     """Sets the width of the encoder and the decoder. A bidirectional encoder has half of it in each direction."""
     feedforward_size: Annotated[int, Field(ge=1, le=65536), _WHOLE] = fitted(640, "4 × `hidden_size`")
     """Sets the inner width of a Transformer's feed-forward blocks."""
+    activation: Literal["relu", "gelu", "gelu_tanh", "swish"] = "relu"
+    """Chooses the activation in a Transformer's feed-forward blocks. `gelu_tanh` approximates GELU with tanh."""
+    gated_feedforward: bool = False
+    """Multiplies those activations by a second projection of the block's input, as in GEGLU and SwiGLU."""
     norm: Literal["pre", "post"] = "pre"
     """Chooses whether a Transformer normalises before each block or after it."""
+    norm_type: Literal["layer", "rms"] = "layer"
+    """Chooses between layer normalisation and RMS normalisation, which subtracts no mean and adds no bias."""
+    positions: Literal["sinusoidal", "relative"] = "sinusoidal"
+    """Chooses whether a Transformer adds sinusoids to its embeddings, or learns an attention bias for each distance."""
+    max_distance: Width = 128
+    """With `positions: relative`, tokens that are further apart than this count as this far apart."""
     encoder_layers: Depth = fitted(2, "2; a Transformer's is 3")
     """Sets the number of layers in the encoder."""
     decoder_layers: Depth = fitted(2, "2; a Transformer's is 3")
@@ -346,14 +358,21 @@ class ModelConfig(Section):
     """Gives the recurrent layers residual connections and layer normalisation."""
     bridge: Literal["final", "mean", "attention", "zero"] = "final"
     """Chooses how the source is summed up for the decoder's first state."""
-    tie_embeddings: Literal["all", "target", "none"] = fitted("all", "`all`; `target` without a shared tokenizer")
+    tie_embeddings: Literal["all", "target", "inputs", "none"] = fitted(
+        "all", "`all`; `target` without a shared tokenizer"
+    )
     """With `all`, both embeddings and the output layer are one matrix.
 
-    With `target`, the source has its own. With `none`, there are three.
+    With `target`, the source has its own, and with `inputs` the output layer does. With `none`, there are three.
     """
     dropout: Rate = fitted(0.2, "0.1 to 0.25, by the passes over the corpus")
     """Sets the dropout rate on the embeddings and on each layer's output."""
     attention: AttentionConfig = AttentionConfig()
+
+    @property
+    def has_one_embedding(self) -> bool:
+        """Says whether the source and the target are embedded by the same matrix, which takes a shared vocabulary."""
+        return self.tie_embeddings in ("all", "inputs")
 
 
 class TrainingConfig(Section):
@@ -461,6 +480,11 @@ class DecodingConfig(Section):
     """Hypotheses are ranked by their log-probability, divided by their length to this power.
 
     A higher value favours longer translations.
+    """
+    ban_repeats: bool = True
+    """Forbids a translation to repeat three subwords in a row, unless its source repeats itself.
+
+    A small model needs that. With `false`, as in an imported model, only a loop is cut short. It needs `text.protect`.
     """
 
 

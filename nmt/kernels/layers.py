@@ -64,19 +64,24 @@ def batched_matmul(inputs: Tensor, matrix: Tensor) -> Tensor:
     return results
 
 
-def indexed_attention(queries: Tensor, keys: Tensor, values: Tensor, indices: Tensor, heads: int) -> Tensor:
+def indexed_attention(
+    queries: Tensor, keys: Tensor, values: Tensor, indices: Tensor, heads: int, bias: Tensor | None = None
+) -> Tensor:
     """Returns the multi-head attention of queries [B, Q, D] over some rows of keys and values [M, D].
 
     `indices` [B, Q, S] names each query's rows, or is [B, 1, S] if a sentence's queries share them.
-    An index that names no row, such as `NO_ROW`, is left out.
+    An index that names no row, such as `NO_ROW`, is left out. `bias` [H, 1 or Q, S] is added to the scores.
     """
     (batch, count, size), (lists, positions) = queries.shape, indices.shape[1:]
     if size % heads or lists not in (1, count):
         raise ValueError(f"{heads} heads and indices {list(indices.shape)} do not fit queries {list(queries.shape)}")
     results, shape = torch.empty_like(queries), (batch, count, size)
     inputs = (queries, float32, shape), *arrays(float32, (len(keys), size), keys, values)
-    tensors = *inputs, (indices, int32, (batch, lists, positions)), (results, float32, shape)
-    run("indexed_attention", float32, batch * count, *tensors, count // lists, len(keys), positions, heads, size)
+    bias_rows = 1 if bias is None or bias.size(1) == 1 else count
+    biases = arrays(float32, (heads, bias_rows, positions), None if bias is None else bias.contiguous())
+    tensors = *inputs, (indices, int32, (batch, lists, positions)), *biases, (results, float32, shape)
+    sizes = count // lists, bias_rows, len(keys), positions, heads, size
+    run("indexed_attention", float32, batch * count, *tensors, *sizes)
     return results
 
 

@@ -222,5 +222,5 @@ class Query(nn.Module):
 
 
 def _build_attention(config: ModelConfig) -> Attention:
-    options = config.attention.model_dump(exclude={"type", "query", "input_feeding"})
+    options = config.attention.model_dump(exclude={"type", "head_size", "query", "input_feeding"})
     return Attention(config.hidden_size, config.hidden_size, **options)

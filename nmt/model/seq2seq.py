@@ -26,8 +26,8 @@ class Seq2Seq(nn.Module):
         size, is_rnn = config.embedding_size, config.type == "rnn"
         # A tied matrix (Press and Wolf 2017) is stored once, as `target_embedding`. Its other names are then None.
         self.target_embedding = _embedding(target_tokens, size)
-        self.source_embedding = None if config.tie_embeddings == "all" else _embedding(source_tokens, size)
-        self.untied_output = _embedding(target_tokens, size) if config.tie_embeddings == "none" else None
+        self.source_embedding = None if config.has_one_embedding else _embedding(source_tokens, size)
+        self.untied_output = _embedding(target_tokens, size) if config.tie_embeddings in ("inputs", "none") else None
         self.output_bias = nn.Parameter(torch.zeros(target_tokens))
         self.word_dropout, self.dropout = nn.Dropout(word_dropout), nn.Dropout(config.dropout)
         self.encoder = Encoder(config) if is_rnn else TransformerEncoder(config)

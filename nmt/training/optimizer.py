@@ -31,7 +31,7 @@ def build_optimizers(
             continue
         if parameter.dim() != 2 or min(parameter.shape) == 1:
             vectors.append(parameter)
-        elif config.optimizer == "muon" and name.startswith(("encoder.", "decoder.")):
+        elif config.optimizer == "muon" and name.startswith(("encoder.", "decoder.")) and ".positions." not in name:
             hidden.append(parameter)
         else:
             matrices.append(parameter)

@@ -206,7 +206,8 @@ class Translator:
         max_lengths = (2 * max(1.0, self.direction.length_ratio) * np.array(lengths)).astype(np.int64) + 10
         if not self._config.text.protect:
             return max_lengths, None
-        may_repeat = [has_repeat(ids[:length]) for ids, length in zip(sources, lengths, strict=True)]
+        is_banned = self._config.decoding.ban_repeats
+        may_repeat = [not is_banned or has_repeat(ids[:length]) for ids, length in zip(sources, lengths, strict=True)]
         texts, ordered_slots = [segment.text for segment in segments], [segment.in_order for segment in segments]
         return max_lengths, Constraints.of(texts, ordered_slots, may_repeat)
 

@@ -76,6 +76,16 @@ def test_indexed_attention_is_attention_with_a_mask(size, lists):
     assert_close(layers.indexed_attention(queries, keys, values, indices.int(), 2), plain.float())
 
 
+@pytest.mark.parametrize("bias_rows", [1, 5])
+def test_indexed_attention_adds_the_bias_of_each_position_that_it_reads(bias_rows):
+    queries, (keys, values), bias = torch.randn(4, 5, 16), torch.randn(2, 11, 16), 4 * torch.randn(2, bias_rows, 11)
+    mask = torch.rand(4, 5, 11) < 0.7
+    heads = [each.double().unflatten(-1, (2, 8)).transpose(-3, -2) for each in (queries, keys, values)]
+    plain = (weigh(*heads[:2], mask[:, None], bias) @ heads[2]).transpose(1, 2).flatten(2)
+    indices = torch.where(mask, torch.arange(11), layers.NO_ROW).int()
+    assert_close(layers.indexed_attention(queries, keys, values, indices, 2, bias), plain.float())
+
+
 @pytest.mark.parametrize("is_transposed", [False, True])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_a_batched_matmul_takes_either_layout(is_transposed, dtype):

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from nmt.kernels.layers import NO_ROW, indexed_attention
 from nmt.model.state import Decoded, pick_beams
-from nmt.model.transformer import KeysValues, MultiHead, Source, TransformerDecoder, sinusoids
+from nmt.model.transformer import KeysValues, MultiHead, Source, TransformerDecoder
 
 
 def _indices_of(mask: Tensor) -> Tensor:
@@ -29,17 +29,19 @@ def _as_rows(heads: Tensor) -> Tensor:
 class IndexedMultiHead(MultiHead):
     """Attends to the allowed rows alone. It has no backward pass and no dropout."""
 
-    def attend(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, causal: bool) -> Tensor:
+    def attend(
+        self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, causal: bool, bias: Tensor | None
+    ) -> Tensor:
         """Turns the mask into indices, and attends to those rows."""
         batch, _, count, size = queries.shape
         allowed = torch.ones(batch, count, keys.size(2), dtype=torch.bool) if mask is None else mask[:, 0]
         indices = _indices_of(allowed.tril() if causal else allowed)
         rows = _as_rows(queries).view(batch, count, -1), _as_rows(keys), _as_rows(values)
-        return indexed_attention(*rows, indices, self.heads).unflatten(-1, (-1, size)).transpose(1, 2)
+        return indexed_attention(*rows, indices, self.heads, bias).unflatten(-1, (-1, size)).transpose(1, 2)
 
-    def read(self, states: Tensor, keys: Tensor, values: Tensor, indices: Tensor) -> Tensor:
+    def read(self, states: Tensor, keys: Tensor, values: Tensor, indices: Tensor, bias: Tensor | None = None) -> Tensor:
         """Does what `forward` does, with keys and values as rows [M, D]."""
-        return self.output(indexed_attention(self.query(states), keys, values, indices, self.heads))
+        return self.output(indexed_attention(self.query(states), keys, values, indices, self.heads, bias))
 
 
 class _Cache:
@@ -79,26 +81,26 @@ class IndexedTransformerDecoder(TransformerDecoder):
 
     def start(self, source: Source) -> Any:
         """Returns the state before the first step, with an empty cache."""
-        batch, _, size = source.states.shape
+        batch, size = len(source.states), self.layers[0].self_attention.key.out_features
         cache, no_past = _Cache(len(self.layers), size), torch.empty(batch, 1, 0, dtype=torch.int32)
         return _IndexedState(super().start(source).sources, _indices_of(source.mask[:, 0]), cache, no_past)
 
     def step(self, embedded: Tensor, state: Any, with_weights: bool = False) -> tuple[Decoded, Any]:
         """Takes one step for embedded [B, K, D], and adds each hypothesis's keys and values to the cache."""
         assert not with_weights, "`forward` gives the weights"
-        (batch, beams, size), position = embedded.shape, state.cache_indices.size(2)
+        (batch, beams, _), position = embedded.shape, state.cache_indices.size(2)
         # A search's first step has one hypothesis a sentence. The beam then takes about as many steps as the source.
         steps_ahead = max(position, state.source_indices.size(2)) if position else 0
         newest = state.cache.allocate(batch * beams, steps_ahead)
         new_indices = torch.arange(newest.start, newest.stop, dtype=torch.int32).view(batch, beams, 1)
         indices = torch.cat([state.cache_indices, new_indices], dim=2)
 
-        states = embedded + sinusoids(position, 1, size, embedded.device)
+        states, bias = self.positions(embedded, position, 1)
         for layer, (keys, values), source in zip(self.layers, state.cache.rows, state.sources, strict=True):
             attention, around = layer.self_attention, layer.around_self_attention
             inputs = around.before(states)
             keys[newest], values[newest] = attention.key(inputs).flatten(0, 1), attention.value(inputs).flatten(0, 1)
-            states = around.after(states, attention.read(inputs, keys, values, indices))
+            states = around.after(states, attention.read(inputs, keys, values, indices, bias))
             attention, around = layer.source_attention, layer.around_source_attention
             change = attention.read(around.before(states), *map(_as_rows, source), state.source_indices)
             states = layer.around_feed_forward(around.after(states, change), layer.feed_forward)

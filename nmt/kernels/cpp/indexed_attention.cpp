@@ -1,5 +1,6 @@
 // Computes the Transformer's attention in decoding, over the rows of keys and values that a list of indices names.
 // A task is one query, and `sharing` neighbouring queries have the same list.
+// `biases` is null or [heads, bias_rows, positions], and the queries take its rows in turn.
 
 #include <vector>
 
@@ -42,8 +43,8 @@ INLINE void weighted_sum(const float* weights, const float* rows, const int64_t*
 }
 
 INLINE void indexed_attention(int64_t row, const float* queries, const float* keys, const float* values,
-                              const int32_t* indices, float* results, int64_t sharing, int64_t stored, int64_t positions,
-                              int64_t heads, int64_t d) {
+                              const int32_t* indices, const float* biases, float* results, int64_t sharing,
+                              int64_t bias_rows, int64_t stored, int64_t positions, int64_t heads, int64_t d) {
   typedef float Vector __attribute__((vector_size(32)));
   thread_local std::vector<int64_t> start_buffer;
   thread_local std::vector<float> odds_buffer;
@@ -64,6 +65,12 @@ INLINE void indexed_attention(int64_t row, const float* queries, const float* ke
     float *scores = odds + head * filled, largest = -__builtin_inff();
     for (int64_t s = 0; s < filled; s += 8)
       eight_dots(queries + row * d + head * size, keys + head * size, starts + s, size, scores + s);
+    if (biases) {
+      const float* bias = biases + (head * bias_rows + row % bias_rows) * positions;
+      for (int64_t s = 0, taken = 0; s < positions; s++)
+        if (0 <= indices[s] && indices[s] < stored) scores[taken++] += bias[s] / scale;  // scores are scaled later
+      for (int64_t s = count; s < filled; s++) scores[s] = scores[0];
+    }
     for (int64_t s = 0; s < count; s++) largest = larger(scores[s], largest);
     for (int64_t s = 0; s < filled; s += 8) EACH(i, 8) scores[s + i] -= largest;
   }
