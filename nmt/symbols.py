@@ -13,12 +13,17 @@ SLOTS = "⓵⓶⓷⓸⓹⓺⓻⓼"
 FIRST_SLOT = len(NAMES)
 MATCH = "⫼"
 """This token separates a source from the translation of its nearest match in the memory."""
-_TAG = re.compile(r"<2([\w-]+)>")
+_TAG = re.compile(r"<2([\w-]+)(?:\.\d+)?>")
 
 
 def language_tag(code: str) -> str:
     """Returns the token that starts the source, in a model with several target languages. No text is read as one."""
     return f"<2{code}>"
+
+
+def tag_tokens(tag: str, count: int) -> list[str]:
+    """Returns the tokens of a tag that takes several, as a task prefix does: `<2de>`, `<2de.2>` and so on."""
+    return [tag, *(f"{tag[:-1]}.{number}>" for number in range(2, count + 1))]
 
 
 def tagged_language(piece: str) -> str | None:

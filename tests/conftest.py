@@ -23,7 +23,10 @@ os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if "hub" not in config.option.markexpr:  # tests that download run only when they are asked for
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("hub")])
+        items[:] = [item for item in items if not item.get_closest_marker("hub")]
     for item in items:
         if "gpu" in item.keywords and not torch.cuda.is_available():
             item.add_marker(pytest.mark.skip(reason="no CUDA GPU"))

@@ -14,12 +14,12 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 import nmt
-from nmt.cli import evaluate, export, init, inspect, plot, score, serve, sweep, train, translate
+from nmt.cli import evaluate, export, importing, init, inspect, plot, score, serve, sweep, train, translate
 from nmt.cli.variadic import VariadicCommand
 from nmt.errors import RunError, UserError, is_out_of_memory
 
 # The distribution nmt-translator lacks these packages.
-_ONLY_WITH_TRAINER = ("torch", "onnx", "matplotlib", "pooch")
+_ONLY_WITH_TRAINER = ("torch", "onnx", "matplotlib", "pooch", "huggingface_hub")
 
 
 def _reporting_failures(command: Callable[..., None]) -> Callable[..., None]:
@@ -87,6 +87,7 @@ app = _group(
         "eval": evaluate.evaluate,
         "score": score.score,
         "export": export.export,
+        "import": importing.import_,
         "serve": serve.serve,
         "sweep": sweep.sweep,
     },

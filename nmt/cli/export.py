@@ -35,6 +35,8 @@ def export(
         log.info(f"Wrote {output}. It works with --model, in fp32 and int8, and needs no PyTorch.")
     else:
         log.info(f"Wrote {output}. It works with --model, and with training.init_from.")
+    if origin := export.manifest().origin:
+        log.info(f"It descends from {origin}. Its nmt.json says so.")
     if not with_memory:
         for message in losses_without_memory(run, export):
             log.warning(message)

@@ -5,6 +5,14 @@ from nmt.config.defaults import TYPICAL, CorpusProfile, with_defaults
 from nmt.config.keys import Settings, all_settings, nest
 from nmt.config.schema import Config
 
+_LOCAL_KEYS = (
+    "output_dir",
+    *(f"data.{key}" for key in ("train", "valid", "test", "monolingual", "encoding")),
+    "tokenizer.path",
+    "training.init_from",
+    "training.rehearsal",
+)
+
 
 def resolve(given: Settings, profile: CorpusProfile = TYPICAL) -> Config:
     """Fills in the defaults for this corpus, and refuses keys that cannot combine."""
@@ -18,3 +26,8 @@ def applicable_settings(config: Config) -> Settings:
     settings = all_settings(config)
     unused = rules.exclusions(settings)
     return {key: value for key, value in settings.items() if key not in unused}
+
+
+def portable_settings(config: Config) -> Settings:
+    """Returns the applicable keys without those that name local files. This is what a model without a run holds."""
+    return {key: value for key, value in applicable_settings(config).items() if key not in _LOCAL_KEYS}

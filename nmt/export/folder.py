@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from nmt.atomic import new_folder, write_whole
-from nmt.config.resolving import applicable_settings
+from nmt.config.resolving import portable_settings
 from nmt.errors import UserError
 from nmt.folder.manifest import Manifest
 from nmt.folder.model import MANIFEST, MEMORY, STATISTICS, ModelFolder
@@ -13,14 +13,6 @@ from nmt.folder.tensors import write_tensors
 from nmt.stages.pipeline import load_memory
 from nmt.stages.upgrade import load_complete_statistics
 
-_LOCAL_KEYS = (
-    "output_dir",
-    *(f"data.{key}" for key in ("train", "valid", "test", "monolingual", "encoding")),
-    "tokenizer.path",
-    "training.init_from",
-    "training.rehearsal",
-)
-
 
 def export_model(model: RunFolder, output: Path, with_memory: bool = False, as_onnx: bool = False) -> None:
     """Writes the model to a new folder, whole or not at all."""
@@ -29,7 +21,7 @@ def export_model(model: RunFolder, output: Path, with_memory: bool = False, as_o
         directions = [each for each in model.directions(config) if each.is_offered]
         if with_memory and "memory" not in directions[0].stages:
             raise UserError(f"--with-memory: {model.path} has no memory. A run keeps one with `data.memory: true`.")
-        export.write_config({key: each for key, each in applicable_settings(config).items() if key not in _LOCAL_KEYS})
+        export.write_config(portable_settings(config))
         export.write_tokenizers(model.tokenizers(config), config.tokenizer.shared)
         graphs = _write_weights(model, export, as_onnx)
         for direction in directions:
@@ -43,7 +35,8 @@ def export_model(model: RunFolder, output: Path, with_memory: bool = False, as_o
             else:
                 direction.stages = [name for name in direction.stages if name != "memory"]
         digests = export.digests(learnt_files(staging))
-        export.write_manifest(Manifest(directions=directions, digests=digests, graphs=graphs))
+        origin = model.manifest().origin
+        export.write_manifest(Manifest(directions=directions, origin=origin, digests=digests, graphs=graphs))
 
 
 def _write_weights(model: ModelFolder, export: ModelFolder, as_onnx: bool) -> dict[str, str]:

@@ -44,11 +44,31 @@ class Direction(BaseModel):
         return f"{stem}.{self.number}{dot}{rest}" if self.number > 1 else name
 
 
+class Origin(BaseModel):
+    """Says which public model a model was imported from or descends from, and under which licence that came."""
+
+    name: str
+    """This is the name on the hub, or the last part of a local folder's path."""
+    revision: str | None = None
+    """This is the commit on the hub."""
+    licence: str | None = None
+    """This is the licence that the model card names, such as `apache-2.0`."""
+    notices: dict[str, str] = {}
+    """These are the texts of the licence and notice files that came with the model, by their names."""
+
+    def __str__(self) -> str:
+        revision = f" (revision {self.revision[:12]})" if self.revision else ""
+        return f"{self.name}{revision}, " + (
+            f"whose licence is {self.licence}" if self.licence else "which names no licence"
+        )
+
+
 class Manifest(BaseModel):
     """Holds the content of `nmt.json`: what loading and resuming need to know beyond the config."""
 
     format_version: int = FORMAT_VERSION
     directions: list[Direction] = Field(default=[Direction()], min_length=1)
+    origin: Origin | None = None
     given_keys: list[str] = []
     """The user wrote these config keys. The others were defaults."""
     fixed_settings: Settings = {}

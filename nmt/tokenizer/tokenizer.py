@@ -10,12 +10,14 @@ from typing import NamedTuple
 import sentencepiece
 
 from nmt import symbols
-from nmt.languages import full_code
+from nmt.languages import full_code, same_language
 from nmt.text.lines import tidy
 
 WORD_START = "▁"
 HANGUL_LETTERS = "<jamo>"
 """A vocabulary that has this piece holds Hangul's letters, and not its syllables."""
+LONGEST_TAG = 32
+"""A language tag takes at most this many tokens."""
 _HANGUL = re.compile("[\u1100-\u11ff\uac00-\ud7a3]+")
 
 
@@ -39,8 +41,12 @@ class Tokenizer:
     def tagging(self, tag: str) -> "Tokenizer":
         """Returns a copy that starts every text with this tag, if the vocabulary has it."""
         tagged = copy(self)
-        tagged._tag = [self._ids[tag]] if tag in self._ids else []
+        tagged._tag = self.tag_ids(tag)
         return tagged
+
+    def tag_ids(self, tag: str) -> list[int]:
+        """Returns the ids of a tag's tokens. There are none if the vocabulary lacks the tag."""
+        return [self._ids[token] for token in symbols.tag_tokens(tag, LONGEST_TAG) if token in self._ids]
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """Returns each text's token ids, closed by the end symbol. A long list is shared out over all cores."""
@@ -111,3 +117,11 @@ class Tokenizers(NamedTuple):
 def tag_for(language: str) -> str:
     """Returns the tag for a target language, however its code is spelt."""
     return symbols.language_tag(full_code(language))
+
+
+def nearest_tag(tag: str, tokenizer: Tokenizer) -> list[int]:
+    """Returns the ids of the tag, or else those of one for the same language: `<2de>` may stand for `<2de-ch>`."""
+    language = symbols.tagged_language(tag) or ""
+    offered = [language, *filter(None, map(symbols.tagged_language, tokenizer.pieces))]
+    alike = (tokenizer.tag_ids(symbols.language_tag(each)) for each in offered if same_language(each, language))
+    return next(filter(None, alike), [])

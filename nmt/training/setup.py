@@ -106,6 +106,7 @@ def _start(folder: RunFolder, given: Settings, runtime: Runtime, processes: int)
     is_small = profile.pairs < config.data.min_pairs_to_split
     manifest = Manifest(
         directions=[_with_parents_lengths(each, warm_start, is_small) for each in folder.prepared.directions()],
+        origin=warm_start.parent.manifest().origin if warm_start.parent else None,
         given_keys=sorted(given),
         fixed_settings=fixed_settings(config),
         fingerprints=fingerprints,

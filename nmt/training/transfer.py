@@ -12,11 +12,11 @@ from nmt.errors import UserError
 from nmt.folder.manifest import matching
 from nmt.folder.model import ModelFolder
 from nmt.folder.run import RunFolder
-from nmt.languages import same_language
 from nmt.log import log
 from nmt.metrics.scorer import TITLES
-from nmt.symbols import tagged_language
+from nmt.symbols import language_tag, tag_tokens, tagged_language
 from nmt.tokenizer import Tokenizer, Tokenizers
+from nmt.tokenizer.tokenizer import nearest_tag
 from nmt.translator.evaluation import HeldOutSet, scores_of
 
 # These weights have a row for each subword of the source (0) or the target (1).
@@ -37,9 +37,10 @@ def inherited_weights(parent: ModelFolder, tokenizers: Tokenizers, names: Collec
 def _rows_for(subwords: Sequence[str], table: Tensor, old: Tokenizer) -> Tensor:
     """Returns a row of the table for each subword.
 
-    A known subword keeps its row. A new one gets the scaled sum of the known ones that spell it, or else a random row.
+    A known subword keeps its row. A new one gets the scaled sum of the known ones that spell it, or else a random row
+    near the mean. One near zero would get a logit near zero, which in T5 is above that of every other subword.
     """
-    rows = table.new_empty(len(subwords), *table.shape[1:])
+    rows, mean = table.new_empty(len(subwords), *table.shape[1:]), table.mean(0)
     for index, subword in enumerate(subwords):
         parts = _spelling(subword, old)
         if table.dim() == 1:  # the output bias: a subword is no likelier than its rarest part
@@ -47,15 +48,16 @@ def _rows_for(subwords: Sequence[str], table: Tensor, old: Tokenizer) -> Tensor:
         elif parts:
             rows[index] = table[parts].sum(0) / len(parts) ** 0.5
         else:
-            rows[index] = torch.randn_like(table[0]) / table.size(1) ** 0.5
+            rows[index] = mean + torch.randn_like(table[0]) / table.size(1) ** 0.5
     return rows
 
 
 def _spelling(subword: str, old: Tokenizer) -> list[int]:
     """Returns the ids of the longest known subwords that spell it from the left, or none if a character is unknown."""
-    if (language := tagged_language(subword)) and old.id_of(subword) is None:  # `<2de>` may stand for `<2de-ch>`
-        tags = enumerate(map(tagged_language, old.pieces))
-        return [index for index, tagged in tags if tagged and same_language(tagged, language)][:1]
+    if language := tagged_language(subword):
+        ids = nearest_tag(subword, old)
+        tokens = tag_tokens(language_tag(language), len(ids))
+        return [index for index, token in zip(ids, tokens, strict=False) if token == subword]
     parts, rest = [], subword
     while rest:
         for size in range(len(rest), 0, -1):

@@ -6,10 +6,10 @@ from nmt.config.schema import Config, Languages
 from nmt.corpus.splits import Corpus, TextPair
 from nmt.errors import UserError
 from nmt.log import log
-from nmt.symbols import MATCH, SLOTS, UNKNOWN, tagged_language
+from nmt.symbols import MATCH, SLOTS, UNKNOWN, tag_tokens, tagged_language
 from nmt.tokenizer import Tokenizers
 from nmt.tokenizer.learning import grow_tokenizers, train_tokenizers, unknown_parts
-from nmt.tokenizer.tokenizer import tag_for
+from nmt.tokenizer.tokenizer import nearest_tag, tag_for
 
 _MOST_MONOLINGUAL = 200_000
 _FEW_LINES = 0.01  # a borrowed tokenizer may fail on this share of the lines without a warning
@@ -56,4 +56,6 @@ def _texts(corpus: Corpus, samples: Samples) -> tuple[list[str], list[str]]:
 def _tags(corpus: Corpus, old: Tokenizers | None) -> list[str]:
     """Returns the tags of the target languages. A single language needs none, unless the parent had them."""
     tags = list(dict.fromkeys(tag_for(target) for _, target in corpus.directions.trained))
-    return tags if len(tags) > 1 or (old and any(map(tagged_language, old.source.pieces))) else []
+    if not old or not any(map(tagged_language, old.source.pieces)):
+        return tags if len(tags) > 1 else []
+    return [token for tag in tags for token in tag_tokens(tag, len(nearest_tag(tag, old.source)))]

@@ -136,6 +136,8 @@ class Casing:
             is_cased = 2 * sum(map(str.isupper, masked)) > sum(map(str.isalpha, masked))
             is_unusual = any(len(word) > 1 and not form.isupper() for word, form in zip(words, usual, strict=True))
             return "upper" if is_cased and is_unusual else None
+        if self.conventions.knows_titles:
+            return None
         small = [word for word in words[1:] if word.islower()]
         # A capital after a name does not count, since it may be the rest of that name.
         capitalised = sum(
@@ -165,7 +167,7 @@ class Casing:
         usual = self.statistics.usual_form(word)
         if usual is None:  # it may be a name
             return word.capitalize() if style == "upper" and word.isupper() else word
-        if is_first and self.conventions.capitalises:
+        if is_first and (self.conventions.capitalises or self.conventions.knows_titles):
             usual = usual[0].upper() + usual[1:]
         if style:
             return usual

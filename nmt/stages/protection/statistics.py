@@ -102,6 +102,8 @@ class Conventions(BaseModel):
     translated_kinds: list[str]
     """The translations do not copy these kinds of span."""
     numbers: NumberStyle
+    knows_titles: bool = False
+    """This is true if the network has read enough headlines to tell a name from a word in Title Case."""
 
 
 @dataclass(frozen=True)
