@@ -62,7 +62,7 @@ class Plan:
     # Only training uses these:
     loss: FusedLoss | None = None
     defers_all_gradients: bool = False
-    """If false, gradients are deferred only in a decoder's step loop."""
+    """If true, every layer, and not only those of a step loop, leaves its weight gradient to `matmul.py`."""
     # Only decoding uses these:
     best_tokens: Callable[[Tensor, int], tuple[Tensor, Tensor]] = best_tokens
     best_tokens_from_features: Callable[[Any, Tensor, int], tuple[Tensor, Tensor] | None] | None = None
@@ -119,7 +119,7 @@ def _plan_cpu_recurrences(
     is_lstm = recurrences[0].is_lstm
     if has_kernels:
         plan.use("fused gates", gates=partial(layers.lstm_gates, training=training) if is_lstm else layers.gru_gates)
-    # The queue gives each thread whole sentences, and decoding may have only one. In bf16 it pays even so.
+    # The C++ loop gives each thread whole sentences, so it is no faster for a single one, except in bf16.
     pays = training or precision == "bf16"
     weights = [recurrence.rnn.weight_hh_l0 for recurrence in recurrences]
     if plan.stepper is QueuedStepper and pays and _can_queue(plan, weights):
@@ -145,7 +145,7 @@ def _plan_cpu_training(plan: Plan, model: Seq2Seq, has_kernels: bool, precision:
         has_stepper = has_kernels and plan.dtype == torch.float32 and not is_additive
     _plan_step_loop(plan, model, has_stepper)
     if has_kernels:
-        plan.use("dropout without masks", {nn.Dropout: KernelDropout})
+        plan.use("dropout that stores no mask", {nn.Dropout: KernelDropout})
     if has_kernels and may_sample and len(model.output_weight) >= _SMALLEST_SAMPLED_VOCABULARY:
         rows = _logit_rows(model, 2 * _CPU_LOGITS // plan.dtype.itemsize)
         plan.use("fused loss with a sampled gradient", loss=SampledLoss(plan.matmul, rows))

@@ -76,7 +76,7 @@ class WarmStart:
         if self.continued and not self._can_rehearse():
             log.warning(
                 "the model in `training.init_from` comes without its training pairs, so they cannot be rehearsed, and "
-                "a few new pairs can make it forget. Start from its run folder if you have that."
+                "a few new pairs can make it forget. If it was exported from a run folder, start from that."
             )
         kept = list(filter(None, map(self.parent_direction, self._wanted.offered)))
         lost = [in_words(each.languages) for each in self._parent_directions if each.is_offered and each not in kept]
