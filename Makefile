@@ -25,7 +25,7 @@ test: install
 	$(BIN)/pytest --quiet --numprocesses 2
 
 test-quick: install
-	$(BIN)/pytest --quiet --numprocesses 2 -m "not slow and not gpu"
+	$(BIN)/pytest --quiet --numprocesses 2 -m "not slow and not gpu" --ignore tests/importing  # all slow, and slow to load
 
 # Some of the oldest versions were never built for a Python after 3.11.
 test-oldest:

@@ -84,7 +84,7 @@ def _measure(folder: RunFolder, given: Settings, test_translations: list[str], d
     for split in HELD_OUT_SPLITS:
         held_out = HeldOutSet(folder, split, direction, config.training.further_metrics)
         is_known = split == "test" and decoding == config.decoding
-        lines = test_translations if is_known else translator.translate(held_out.sources, **decoding.model_dump())
+        lines = test_translations if is_known else translator.with_decoding(decoding).translate(held_out.sources)
         references[split] = held_out.references
         by_column |= {Column(split, metric): estimate for metric, estimate in estimates(held_out.scorer, lines).items()}
     speed = statistics.median([line["tokens_per_second"] for line in folder.metrics("train")] or [0])

@@ -18,7 +18,7 @@ import numpy as np
 
 from nmt.backends.loading import load_backend
 from nmt.backends.protocol import Backend, Ids
-from nmt.config.schema import Config
+from nmt.config.schema import Config, DecodingConfig
 from nmt.errors import UserError
 from nmt.folder.manifest import pick
 from nmt.folder.model import ModelFolder
@@ -184,6 +184,11 @@ class Translator:
     def without_held_out(self) -> "Translator":
         """Returns a translator to evaluate with, whose memory lacks the pairs split off for validation and test."""
         return Translator(self._backend, self._tokenizers, self._config, self._pipeline.without_held_out())
+
+    def with_decoding(self, settings: DecodingConfig) -> "Translator":
+        """Returns a translator that has these settings in the place of the model's own `decoding`."""
+        config = self._config.model_copy(update={"decoding": settings})
+        return Translator(self._backend, self._tokenizers, config, self._pipeline)
 
     def clean(self, text: str) -> str:
         """Returns the text with its spaces tidied and its accents normalised as in this model's training data."""

@@ -145,3 +145,11 @@ def test_text_in_the_csv_is_never_a_formula():
 def test_values_that_look_alike_in_a_file_name_get_folders_of_their_own(config):
     sweep = plan_sweep(config, {}, ["data.train=甲.tsv,乙.tsv,a/b,a-b"], seeds=1)
     assert len({each.runs[0]["output_dir"] for each in sweep.combinations}) == 4
+
+
+def test_a_decoding_key_that_has_no_flag_is_varied_too(cli, config):
+    assert (
+        cli("sweep", "--config", config, "--vary", "decoding.ban_repeats=true,false", "--seeds", 1).err.count("Model: ")
+        == 1
+    )
+    assert len({row["test_chrf"] for row in read_csv("run/sweep.seeds.csv")}) == 2
