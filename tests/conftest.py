@@ -28,6 +28,8 @@ def pytest_collection_modifyitems(config, items):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("hub")])
         items[:] = [item for item in items if not item.get_closest_marker("hub")]
     for item in items:
+        if "trained" in item.fixturenames:  # each process would first have to train that model
+            item.add_marker(pytest.mark.slow)
         if "gpu" in item.keywords and not torch.cuda.is_available():
             item.add_marker(pytest.mark.skip(reason="no CUDA GPU"))
 
