@@ -136,6 +136,7 @@ def test_fused_cells_get_one_type_in_half_precision(like_cuda, architecture, pre
 
 
 @pytest.mark.parametrize("architecture", ["input-feeding", "gru-bahdanau-sum", "bahdanau-coverage"])
+@pytest.mark.slow
 def test_a_batchs_tensors_are_freed_without_the_garbage_collector(like_cuda, architecture, batch):
     class Watcher(TorchDispatchMode):
         def __torch_dispatch__(self, function, types, args=(), kwargs=None):

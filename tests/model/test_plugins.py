@@ -170,6 +170,7 @@ def test_state_on_self_is_refused_before_training(cli, config, order):
         ("StatefulScore", "def forward(self, q, k, past): return q @ k.mT / 9 + past.sum(1, True)", "in a search"),
     ],
 )
+@pytest.mark.slow
 def test_a_wrong_score_is_refused_with_the_reason(cli, config, base, body, saying):
     cli.refuses(*train_with(f"{HEADER}class Mine({base}):\n    {body}\n", config), saying=[saying])
 

@@ -174,6 +174,7 @@ def test_of_two_units_for_one_source_the_newer_comes_back_wherever_it_stands(cli
     assert cli("translate", "--model", "run", "nine.").out == "neu.\n"
 
 
+@pytest.mark.slow
 def test_an_unseen_word_that_a_match_translates_is_not_kept_as_a_name(cli, run):
     approved = write_pairs("approved.tsv", [("Pay 3 Invoices one.", "Zahle 3 Rechnungen eins.")])
     (found,) = best(cli, "--model", run, "--memory", approved, "Pay 12 Invoices one.")

@@ -147,6 +147,7 @@ def test_values_that_look_alike_in_a_file_name_get_folders_of_their_own(config):
     assert len({each.runs[0]["output_dir"] for each in sweep.combinations}) == 4
 
 
+@pytest.mark.slow
 def test_a_decoding_key_that_has_no_flag_is_varied_too(cli, config):
     assert (
         cli("sweep", "--config", config, "--vary", "decoding.ban_repeats=true,false", "--seeds", 1).err.count("Model: ")
