@@ -7,7 +7,7 @@ from typing import Any
 from nmt.text.lines import on_one_line
 from nmt.translator import Translation, Translator
 
-_ALWAYS_SHOWN = ("text", "log_prob", "score", "confidence", "warnings", "origin")
+_ALWAYS_SHOWN = ("text", "log_prob", "score", "confidence", "warnings", "omitted_words", "added_words", "origin")
 _WEIGHT_DIGITS = 5
 
 

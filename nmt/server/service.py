@@ -59,6 +59,8 @@ def explain(
             "alternatives": list(dict.fromkeys(translation.text for translation in nbest))[1:],
             "confidence": best.confidence,
             "warnings": best.warnings,
+            "omitted_words": best.omitted_words,
+            "added_words": best.added_words,
             "origin": best.origin,
             "matches": [{"source": m.source, "target": m.target, "similarity": m.similarity} for m in matches],
             "attention": _attention(translator, line, best, shows_memory) if number < _MAX_MAPPED_LINES else None,

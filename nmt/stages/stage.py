@@ -79,6 +79,10 @@ class Draft:
     match: float | None = None
     """This is the similarity of the memory's match, if one was used."""
     confidence: float = 1.0
+    omitted_words: tuple[str, ...] = ()
+    """These words of the source matter, and have left no trace in the translation."""
+    added_words: tuple[str, ...] = ()
+    """These words of the translation matter, and nothing in the source accounts for them."""
 
     def with_text(self, text: str, *warnings: str) -> "Draft":
         """Returns a copy with another text, and with these warnings added."""
@@ -134,4 +138,6 @@ def joined(drafts: Sequence[Draft], gaps: Sequence[str]) -> Draft:
         warnings=tuple(dict.fromkeys(warning for draft in drafts for warning in draft.warnings)),
         match=min((draft.match for draft in drafts if draft.match is not None), default=None),
         confidence=math.fsum(draft.confidence * size for draft, size in zip(drafts, sizes, strict=True)) / sum(sizes),
+        omitted_words=tuple(word for draft in drafts for word in draft.omitted_words),
+        added_words=tuple(word for draft in drafts for word in draft.added_words),
     )

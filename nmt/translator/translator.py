@@ -58,6 +58,10 @@ class Translation:
     """This is `memory` if the text came from the translation memory and the network wrote none of it."""
     match: float | None = None
     """This is the similarity of the memory's pair that was used, if one was."""
+    omitted_words: list[str] = field(default_factory=list)
+    """These are the words of the source that the warning `omitted` is about."""
+    added_words: list[str] = field(default_factory=list)
+    """These are the words of the translation that the warning `added` is about."""
 
 
 class Translator:
@@ -242,7 +246,10 @@ def _translation(draft: Draft, length_penalty: float) -> Translation:
     score = draft.log_prob / max(1, len(draft.pieces)) ** length_penalty
     origin = "memory" if draft.match is not None and not draft.pieces else "model"
     subwords, warnings = list(draft.pieces), list(draft.warnings)
-    return Translation(draft.text, draft.log_prob, score, subwords, draft.confidence, warnings, origin, draft.match)
+    words = list(draft.omitted_words), list(draft.added_words)
+    return Translation(
+        draft.text, draft.log_prob, score, subwords, draft.confidence, warnings, origin, draft.match, *words
+    )
 
 
 def _paths(given: File | Sequence[File]) -> list[Path]:

@@ -48,6 +48,8 @@ def test_jsonl_adds_attention_and_alignments(cli, trained):
         "score",
         "confidence",
         "warnings",
+        "omitted_words",
+        "added_words",
         "origin",
     }
     short, blank, long = rows(cli(*options, "--attention", "--alignment", "two five one.", "", "six. " * 12))
