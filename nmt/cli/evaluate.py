@@ -21,6 +21,9 @@ def evaluate(
     ] = None,
     metrics: Annotated[list[str] | None, name("--metric", help="Adds chrf++, ter or exact. It may repeat.")] = None,
     by_length: Annotated[bool, Option("--by-length", help="Adds the scores of short and of long sentences.")] = False,
+    worst: Annotated[
+        int, Option(min=0, metavar="N", show_default=False, help="Adds the N lines with the lowest chrF.")
+    ] = 0,
     source_lang: options.SourceLang = None,
     target_lang: Annotated[str | None, language(help="Names the references' language, by default the model's.")] = None,
     as_json: options.Json = False,
@@ -38,6 +41,7 @@ def evaluate(
     from nmt.cli.comparing import as_json_text, as_plain_text
     from nmt.cli.reading import read_columns
     from nmt.metrics.by_length import scores_by_length
+    from nmt.metrics.lines import WorstLines
     from nmt.metrics.scorer import TITLES, Scorer
 
     references, metrics = references or [], [metric.lower() for metric in metrics or []]
@@ -50,23 +54,27 @@ def evaluate(
     if hypotheses:
         if not references:
             raise UserError("--hypothesis needs --reference FILE.")
-        has_model_options = any((source and not by_length, source_lang, split, glossary, memories, beam, plugins))
+        has_model_options = any(
+            (source and not (by_length or worst), source_lang, split, glossary, memories, beam, plugins)
+        )
         if has_model_options or length_penalty is not None or {device, precision} != {"auto"}:
             raise UserError(
                 "--source, --source-lang, --beam, --length-penalty, --split, --glossary, --memory, --device, "
-                "--precision and --plugin need --model. With --hypothesis, --source serves --by-length only."
+                "--precision and --plugin need --model. "
+                "With --hypothesis, --source serves --by-length and --worst only."
             )
         columns = read_columns(source, hypotheses, references, ("", target_lang or ""), encoding)
         sources = columns.pop(0) if source else None
         systems, scorer = columns[: len(hypotheses)], Scorer(columns[len(hypotheses) :], target_lang, metrics)
         tables = [scores_by_length(scorer, system, sources) for system in systems] if by_length else []
-        print(as_json_text(scorer, systems, tables) if as_json else as_plain_text(scorer, systems, tables, hypotheses))
+        lists = [WorstLines.of_texts(scorer, sources, system, worst) for system in systems] if worst else []
+        extras = tables, lists
+        print(as_json_text(scorer, systems, extras) if as_json else as_plain_text(scorer, systems, extras, hypotheses))
         return
 
     from nmt.folder.manifest import matching, pick
     from nmt.folder.run import RunFolder
-    from nmt.translator import Translator
-    from nmt.translator.evaluation import score_test_sets, with_baselines
+    from nmt.translator.evaluation import best_translations, score_test_sets, with_baselines
 
     assert models
     if bool(source) != bool(references):
@@ -83,7 +91,7 @@ def evaluate(
     options.load_plugins(plugins)
     load = partial(options.load_translator, split=split, glossary=glossary, memory=memories or (), encoding=encoding)
     translators = [load(models, device, precision, direction.languages) for direction in directions]
-    translate = partial(Translator.translate, beam_size=beam, length_penalty=length_penalty)
+    translate = partial(best_translations, beam_size=beam, length_penalty=length_penalty)
     if source:
         translator = translators[0].without_held_out()
         sources, *reference_lines = read_columns(source, [], references, translator.direction.languages, encoding)
@@ -91,4 +99,8 @@ def evaluate(
         scores = with_baselines(scorer, sources, translate(translator, sources), run, translator, by_length)
     else:
         scores = score_test_sets(run, translators, metrics, translate, target_lang, by_length)
-    print(json.dumps(scores.as_json()) if as_json else scores)
+    if not worst:
+        print(json.dumps(scores.as_json()) if as_json else scores)
+        return
+    lines = WorstLines.of(scores.lines, worst)
+    print(json.dumps(scores.as_json() | lines.as_json()) if as_json else f"{scores}\n\n{lines}")

@@ -15,6 +15,15 @@ FORMAT_VERSION = 4
 _Code = Annotated[str, Field(pattern=r"^[\w-]*$")]
 
 
+class Calibration(BaseModel, frozen=True):
+    """Fits the confidence to one model. The defaults serve a model that was never measured on a validation set."""
+
+    exponent: float = Field(default=1.0, gt=0, le=100)
+    """A translation's confidence is its rating to this power."""
+    threshold: float = Field(default=0.4, ge=0, le=1)
+    """A translation with less confidence is `doubtful`."""
+
+
 class Direction(BaseModel):
     """Describes one pair of a source and a target language that a model has learnt."""
 
@@ -32,6 +41,7 @@ class Direction(BaseModel):
     """It has so many target characters per source character."""
     stages: list[str] = []
     """The config does not show these stages: `spacing`, `wordless`, `memory`, `matches` and `unchecked`."""
+    calibration: Calibration = Calibration()
 
     @property
     def languages(self) -> Languages:

@@ -119,6 +119,12 @@ class Scorer:
             for row in later
         ]
 
+    def sentence_chrfs(self, hypotheses: Sequence[str]) -> list[float]:
+        """Returns each line's own chrF."""
+        chrf = self._metrics["chrf"]
+        rows = chrf._extract_corpus_statistics(_composed(hypotheses), None)
+        return [float(chrf._compute_score_from_stats(row).score) for row in rows]
+
     def sentence_statistics(self, hypotheses: Sequence[str]) -> dict[str, np.ndarray]:
         """Returns each metric's counts, with one row per sentence. `score_of` takes the sum of any rows."""
         hypotheses = _composed(hypotheses)

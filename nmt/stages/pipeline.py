@@ -67,7 +67,7 @@ class Pipeline:
     def enter(self, text: str, is_rated: bool = True) -> Passage:
         """Returns the segments that the network must translate for a line, and the function that finishes them.
 
-        Estimating the confidence takes time, which `is_rated=False` saves.
+        Estimating the confidence takes time, which `is_rated=False` saves. No line is then `doubtful`.
         """
         return through(self._stages if is_rated else self._unrated_stages, Segment(text))
 
@@ -87,8 +87,7 @@ class Pipeline:
     def _use_memories(self, layers: Sequence[MemoryIndex]) -> None:
         self.memory = TranslationMemory(layers, self._glossary) if layers else None
         self._stages = self._ordered_stages()
-        # Where the network reads matches, `Confidence` also gives warnings, so it cannot be left out.
-        self._unrated_stages = [s for s in self._stages if self._reads_matches or not isinstance(s, Confidence)]
+        self._unrated_stages = [stage for stage in self._stages if not isinstance(stage, Confidence)]
 
     def _ordered_stages(self) -> list[Stage]:
         """Lists the stages that this model uses, from the one that sees the line to the one next to the network."""
@@ -105,7 +104,7 @@ class Pipeline:
             Sentences(self._split, source_lang, self._limit, space, keeps_tags=bool(span_finder)),
             *look_up,  # for each sentence
             copy_wordless if "wordless" in direction.stages else None,
-            Confidence(lexicon, bool(attach_match), direction.character_ratio),
+            Confidence(lexicon, bool(attach_match), direction.character_ratio, direction.calibration),
             None if "unchecked" in direction.stages else Checks(direction.character_ratio),
             keep_inline_formatting if span_finder else None,
             Casing(span_finder.statistics, target_lang, self._glossary) if span_finder else None,

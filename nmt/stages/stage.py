@@ -129,15 +129,14 @@ def _nested(outer: Passage, inners: Sequence[Passage]) -> Passage:
 
 
 def joined(drafts: Sequence[Draft], gaps: Sequence[str]) -> Draft:
-    """Joins drafts into one, with a gap before each and after the last. Confidence is averaged by length."""
-    sizes = [len(draft.text) + 1 for draft in drafts]
+    """Joins drafts into one, with a gap before each and after the last. It is as sure as its weakest part."""
     return Draft(
         text=gaps[0] + "".join(draft.text + gap for draft, gap in zip(drafts, gaps[1:], strict=True)),
         log_prob=math.fsum(draft.log_prob for draft in drafts),
         pieces=tuple(subword for draft in drafts for subword in draft.pieces),
         warnings=tuple(dict.fromkeys(warning for draft in drafts for warning in draft.warnings)),
         match=min((draft.match for draft in drafts if draft.match is not None), default=None),
-        confidence=math.fsum(draft.confidence * size for draft, size in zip(drafts, sizes, strict=True)) / sum(sizes),
+        confidence=min(draft.confidence for draft in drafts),
         omitted_words=tuple(word for draft in drafts for word in draft.omitted_words),
         added_words=tuple(word for draft in drafts for word in draft.added_words),
     )

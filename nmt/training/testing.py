@@ -1,4 +1,4 @@
-"""Scores a finished run on its test sets, and keeps the scores and the translations in its folder."""
+"""Calibrates a finished run on its validation sets, scores it on its test sets, and keeps the results in its folder."""
 
 import json
 from collections.abc import Sequence
@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from nmt.atomic import write_whole
 from nmt.folder.run import TEST_SCORES, RunFolder
-from nmt.translator import Translator
-from nmt.translator.evaluation import ModelScores, score_test_sets
+from nmt.translator import Translation, Translator
+from nmt.translator.calibration import calibrate_run
+from nmt.translator.evaluation import ModelScores, best_translations, score_test_sets
 
 
 class Tested(NamedTuple):
@@ -19,7 +20,8 @@ class Tested(NamedTuple):
 
 
 def run_test_sets(folder: RunFolder, device: str) -> Tested:
-    """Translates and scores each direction's test set with the best weights, and writes the results."""
+    """Calibrates the best weights, translates and scores each direction's test set, and writes the results."""
+    calibrate_run(folder, device)
     config, translations = folder.config(), list[list[str]]()
     translators = [
         Translator.load(folder.path, device, source_lang=each.source_lang, target_lang=each.target_lang)
@@ -27,10 +29,11 @@ def run_test_sets(folder: RunFolder, device: str) -> Tested:
         if each.is_offered
     ]
 
-    def translate(translator: Translator, sources: Sequence[str]) -> list[str]:
-        translations.append(translator.translate(sources))
+    def translate(translator: Translator, sources: Sequence[str]) -> list[Translation]:
+        found = best_translations(translator, sources)
+        translations.append([each.text for each in found])
         folder.write_translations("test", translator.direction, translations[-1])
-        return translations[-1]
+        return found
 
     scores = score_test_sets(folder, translators, config.training.further_metrics, translate)
     kept = scores.as_json() | {"decoding": config.decoding.model_dump()}

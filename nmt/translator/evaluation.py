@@ -11,10 +11,12 @@ from nmt.folder.model import ModelFolder
 from nmt.folder.prepared import SAMPLE
 from nmt.folder.run import RunFolder
 from nmt.metrics.by_length import ByLength, scores_by_length
+from nmt.metrics.flags import FlagCounts
+from nmt.metrics.lines import ScoredLine
 from nmt.metrics.scorer import Scorer, Scores
 from nmt.stages.memory import TranslationMemory
 from nmt.stages.memory_index import MemoryIndex
-from nmt.translator.translator import Translator
+from nmt.translator.translator import Translation, Translator
 
 _BASELINE_TITLES = {"copy": "Copying the source", "match": "The nearest match"}
 
@@ -27,10 +29,13 @@ class ModelScores(Scores):
     corpora: dict[str, Scores] = field(default_factory=dict)
     """If there are several directions or corpora, this has the scores of each, by its title."""
     by_length: ByLength | None = None
+    lines: Sequence[ScoredLine] = field(default=(), repr=False)
+    """These are the first direction's translations, each with its own chrF and its warnings."""
 
     def as_json(self) -> dict[str, Any]:
         """Returns what `nmt eval --model RUN --json` prints."""
         fields = super().as_json() | {"baselines": {name: scores.as_json() for name, scores in self.baselines.items()}}
+        fields["flags"] = FlagCounts.of(self.lines).as_json()
         if self.corpora:
             fields["corpora"] = {title: scores.as_json() for title, scores in self.corpora.items()}
         return fields | (self.by_length.as_json() if self.by_length else {})
@@ -38,6 +43,7 @@ class ModelScores(Scores):
     def __str__(self) -> str:
         rows = {_BASELINE_TITLES[name]: scores for name, scores in self.baselines.items()} | self.corpora
         lines = [super().__str__(), *(f"{title}: {scores.figures()}" for title, scores in rows.items())]
+        lines.append(f"Flags: {FlagCounts.of(self.lines)}")
         if self.by_length:  # the table is of the first direction, whose title is shown if there are several
             lines += ["", *list(self.corpora)[:1], str(self.by_length)]
         return "\n".join(lines)
@@ -77,11 +83,29 @@ def scores_of(model: ModelFolder, held_out: HeldOutSet, device: str) -> Scores:
     return held_out.scorer.scores(translator.without_held_out().translate(held_out.sources))
 
 
+def best_translations(
+    translator: Translator, sources: Sequence[str], beam_size: int | None = None, length_penalty: float | None = None
+) -> list[Translation]:
+    """Returns the best translation of each source, with its confidence and its warnings."""
+    nbest_lists = translator.translate_nbest(sources, 1, beam_size=beam_size, length_penalty=length_penalty)
+    return [best for best, *_ in nbest_lists]
+
+
+def scored_lines(scorer: Scorer, sources: Sequence[str], translations: Sequence[Translation]) -> list[ScoredLine]:
+    """Scores each translation on its own."""
+    chrfs = scorer.sentence_chrfs([each.text for each in translations])
+    rows = enumerate(zip(chrfs, sources, translations, scorer.first_references, strict=True), start=1)
+    return [
+        ScoredLine(number, chrf, source, each.text, reference, True, each.confidence, tuple(each.warnings))
+        for number, (chrf, source, each, reference) in rows
+    ]
+
+
 def score_test_sets(
     folder: RunFolder,
     translators: Sequence[Translator],
     others: Sequence[str] = (),
-    translate: Callable[[Translator, Sequence[str]], list[str]] = Translator.translate,
+    translate: Callable[[Translator, Sequence[str]], list[Translation]] = best_translations,
     language: str | None = None,
     by_length: bool = False,
 ) -> ModelScores:
@@ -91,7 +115,7 @@ def score_test_sets(
         test = HeldOutSet(folder, "test", translator.direction, others, language)
         translations = translate(translator, test.sources)
         first = first or with_baselines(test.scorer, test.sources, translations, folder, translator, by_length)
-        corpora |= test.scores(translations)
+        corpora |= test.scores([each.text for each in translations])
     assert first
     return replace(first, corpora=corpora) if len(corpora) > 1 else first
 
@@ -99,7 +123,7 @@ def score_test_sets(
 def with_baselines(
     scorer: Scorer,
     sources: Sequence[str],
-    translations: Sequence[str],
+    translations: Sequence[Translation],
     folder: RunFolder,
     translator: Translator,
     by_length: bool,
@@ -115,5 +139,6 @@ def with_baselines(
     if layers:
         matches = map(TranslationMemory(layers).nearest, sources)
         baselines["match"] = scorer.scores([match.target if match else "" for match in matches])
-    table = scores_by_length(scorer, translations, sources) if by_length else None
-    return ModelScores(**vars(scorer.scores(translations)), baselines=baselines, by_length=table)
+    texts, lines = [each.text for each in translations], scored_lines(scorer, sources, translations)
+    table = scores_by_length(scorer, texts, sources) if by_length else None
+    return ModelScores(**vars(scorer.scores(texts)), baselines=baselines, by_length=table, lines=lines)

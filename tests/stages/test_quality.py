@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+from nmt.folder.manifest import Calibration
 from nmt.stages.protection.lexicon import Lexicon
 from nmt.stages.quality import Checks, Confidence
-from nmt.stages.stage import Draft, Match, Segment
+from nmt.stages.stage import Draft, Match, Segment, joined
 from nmt.text.words import stem_hash
 from tests.stages.support import through, word_by_word
 
@@ -16,9 +17,8 @@ from tests.stages.support import through, word_by_word
     [("Der Mann Mann Mann Mann.", "repeats"), ("Der Mann sieht 2.", "changed"), ("Ja.", "length")],
 )
 def test_what_looks_wrong_gets_a_warning(pipeline, written, code):
-    assert through(
-        pipeline, "The man sees the dog with the hat." if code == "length" else "The man sees.", lambda _: written
-    ).warnings == (code,)
+    source = "The man sees the dog with the hat." if code == "length" else "The man sees."
+    assert set(through(pipeline, source, lambda _: written).warnings) - {"doubtful"} == {code}
 
 
 @pytest.mark.parametrize(
@@ -43,18 +43,53 @@ def test_a_translation_that_lacks_words_or_has_wrong_ones_gets_less_confidence(p
     assert 0 < min(others) <= max(others) < right <= 1
 
 
-def test_a_draft_that_keeps_to_its_match_where_the_source_differs_is_flagged():
-    segment = Segment("The dog sees the red hat.", (Match("The dog sees the hat.", "Der Hund sieht den Hut.", 0.8),))
-    lexicon = Lexicon(np.array([stem_hash("red") << 32 | stem_hash("roter")], np.uint64), np.array([0.5]))
-    rate = Confidence(lexicon, True, 1.0)(segment).finish
-    drafts = [Draft(text, -1.0, ("piece",)) for text in ("Der Hund sieht den Hut.", "Der Hund sieht den Hut roter.")]
-    assert [rate([draft]).warnings for draft in drafts] == [("omitted",), ()]
+def rated(source, written, log_prob=-0.5, calibration=None, matches=()):
+    pairs = [("red", "roter"), ("hat", "Hut")]
+    links = np.array(sorted(stem_hash(word) << 32 | stem_hash(other) for word, other in pairs), np.uint64)
+    stage = Confidence(Lexicon(links, np.full(2, 0.8)), bool(matches), 1.0, calibration or Calibration())
+    return stage(Segment(source, matches)).finish([Draft(written, log_prob, ("piece",))])
 
 
-def test_a_draft_that_keeps_a_word_of_its_match_alone_is_flagged():
-    lexicon = Lexicon(np.array([stem_hash("not") << 32 | stem_hash("nicht")], np.uint64), np.array([0.5]))
-    passage = Confidence(lexicon, True, 1.0)(Segment("could open", (Match("could not open", "konnte nicht", 0.8),)))
-    assert passage.finish([Draft("konnte nicht", -1.0, ("piece",))]).warnings == ("leftover",)
+def test_text_unlike_the_corpus_is_doubtful_however_sure_the_network_is():
+    assert rated("red hat 12", "roter Hut 12").warnings == ()
+    assert rated("tax law", "roter Hut", log_prob=-0.01).warnings == ("doubtful",)
+    assert rated("tax law", "tax law", log_prob=-0.01).warnings == ("doubtful",)
+
+
+def test_a_near_match_raises_the_confidence():
+    far, near = (rated("red hat", "roter Hut", matches=(Match("a hat", "ein Hut", each),)) for each in (0.2, 0.9))
+    assert far.confidence < near.confidence
+
+
+def test_the_calibration_bends_the_confidence_and_sets_the_threshold():
+    plain = rated("red hat", "roter Hut").confidence
+    for threshold, warnings in ((plain**2 - 0.01, ()), (plain**2 + 0.01, ("doubtful",))):
+        draft = rated("red hat", "roter Hut", calibration=Calibration(exponent=2, threshold=threshold))
+        assert (draft.confidence, draft.warnings) == (pytest.approx(plain**2), warnings)
+
+
+def test_a_line_is_as_sure_as_its_weakest_sentence():
+    sure, unsure = rated("red hat " * 9, "roter Hut " * 9), rated("tax", "Hut")
+    line = joined([sure, unsure], ["", " ", ""])
+    assert (line.confidence, line.warnings) == (unsure.confidence, ("doubtful",))
+
+
+@pytest.mark.parametrize(
+    ("source", "written", "is_flagged"),
+    [
+        ("Open the folder", "Открыть папer", True),
+        ("Open the folder", "Άνοιγμα φαkέλου", True),
+        ("Open the folder", "Ordнer öffnen", True),
+        ("Open the Git folder", "Открыть Git-папку", False),
+        ("Wait %ds", "Ждать %dс", False),
+        (r"Done\nNext", r"Готово\nДалее", False),
+        ("A gap in μm", "Ein Spalt in μm", False),
+        ("Install Git", "Git을 설치", False),
+    ],
+)
+def test_a_word_that_mixes_alphabets_is_flagged(source, written, is_flagged):
+    draft = Checks(None)(Segment(source)).finish([Draft(written, -1.0, ("piece",))])
+    assert draft.warnings == (("alphabets",) if is_flagged else ())
 
 
 def test_translate_ends_with_a_count_of_flagged_lines(cli, trained):

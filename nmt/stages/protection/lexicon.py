@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nmt.text.words import stem_hash
+from nmt.text.words import has_words, stem_hash
 
 MAX_COMPARED = 400
 """Only this many tokens of a side are compared, since that takes quadratic time."""
@@ -40,17 +40,17 @@ class Lexicon(NamedTuple):
         down, across = ((np.arange(len(side)) + 0.5) / len(side) for side in (source, target))
         return np.maximum(strengths, alike) * np.exp(-_DIAGONAL * np.abs(down[:, None] - across))
 
-    def support(self, source: Sequence[str], target: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        """Returns for each side's tokens how surely the other side has their translation or a copy, from 0 to 1."""
-        rows, columns = _stems(source), _stems(target)
-        strengths = np.maximum(self._strengths(rows, columns), rows[:, None] == columns)
-        return np.cbrt(strengths.max(1)), np.cbrt(strengths.max(0))
+    def coverage(self, source: Sequence[str], target: Sequence[str]) -> float:
+        """Returns how much of the source has a known translation in the target, from 0 to 1. Long tokens count more.
 
-    def best_support(self, word: str) -> float:
-        """Returns the support that the word's likeliest translation would give it."""
-        key = stem_hash(word) << 32
-        first, last = self.links.searchsorted(np.array([key, key | 0xFFFFFFFF], np.uint64))
-        return float(np.cbrt(self.strengths[first:last].max(initial=0)))
+        A number or a sign is covered by its copy. A word is not, since it may just have been left untranslated.
+        """
+        strengths = self._strengths(_stems(source), _stems(target)).max(1)
+        written = set(target)
+        is_copied = [token in written and not has_words(token) for token in source]
+        lengths = list(map(len, source))
+        # The root lets a word with many translations count nearly as much as a word with one.
+        return float(np.cbrt(np.maximum(strengths, is_copied)) @ lengths) / sum(lengths)
 
     def _strengths(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         keys = rows[:, None] << np.uint64(32) | columns

@@ -12,7 +12,7 @@ from nmt.stages.protection.slots import SLOT, Slots, filled, must_keep_order, sl
 from nmt.stages.stage import Draft, Match, Passage, Segment, answered, changed
 from nmt.symbols import MATCH, SLOTS
 from nmt.text.spans import Span, find_spans, is_bare_opening, replace_spans
-from nmt.text.words import has_words, would_join
+from nmt.text.words import WORD, has_words, would_join
 
 # A tag may contain a slot's character, which waits as a private-use character until the real slots are filled.
 _ESCAPE = {ord(slot): 0x10FF00 + index for index, slot in enumerate(SLOTS)}
@@ -31,8 +31,7 @@ class Spans:
         spans = self.span_finder.spans(whole, segment.paired_tags)
         spans = [span for span in spans if not self._is_translated_by(segment.match, span)]
         if spans and not has_words(replace_spans(whole, spans, lambda _: "")):
-            # A lone unseen word may be a label to translate, and not a name.
-            warnings = ("copied",) if any(span.kind == "name" for span in spans) else ()
+            warnings = ("copied",) if any(map(self._may_be_label, spans)) else ()
             return answered(Draft(replace_spans(whole, spans, lambda span: span.text), warnings=warnings))
         start, end = _without_outer_signs(whole, spans)
         inner = [span for span in spans if start <= span.start < end]
@@ -52,6 +51,11 @@ class Spans:
         labels = tuple(whole[start + span.start : start + span.end] for span in slots)
         marked = replace(segment, text=text, matches=matches, in_order=_fixed_order(slots), labels=labels)
         return changed(replace(marked, target_labels=tuple(span.text for span in slots)), finish)
+
+    def _may_be_label(self, span: Span) -> bool:
+        """Tells whether what was taken for a name may need translating: a word is unseen, and is no acronym."""
+        words = WORD.findall(span.text) if span.kind == "name" else []
+        return any(not word.isupper() and not self.span_finder.statistics.knows(word) for word in words)
 
     def _is_translated_by(self, match: Match | None, span: Span) -> bool:
         """Tells whether an unseen word, which was taken for a name, is one that an approved pair translates."""
