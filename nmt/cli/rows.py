@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from nmt.documents.document import Text
 from nmt.text.lines import on_one_line
 from nmt.translator import Translation, Translator
 
@@ -33,11 +34,7 @@ def json_rows(
     for source, nbest in zip(sources, nbest_lists, strict=True):
         row: dict[str, Any] = {"source": translator.clean(source), "translations": []}
         for translation in nbest:
-            fields = {name: getattr(translation, name) for name in _ALWAYS_SHOWN}
-            if translation.match is not None:
-                fields["match"] = translation.match
-            if pieces or attention:
-                fields["pieces"] = translation.pieces
+            fields = _fields(translation, pieces or attention)
             if maps is not None:
                 attention_map = next(maps)
                 if attention:
@@ -47,6 +44,23 @@ def json_rows(
                     fields["alignment"] = attention_map.alignment()
             row["translations"].append(fields)
         yield json.dumps(row, ensure_ascii=False)
+
+
+def document_rows(texts: Sequence[Text], pieces: bool) -> Iterator[str]:
+    """Yields what `translate --format jsonl` prints for a document: a row for each text or plural form."""
+    for text in texts:
+        for unit, result in text.forms:
+            row = {"source": unit.line, "translations": [_fields(result.translation, pieces)]}
+            yield json.dumps(row | {"line": text.line, "status": text.status}, ensure_ascii=False)
+
+
+def _fields(translation: Translation, pieces: bool) -> dict[str, Any]:
+    fields = {name: getattr(translation, name) for name in _ALWAYS_SHOWN}
+    if translation.match is not None:
+        fields["match"] = translation.match
+    if pieces:
+        fields["pieces"] = translation.pieces
+    return fields
 
 
 def scored_rows(

@@ -1,8 +1,10 @@
 """Implements `nmt translate`: it checks the options and the output, opens the input, loads the model and writes."""
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,6 +17,7 @@ from nmt.cli.options import Format, number
 from nmt.errors import UserError
 
 if TYPE_CHECKING:
+    from nmt.documents.document import Translated
     from nmt.text.files import TextFile
     from nmt.translator import Translation
 
@@ -22,6 +25,12 @@ if TYPE_CHECKING:
 _BATCHES_PER_CHUNK = 16
 _DOCUMENT_TEXTS_PER_CHUNK = 1024
 _CHARACTERS_PER_CHUNK, _CHARACTERS_PER_CHUNK_WITH_ATTENTION = 1 << 21, 1 << 15
+_WHY_SKIPPED = {
+    "draft": "fuzzy or unconfirmed, which --replace-fuzzy translates",
+    "unsure": "below --min-confidence, which a lower value lets in",
+    "locked": "locked or with tracked changes, to be released in your translation tool",
+    "finished": "already translated",
+}
 
 
 def translate(
@@ -35,6 +44,12 @@ def translate(
     as_lines: Annotated[bool, Option("--lines", help="Reads the input as plain lines, whatever it is.")] = False,
     output: Annotated[Path | None, options.file(help="Writes to this file, in place of standard output.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replaces --output even if that loses content.")] = False,
+    min_confidence: Annotated[
+        float, Option(metavar="X", help="Leaves a document's texts below X untranslated, and flags such lines.")
+    ] = 0.0,
+    replace_fuzzy: Annotated[
+        bool, Option("--replace-fuzzy", help="Also translates PO's fuzzy entries and XLIFF's unconfirmed drafts.")
+    ] = False,
     source_lang: options.SourceLang = None,
     target_lang: options.TargetLang = None,
     beam: options.Beam = None,
@@ -62,7 +77,8 @@ def translate(
     """Translates a document, or text with one output line for each input line."""
     from nmt.cli import overwriting, source
     from nmt.cli.output import check_format, writing
-    from nmt.cli.rows import json_rows, text_row
+    from nmt.cli.rows import document_rows, json_rows, text_row
+    from nmt.documents.document import check_has_drafts
     from nmt.log import log, progress_bar
     from nmt.text.chunking import chunks_of_lines
     from nmt.text.formats import DOCUMENT_FORMATS
@@ -77,6 +93,8 @@ def translate(
     sampling = Sampling(1.0 if temperature is None else temperature, top_k, seed) if sample else None
     if texts and (input_file or as_lines):
         raise UserError("give TEXT or --input, not both." if input_file else "--lines applies to --input only.")
+    if not 0 <= min_confidence <= 1:
+        raise UserError("--min-confidence must be from 0 to 1, such as 0.5.")
     if overwrite and not output:
         raise UserError("--overwrite needs --output.")
     if output:
@@ -87,8 +105,13 @@ def translate(
     languages = options.pick_direction(models[0], source_lang, target_lang).languages
     file, kind = source.input_file(input_file, encoding, as_lines, languages)
     is_document, reads_stdin = kind in DOCUMENT_FORMATS, not texts and not file
-    if is_document and (nbest != 1 or output_format != Format.text):
-        raise UserError(f"{file} is a document ({kind}), which has no place for --nbest or --format. Leave them out.")
+    if is_document and (nbest != 1 or attention or alignment):
+        raise UserError(
+            f"{file} is a document ({kind}), which has no place for --nbest, --attention or --alignment. "
+            "Leave them out."
+        )
+    if replace_fuzzy:
+        check_has_drafts(kind)
     guarded = None if overwrite else output
     if guarded:
         if reads_stdin:
@@ -124,18 +147,22 @@ def translate(
         length_penalty=length_penalty,
         batch_size=batch_size,
         sampling=sampling,
-        confidence=output_format == Format.jsonl,
     )
 
     # A document is translated whole, and then written.
     if file and is_document:
         carried_over = overwriting.work_to_carry_over(guarded, file, kind) if guarded else set()
-        content, summary = _translate_document(file, kind, languages, search)
+        document = _translate_document(file, kind, languages, search, min_confidence, replace_fuzzy)
         if guarded:
-            overwriting.check_drafts(guarded, content, kind, carried_over)
-        with writing(output) as sink:
-            sink.write(content)
-        log.info(str(summary))
+            overwriting.check_drafts(guarded, document.content, kind, carried_over)
+        if output or output_format == Format.text:
+            with writing(output) as sink:
+                sink.write(document.content)
+        if output_format == Format.jsonl:
+            with writing(None) as sink:
+                sink.writelines(f"{row}\n".encode() for row in document_rows(document.texts, pieces))
+        sys.stdout.flush()
+        log.info(_summary(document))
         return
 
     # Lines are written chunk by chunk, so that a pipe gets its answers at once.
@@ -145,7 +172,7 @@ def translate(
         progress_bar("Translating", unit=" lines") if output and not is_typed else nullcontext() as bar,
     ):
         for chunk in chunks:
-            nbest_lists = search(chunk)
+            nbest_lists = [[_doubted(each, min_confidence) for each in found] for found in search(chunk)]
             if output_format == Format.text:
                 rows: Iterable[str] = (text_row(translations, nbest) for translations in nbest_lists)
             else:
@@ -163,10 +190,22 @@ def translate(
     log.info(f"{summary}. `--format jsonl` shows each line's warnings." if summary.flagged else str(summary))
 
 
+def _doubted(translation: "Translation", min_confidence: float) -> "Translation":
+    """Flags a line below the user's own threshold, since a line cannot be left out."""
+    if translation.confidence >= min_confidence or "doubtful" in translation.warnings:
+        return translation
+    return replace(translation, warnings=[*translation.warnings, "doubtful"])
+
+
 def _translate_document(
-    file: "TextFile", kind: str, languages: tuple[str, str], search: Callable[[list[str]], list[list["Translation"]]]
-) -> tuple[bytes, FlaggedLines]:
-    """Returns the translated document, and the count of its flagged texts."""
+    file: "TextFile",
+    kind: str,
+    languages: tuple[str, str],
+    search: Callable[[list[str]], list[list["Translation"]]],
+    min_confidence: float,
+    replace_fuzzy: bool,
+) -> "Translated":
+    """Translates a document in chunks, with a progress bar."""
     from nmt.documents.document import translate_document
     from nmt.log import progress_bar
 
@@ -182,8 +221,18 @@ def _translate_document(
                 bar.update(len(chunk))
             return translations
 
-        content, warnings_by_line = translate_document(file, kind, languages, translate)
-    summary = FlaggedLines("texts")
-    for line, warnings in warnings_by_line:
-        summary.add(line, warnings)
-    return content, summary
+        return translate_document(file, kind, languages, translate, min_confidence, replace_fuzzy)
+
+
+def _summary(document: "Translated") -> str:
+    """Says in one line how many texts were approved, translated, skipped and flagged, and why some were skipped."""
+    flagged, counts = FlaggedLines("texts"), Counter(text.status for text in document.texts)
+    for text in document.texts:
+        if text.status != "skipped":
+            warnings = (warning for _, result in text.forms for warning in result.translation.warnings)
+            flagged.add(text.line, list(dict.fromkeys(warnings)))
+    skipped = f"{document.skipped.total():,} skipped"
+    if document.skipped:
+        reasons = (f"{count:,} {_WHY_SKIPPED[state]}" for state, count in document.skipped.most_common())
+        skipped += f" ({'; '.join(reasons)})"
+    return f"{counts['approved']:,} approved, {counts['translated']:,} translated, {skipped}. {flagged}"

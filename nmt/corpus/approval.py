@@ -96,9 +96,9 @@ def tool_attribute(attributes: Attributes, name: str) -> str:
     return next((value for key, value in attributes.items() if key.rpartition(":")[2] == name), "")
 
 
-def memoq_draft(unit: Attributes) -> dict[str, str]:
-    """Gives the attributes that mark a unit as machine-translated, if it is memoQ's."""
-    return {key: "MachineTranslated" for key, value in unit.items() if key.endswith(":status") and value in _MEMOQ}
+def memoq_status(unit: Attributes) -> str | None:
+    """Gives the name of the attribute that holds a unit's status, if the unit is memoQ's."""
+    return next((key for key, value in unit.items() if key.endswith(":status") and value in _MEMOQ), None)
 
 
 def segment_id(mid: str) -> str:

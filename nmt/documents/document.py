@@ -2,7 +2,9 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import webencodings
@@ -12,47 +14,83 @@ from nmt.documents.html import translate_html
 from nmt.documents.po import translate_po
 from nmt.documents.srt import translate_srt
 from nmt.documents.translating import TranslateLines, translate_units
-from nmt.documents.unit import Translate, Unit, line_end
+from nmt.documents.unit import Result, Selection, State, Unit, line_end
 from nmt.documents.xliff import translate_xliff
+from nmt.errors import UserError
 from nmt.text.encodings import encoding_named, find_encoding, python_name
 from nmt.text.files import TextFile, first_chunk
+from nmt.text.formats import CATALOGUE_FORMATS
 from nmt.text.lines import as_declared, check_length, declaration, read_decoded
 
-_FORMATS: dict[str, Callable[[TextFile, str, Languages, Translate], str]] = {
-    "po": translate_po,
-    "xliff": translate_xliff,
-    "html": translate_html,
-    "srt": translate_srt,
-}
+
+class Text(NamedTuple):
+    """Holds one text that was sent to the translator."""
+
+    line: int
+    status: str
+    """This is `approved`, `translated`, or `skipped` if its confidence was too low."""
+    forms: list[tuple[Unit, Result]]
+    """A message with a plural has several."""
 
 
 class Translated(NamedTuple):
-    """Holds a translated document's bytes, and the warnings about it."""
+    """Holds a translated document's bytes, and what became of its texts."""
 
     content: bytes
-    warnings: list[tuple[int, list[str]]]
-    """The line and the warnings of each text that was translated."""
+    texts: list[Text]
+    skipped: Counter[State]
 
 
-def translate_document(file: TextFile, kind: str, languages: Languages, translate: TranslateLines) -> Translated:
-    """Translates a file of the format `kind`, which is `po`, `xliff`, `html` or `srt`."""
+def check_has_drafts(kind: str) -> None:
+    """Refuses to replace the drafts of an input whose format has none."""
+    if kind not in CATALOGUE_FORMATS:
+        raise UserError("--replace-fuzzy applies only to a PO or XLIFF file, as no other has drafts. Leave it out.")
+
+
+def translate_document(
+    file: TextFile,
+    kind: str,
+    languages: Languages,
+    translate: TranslateLines,
+    min_confidence: float = 0.0,
+    replace_fuzzy: bool = False,
+) -> Translated:
+    """Translates a file of the format `kind`, which is `po`, `xliff`, `html` or `srt`.
+
+    A text below `min_confidence` stays as it is. `replace_fuzzy` has the unconfirmed drafts translated too.
+    """
+    if replace_fuzzy:
+        check_has_drafts(kind)
     file = file if kind == "srt" else as_declared(file)
     text = "".join(read_decoded(file))
     line_ends = [match.end() for match in re.finditer(line_end(text), text)]
-    warnings: list[tuple[int, list[str]]] = []
+    selection, texts = Selection(replace_fuzzy), list[Text]()
 
-    def translate_all(units: Sequence[Unit]) -> list[str | None]:
-        lines = [bisect_right(line_ends, unit.offset) + 1 for unit in units]
-        for line, unit in zip(lines, units, strict=True):
-            check_length(unit.line, file, line)
-        results = translate_units(units, translate)
-        for line, unit, (_, unit_warnings) in zip(lines, units, results, strict=True):
-            if unit.line.strip():
-                warnings.append((line, unit_warnings))
-        return [written for written, _ in results]
+    def translate_all(units: Sequence[Unit]) -> list[Result | None]:
+        for unit in units:
+            check_length(unit.line, file, bisect_right(line_ends, unit.offset) + 1)
+        kept: list[Result | None] = []
+        pairs = zip(units, translate_units(units, translate), strict=True)
+        for offset, group in groupby(pairs, key=lambda pair: pair[0].offset):
+            forms = list(group)
+            results = [result for _, result in forms]
+            status = "approved" if all(result.is_approved for result in results) else "translated"
+            if any(result.translation.confidence < min_confidence for result in results):
+                status = "skipped"
+                selection.skipped["unsure"] += 1
+            kept += (
+                None if status == "skipped" else result._replace(is_approved=status == "approved") for result in results
+            )
+            if any(unit.line.strip() for unit, _ in forms):
+                texts.append(Text(bisect_right(line_ends, offset) + 1, status, forms))
+        return kept
 
-    new = _FORMATS[kind](file, text, languages, translate_all)
-    return Translated(_encoded(new, kind, file, text), sorted(warnings))
+    if kind in CATALOGUE_FORMATS:
+        new = (translate_po if kind == "po" else translate_xliff)(file, text, languages, translate_all, selection)
+    else:
+        new = (translate_html if kind == "html" else translate_srt)(file, text, languages, translate_all)
+    texts.sort(key=lambda each: each.forms[0][0].offset)
+    return Translated(_encoded(new, kind, file, text), texts, selection.skipped)
 
 
 def _encoded(new: str, kind: str, file: TextFile, old: str) -> bytes:

@@ -58,7 +58,7 @@ _Item = tuple[int, int]
 def translate_html(file: TextFile, text: str, languages: Languages, translate: Translate) -> str:
     """Returns the page with its text translated, and its `lang` set to the target language."""
     # The attributes go first, since a tag that has one may move with its words.
-    page = _Page(file, text)
+    page = original = _Page(file, text)
     edits = list(page.language_edits(*languages))
     for start, end, value in translation_edits(page.attributes(), translate):
         quote = "'" if text[start] == "'" else '"'
@@ -66,7 +66,7 @@ def translate_html(file: TextFile, text: str, languages: Languages, translate: T
     if edits:
         text = edited(text, edits)
         page = _Page(file, text)
-    return edited(text, translation_edits(page.blocks(), translate))
+    return edited(text, translation_edits(page.blocks(original.markup), translate))
 
 
 def _escape(text: str) -> str:
@@ -104,7 +104,7 @@ class _Page(HTMLParser):
                 for name, start, end in attribute_values(self.markup.raw(index)):
                     value = token.attributes.get(name.lower(), "")
                     if name.lower() in _READ_ATTRIBUTES and "<?" not in value:
-                        yield (token.start + start, token.start + end), Unit([value], html.escape, token.start)
+                        yield (token.start + start, token.start + end), Unit([value], html.escape, token.start + start)
 
     def language_edits(self, source: str, target: str) -> Iterator[Edit]:
         """Names the target language where the page as a whole names the source language."""
@@ -114,13 +114,19 @@ class _Page(HTMLParser):
                     if name.lower() in ("lang", "xml:lang") and same_language(tag[start:end].strip("\"'"), source):
                         yield Edit(token.start + start, token.start + end, f'"{target.replace("_", "-")}"')
 
-    def blocks(self) -> Iterator[Placed]:
-        """Yields each run of text and inline tags between two block boundaries as a unit."""
+    def blocks(self, original: Markup) -> Iterator[Placed]:
+        """Yields each run of text and inline tags between two block boundaries as a unit.
+
+        The units' offsets are those in `original`, which is this page before its attributes were translated.
+        """
         for is_inline, group in groupby(self._items(), key=lambda item: item is not None):
             items = [item for item in group if item] if is_inline else []
             for block in self._controls_apart(items):
                 if any(self._tokens[first].kind == "text" for first, _ in block):
-                    yield self._block(self._trimmed(block))
+                    kept = self._trimmed(block)
+                    span, unit = self._block(kept)
+                    shift = self._tokens[kept[0][0]].start - original.tokens[kept[0][0]].start
+                    yield span, unit._replace(offset=unit.offset - shift)
 
     def _controls_apart(self, items: list[_Item]) -> list[list[_Item]]:
         """Splits a block that has only links or buttons into their contents, as it is a menu and no sentence."""

@@ -1,6 +1,8 @@
-"""Translates PO and POT files: fills each empty `msgstr`, and flags its entry as fuzzy."""
+"""Translates PO and POT files: fills each empty `msgstr`, and gives its entry a comment and the flag `fuzzy`."""
 
 import re
+from collections.abc import Iterator
+from itertools import pairwise
 
 import polib
 import regex
@@ -9,15 +11,16 @@ from nmt.config.schema import Languages
 from nmt.corpus.catalogue import PLURAL_FORMS, Entry, counts_by_form, header_of, parse_po, usual_plural_forms
 from nmt.corpus.message_keys import refuse_keys
 from nmt.corpus.pairs import check_direction
+from nmt.documents.notes import notes_on, own_note
 from nmt.documents.translating import fixed_spans
-from nmt.documents.unit import Code, Edit, Translate, Unit, edited, line_end, with_codes
+from nmt.documents.unit import Code, Edit, Selection, Translate, Unit, edited, line_end, with_codes
 from nmt.errors import UserError
 from nmt.text.files import TextFile
 
 _CONTROL = re.compile(r"((?<! ) *+\t[\t ]*|\x1b\[[\d;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f])")
 
 
-def translate_po(file: TextFile, text: str, languages: Languages, translate: Translate) -> str:
+def translate_po(file: TextFile, text: str, languages: Languages, translate: Translate, selection: Selection) -> str:
     """Returns the catalogue with its empty messages filled, and its header made fit for the target language."""
     entries, newline = list(parse_po(file, text)), line_end(text)
     header = header_of(entries)
@@ -30,14 +33,55 @@ def translate_po(file: TextFile, text: str, languages: Languages, translate: Tra
     header_entry = next((entry for entry in entries if entry.is_header), None)
     edits = [_with_fields(header_entry, fields, newline)] if fields else []
 
-    gaps = [(entry, units) for entry in entries if entry.singular and (units := _gaps(entry, forms))]
-    translations = iter(translate([unit for _, units in gaps for unit in units.values()]))
+    gaps = [(entry, units) for entry in entries if entry.singular and (units := _gaps(entry, forms, selection))]
+    results = iter(translate([unit for _, units in gaps for unit in units.values()]))
     for entry, units in gaps:
-        strings = {
-            index: _wrapped(next(translations) or unit.written(unit.parts), newline) for index, unit in units.items()
-        }
-        edits += _filled(entry, strings, newline), *_as_fuzzy(entry, newline)
+        if not (new := {index: result for index in units if (result := next(results))}):
+            continue
+        strings, notes, old_notes = {}, [], _own_notes(entry)
+        for index, result in new.items():
+            written, label = result.written or units[index].written(units[index].parts), _label(entry, index)
+            strings[index] = _wrapped(written, newline)
+            notes += notes_on(result, written, label, _escape(_text(entry, index)), old_notes.get(label))
+        is_approved = all(result.is_approved for result in new.values())
+        kept = {_label(entry, index) for index in entry.forms.keys() - new.keys()}
+        edits += _filled(entry, strings, newline), *_commented(entry, notes, kept, is_approved, newline)
+        if not is_approved:
+            edits += _as_fuzzy(entry, newline)
     return edited(text, edits)
+
+
+def _text(entry: Entry, index: int) -> str:
+    return entry.forms[index].text if index in entry.forms else ""
+
+
+def _label(entry: Entry, index: int) -> str:
+    return "" if entry.plural is None else f"form {index}; "
+
+
+def _own_notes(entry: Entry) -> dict[str, re.Match[str]]:
+    return {note["label"] or "": note for _, comment in entry.comments if (note := own_note(comment[1:]))}
+
+
+def _commented(entry: Entry, notes: list[str], kept: set[str], is_approved: bool, newline: str) -> Iterator[Edit]:
+    """Puts the notes after the translators' comments, and removes what they make untrue.
+
+    They are translators' comments, as `msgmerge` keeps no others. `kept` has the labels of the forms that stay.
+    """
+    comments = [*entry.comments, (entry.start, "msgid")]
+    place = next(start for start, comment in comments if comment[1:2].strip())
+    for (start, comment), (end, _) in pairwise(comments):
+        if (note := own_note(comment[1:])) and (note["label"] or "") not in kept:
+            yield Edit(start, end, "")
+        elif comment.startswith("#|") and any(_label(entry, i) not in kept and _text(entry, i) for i in entry.forms):
+            if not all(map(own_note, notes)):  # a replaced draft is kept, and this is its source
+                notes = [*notes, f"nmt: previous {comment[2:].strip()}"]
+            yield Edit(start, end, "")
+        elif is_approved and comment.startswith(("#,", "#=")) and "fuzzy" in comment:
+            flags = re.sub(r"\bfuzzy\b,?", "", comment[2:]).strip(", \t")
+            yield Edit(start, end, f"{comment[:2]} {flags}{newline}" if flags else "")
+    notes = sorted(notes, key=lambda note: bool(own_note(note)))  # as the next run would order them
+    yield Edit(place, place, "".join(f"# {note}{newline}" for note in notes))
 
 
 def _filled(entry: Entry, strings: dict[int, str], newline: str) -> Edit:
@@ -82,8 +126,8 @@ def _with_fields(header_entry: Entry | None, fields: dict[str, str], newline: st
     return Edit(0, 0, f'msgid ""{newline}msgstr {string}{newline * 2}')
 
 
-def _gaps(entry: Entry, forms: list[list[int]]) -> dict[int, Unit]:
-    """Returns the unit to translate for each form that is empty, by the form's index."""
+def _gaps(entry: Entry, forms: list[list[int]], selection: Selection) -> dict[int, Unit]:
+    """Returns the unit for each form that is to be translated, by the form's index."""
     is_format_string = any(flag.endswith("-format") and not flag.startswith("no-") for flag in entry.flags)
     sources = [singular := entry.singular]
     if (plural := entry.plural) is not None:
@@ -93,10 +137,21 @@ def _gaps(entry: Entry, forms: list[list[int]]) -> dict[int, Unit]:
             # Where the form for 1 serves 21 too, the singular must have all the plural's placeholders.
             needed = in_many[: len(in_one)] if counts == [1] else in_many
             sources.append(singular if 1 in counts and len(forms) > 1 and in_one == needed else plural)
+    wanted = [index for index in range(len(sources)) if not _text(entry, index)]
+    is_fuzzy = "fuzzy" in entry.flags
+    if is_fuzzy and selection.replace_drafts:
+        # Where some forms have our note, the others were there before we made the entry fuzzy.
+        ours = [index for index in range(len(sources)) if _label(entry, index) in _own_notes(entry)]
+        wanted = sorted({*wanted, *(ours or range(len(sources)))})
+    if not selection.takes("empty" if wanted else "draft" if is_fuzzy else "finished"):
+        return {}
+    # The memory knows neither a message's context nor which plural form it holds.
+    is_ambiguous = entry.context is not None or len(sources) > 2 or len(wanted) < len(sources)
     return {
-        index: Unit(with_codes(source, _CONTROL, _control), _escape, entry.start, is_format_string)
-        for index, source in enumerate(sources)
-        if index not in entry.forms or not entry.forms[index].text
+        index: Unit(
+            with_codes(sources[index], _CONTROL, _control), _escape, entry.start, is_format_string, is_ambiguous
+        )
+        for index in wanted
     }
 
 

@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import TypeGuard
 
-from nmt.documents.unit import Code, Part, Unit, with_codes
+from nmt.documents.unit import Code, Part, Result, Unit, with_codes
 from nmt.stages.protection.slots import must_keep_order
 from nmt.stages.segmentation import outer_space
 from nmt.text.spans import Span, find_spans, is_bare_opening, replace_spans, tag_mates
@@ -19,21 +20,52 @@ _CHOICE = re.compile(r"\{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,")  # i
 _CHOICE_SYNTAX = re.compile(rf"((?:{_CHOICE.pattern}(?:\s*offset:\d+)?|\}})\s*=?[\w-]+\s*\{{|\{{[^{{}}]*\}}|[{{}}#])")
 
 
-def translate_units(units: Sequence[Unit], translate: TranslateLines) -> list[tuple[str | None, list[str]]]:
-    """Returns each unit as it is to be written, or None if its text stays the same, with its warnings."""
+def translate_units(units: Sequence[Unit], translate: TranslateLines) -> list[Result]:
+    """Returns each unit's result. A unit without words is its own translation."""
     translations = _translated([unit.line for unit in units if _has_text(unit)], translate)
     whole = [_checked(unit, translations[unit.line]) if _has_text(unit) else unit.parts for unit in units]
     broken = {index: list(_in_runs(units[index])) for index, parts in enumerate(whole) if parts is None}
     runs = _translated([run for parts in broken.values() for run in parts if _is_text(run)], translate)
-    results: list[tuple[str | None, list[str]]] = []
+    results = []
     for index, (unit, parts) in enumerate(zip(units, whole, strict=True)):
-        warnings = translations[unit.line].warnings if _has_text(unit) else []
+        translation = translations[unit.line] if _has_text(unit) else Translation(unit.line, 0.0, 0.0, [])
         if parts is None:
             is_strict = unit.is_format_string or bool(_CHOICE.search(unit.line))
             parts = [_without_fixed(runs[run].text, is_strict) if _is_text(run) else run for run in broken[index]]
-            warnings = ["repaired"]
-        results.append((None if unit._replace(parts=parts).line == unit.line else unit.written(parts), warnings))
+            used = [runs[run] for run in broken[index] if _is_text(run)]
+            translation = _repaired(unit._replace(parts=parts).line, used)
+        written = None if unit._replace(parts=parts).line == unit.line else unit.written(parts)
+        results.append(Result(translation, written, _needs_no_review(unit, translation)))
     return results
+
+
+def _repaired(text: str, runs: list[Translation]) -> Translation:
+    """Returns the translation that was put together from these runs. It is as confident as the least confident one."""
+    return Translation(
+        text,
+        log_prob=sum(run.log_prob for run in runs),
+        score=min((run.score for run in runs), default=0.0),
+        pieces=[piece for run in runs for piece in run.pieces],
+        confidence=min((run.confidence for run in runs), default=1.0),
+        warnings=list(dict.fromkeys(chain(["repaired"], *(run.warnings for run in runs)))),
+        omitted_words=[word for run in runs for word in run.omitted_words],
+        added_words=[word for run in runs for word in run.added_words],
+    )
+
+
+def _is_exact_match(translation: Translation) -> bool:
+    return translation.origin == "memory" and translation.match == 1
+
+
+def _needs_no_review(unit: Unit, translation: Translation) -> bool:
+    """Says whether a translation is an exact match with no warning and with the source's placeholders."""
+    if not _is_exact_match(translation) or translation.warnings or unit.is_ambiguous:
+        return False
+    before, after = (
+        sorted(re.sub(r"\d+\$", "", span.text) for span in fixed_spans(text, unit.is_format_string))
+        for text in (unit.line, translation.text)
+    )
+    return before == after
 
 
 def fixed_spans(text: str, is_format_string: bool) -> list[Span]:
@@ -70,9 +102,9 @@ def _checked(unit: Unit, translation: Translation) -> Sequence[Part] | None:
     before, after = (fixed_spans(text, unit.is_format_string) for text in (unit.line, translation.text))
     is_same = Counter(span.text for span in before) == Counter(span.text for span in after)
     in_order = [[span.text for span in spans if must_keep_order(span)] for spans in (before, after)]
-    is_approved = translation.origin == "memory" and translation.match == 1  # it may number its placeholders
     is_sound = is_same and in_order[0] == in_order[1] and not _CHOICE.search(unit.line)
-    return unit.parts_of(translation.text) if is_approved or is_sound else None
+    # An approved translation may number its placeholders.
+    return unit.parts_of(translation.text) if is_sound or _is_exact_match(translation) else None
 
 
 def _in_runs(unit: Unit) -> Iterator[Part]:

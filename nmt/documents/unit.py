@@ -1,10 +1,12 @@
 """Defines the unit, a stretch of a document that is translated as one, and the edits that put it back."""
 
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from nmt.translator import Translation
 
 _NUMBER, _TAG = re.compile(r'"\d+"'), re.compile("<[^<>]*>")
 
@@ -32,9 +34,11 @@ class Unit(NamedTuple):
     escape: Callable[[str], str]
     """Writes plain text so that the format reads it as text."""
     offset: int
-    """Where it starts in the document."""
+    """Where it starts in the document. The plural forms of a message share this, and count as one text."""
     is_format_string: bool = False
     """Whether a program reads each `%` and brace in it."""
+    is_ambiguous: bool = False
+    """Whether its translation depends on more than its text, so that even an exact match needs a review."""
 
     @property
     def line(self) -> str:
@@ -78,8 +82,34 @@ class Unit(NamedTuple):
                 yield from (Code(self.escape(shown), shown) for _, shown in tags.split(part) if shown)
 
 
-Translate = Callable[[Sequence[Unit]], list[str | None]]
-"""Gives each unit as it is to be written, or None where its text stays the same."""
+class Result(NamedTuple):
+    """Holds what became of one unit."""
+
+    translation: Translation
+    written: str | None
+    """The unit as it is to be written, or None if its text stays the same."""
+    is_approved: bool
+    """Whether it is an exact match from the memory, which needs no review."""
+
+
+Translate = Callable[[Sequence[Unit]], Sequence[Result | None]]
+"""Gives each unit's result, or None where the unit is to be left untranslated."""
+State = Literal["empty", "draft", "finished", "locked", "unsure"]
+
+
+@dataclass
+class Selection:
+    """Decides which texts of a document are translated, and counts the others by their state."""
+
+    replace_drafts: bool = False
+    skipped: Counter[State] = field(default_factory=Counter)
+
+    def takes(self, state: State) -> bool:
+        """Says whether a text in this state is to be translated, and counts it if it is not."""
+        if state == "empty" or (state == "draft" and self.replace_drafts):
+            return True
+        self.skipped[state] += 1
+        return False
 
 
 class Edit(NamedTuple):
@@ -106,8 +136,8 @@ Placed = tuple[tuple[int, int], Unit]
 def translation_edits(placed: Iterable[Placed], translate: Translate) -> list[Edit]:
     """Translates the units together, and returns an edit for each one whose text changes."""
     placed = list(placed)
-    translations = translate([unit for _, unit in placed])
-    return [Edit(*span, new) for (span, _), new in zip(placed, translations, strict=True) if new is not None]
+    results = zip(placed, translate([unit for _, unit in placed]), strict=True)
+    return [Edit(*span, result.written) for (span, _), result in results if result and result.written is not None]
 
 
 def with_codes(text: str, markup: re.Pattern[str], code: Callable[[str, int], Code]) -> list[Part]:

@@ -1,7 +1,7 @@
 """Lists what translators have put into a PO or XLIFF file, so that two files can be compared."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError
 
@@ -10,6 +10,7 @@ from defusedxml.ElementTree import fromstring
 from nmt.corpus.approval import DRAFT_STATE
 from nmt.corpus.catalogue import parse_po
 from nmt.corpus.xml_segments import CONTROL
+from nmt.documents.notes import own_note
 from nmt.errors import UserError
 from nmt.text.files import TextFile
 from nmt.text.lines import as_declared, read_decoded, read_raw_lines
@@ -47,9 +48,10 @@ def _in_po(file: TextFile) -> Iterator[Work]:
     text = "\n".join(read_raw_lines(as_declared(file)))
     for entry in parse_po(file, text):
         targets = tuple(entry.forms[index].text for index in sorted(entry.forms))
-        notes = " ".join(comment for _, comment in entry.comments if comment.startswith(("# ", "#\t")))
-        if not entry.is_header and (any(targets) or notes):
-            yield Work(entry.singular, entry.context or "", targets, "fuzzy" if "fuzzy" in entry.flags else "", notes)
+        comments = (comment[1:] for _, comment in entry.comments if comment.startswith(("# ", "#\t")))
+        work = _work(entry.singular, entry.context or "", targets, "fuzzy" if "fuzzy" in entry.flags else "", comments)
+        if not entry.is_header and (any(targets) or work.notes):
+            yield work
     for match in _OBSOLETE.finditer(text):
         yield Work(match[1], "", (match[2],), "obsolete", "")
 
@@ -63,8 +65,16 @@ def _in_xliff(file: TextFile) -> Iterator[Work]:
     for unit in (element for element in root.iter() if _local(element.tag) in ("trans-unit", "unit")):
         if "".join(targets := _texts(unit, "target")).strip():
             marks = (value for element in unit.iter() for key, value in element.items() if _local(key) in _STATUSES)
-            source, notes = (" ".join(_texts(unit, name)) for name in ("source", "note"))
-            yield Work(source, unit.get("id", ""), targets, " ".join(marks), notes)
+            source = " ".join(_texts(unit, "source"))
+            yield _work(source, unit.get("id", ""), targets, " ".join(marks), _texts(unit, "note"))
+
+
+def _work(source: str, context: str, targets: tuple[str, ...], status: str, notes: Iterable[str]) -> Work:
+    """Leaves out our own notes. An exact match that we filled in is nobody's work, so it counts as a draft."""
+    parsed = {note: own_note(note) for note in notes}
+    if any(own and own["status"] == "approved" for own in parsed.values()):
+        status += " pretranslated"
+    return Work(source, context, targets, status, " ".join(note for note, own in parsed.items() if not own))
 
 
 def _texts(unit: Element, name: str) -> tuple[str, ...]:

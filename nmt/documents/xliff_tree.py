@@ -1,7 +1,7 @@
 """Parses an XLIFF file into tokens that keep their positions, so that it can be edited without being rewritten."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from xml.parsers import expat
 from xml.sax.saxutils import escape, quoteattr
 
@@ -11,6 +11,9 @@ from nmt.documents.markup import Markup, Token, attribute_values
 from nmt.documents.unit import Code, Edit, Part, Unit, edited
 from nmt.text.files import TextFile
 from nmt.text.lines import clean
+
+Changes = Mapping[str, str | None]
+"""The attributes to set. None removes one."""
 
 
 class XliffTree:
@@ -93,7 +96,7 @@ class XliffTree:
                 parts.append(code := Code(self.markup.raw(index), as_tag(name, code_id)))
                 openings[last], last = code, index
             index = last + 1
-        return Unit(parts, _escape, self.tokens[element].start)
+        return Unit(parts, escaped, self.tokens[element].start)
 
     def _end_of_marked(self, start: int, source: int) -> int:
         """Returns the last token of what an `sm` marks: that of its `em`, if the two are siblings."""
@@ -109,31 +112,49 @@ class XliffTree:
         """Returns all that stands between an element's tags, with these edits applied."""
         return edited(self.markup.text, edits, *self.markup.span(element + 1, self.closings[element] - 1))
 
-    def with_attributes(self, element: int, attributes: Attributes) -> Edit:
+    def with_attributes(self, element: int, attributes: Changes) -> Edit:
         """Returns the edit that sets attributes of an element."""
         return Edit(*self.markup.span(element), _set(self.markup.raw(element), attributes))
 
-    def refilled(self, element: int, attributes: Attributes, content: str) -> Edit:
+    def refilled(self, element: int, attributes: Changes, content: str) -> Edit:
         """Returns the edit that sets attributes of an element, and replaces its content."""
         tag, closing = _set(self.markup.raw(element), attributes), self.markup.raw(self.closings[element])
         if not closing:  # as in <target/>
             tag, closing = tag[:-2].rstrip() + ">", f"</{_full_name(tag)}>"
         return Edit(*self.markup.span(element, self.closings[element]), tag + content + closing)
 
-    def added_after(self, sibling: int, name: str, attributes: Attributes, content: str) -> Edit:
+    def added_after(self, sibling: int, xml: str) -> Edit:
         """Returns the edit that adds an element after another, with the same indentation."""
-        first = sibling
+        _, end = self.markup.span(self.closings[sibling])
+        return Edit(end, end, self._indentation(sibling) + xml)
+
+    def added_before(self, sibling: int, xml: str) -> Edit:
+        """Returns the edit that adds an element before another, with the same indentation."""
+        start = self.tokens[sibling].start
+        return Edit(start, start, xml + self._indentation(sibling))
+
+    def _indentation(self, element: int) -> str:
+        first = element
         while self.tokens[first - 1].kind == "text" and self.tokens[first - 1].value.isspace():
             first -= 1
-        _, end = self.markup.span(self.closings[sibling])
-        return Edit(end, end, f"{self.markup.raw(first, sibling - 1)}{_set(f'<{name}>', attributes)}{content}</{name}>")
+        return self.markup.raw(first, element - 1)
+
+    def text(self, element: int) -> str:
+        """Returns all the text inside an element."""
+        return "".join(token.value for token in self.tokens[element : self.closings[element]] if token.kind == "text")
+
+
+def new_element(name: str, attributes: Changes, content: str) -> str:
+    """Returns an element as XML. Its content is XML already."""
+    return f"{_set(f'<{name}>', attributes)}{content}</{name}>"
 
 
 def _full_name(tag: str) -> str:
     return re.split(r"[\s/>]", tag[1:], maxsplit=1)[0]
 
 
-def _escape(text: str) -> str:
+def escaped(text: str) -> str:
+    """Writes text as XML, with a space for each character that XML forbids."""
     return escape(re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", " ", text), {"\r": "&#13;"})
 
 
@@ -162,10 +183,15 @@ def _parsed(text: str) -> Markup:
     return Markup(text, [*tokens, Token(len(text), "other")], closings)
 
 
-def _set(tag: str, attributes: Attributes) -> str:
+def _set(tag: str, attributes: Changes) -> str:
     """Sets attributes in a start tag, each in its old place or else at the end."""
     for name, value in attributes.items():
-        end = len(tag.removesuffix(">").removesuffix("/").rstrip())
-        places = (Edit(start, stop, quoteattr(value)) for key, start, stop in attribute_values(tag) if key == name)
-        tag = edited(tag, [next(places, Edit(end, end, f" {name}={quoteattr(value)}"))])
+        place = next(((start, stop) for key, start, stop in attribute_values(tag) if key == name), None)
+        if place and value is None:
+            tag = tag[: tag.rindex(name, 0, place[0])].rstrip() + tag[place[1] :]
+        elif value is not None:
+            end = len(tag.removesuffix(">").removesuffix("/").rstrip())
+            tag = edited(
+                tag, [Edit(*place, quoteattr(value)) if place else Edit(end, end, f" {name}={quoteattr(value)}")]
+            )
     return tag

@@ -8,7 +8,6 @@ from typing import Any
 
 from nmt.documents.html import translate_html
 from nmt.documents.translating import translate_units
-from nmt.documents.unit import Unit
 from nmt.languages import base_code
 from nmt.server.batcher import Batcher, SearchOptions
 from nmt.stages.segmentation import outer_space
@@ -37,10 +36,12 @@ def html_text(batcher: Batcher, translator: Translator, text: str) -> str:
     def best_translations(lines: list[str]) -> list[Translation]:
         return [best for best, *_ in batcher.translate(SearchOptions(translator), lines)]
 
-    def translated_units(units: Sequence[Unit]) -> list[str | None]:
-        return [text for text, _ in translate_units(units, best_translations)]
-
-    return translate_html(TextFile(Path("q")), text, translator.direction.languages, translated_units)
+    return translate_html(
+        TextFile(Path("q")),
+        text,
+        translator.direction.languages,
+        lambda units: translate_units(units, best_translations),
+    )
 
 
 def explain(

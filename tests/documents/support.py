@@ -18,6 +18,10 @@ WORDS = {"dog": "Hund", "dogs": "Hunde", "red": "röter", "runs": "rennt", "One"
 
 HEADER = 'msgid ""\nmsgstr ""\n"Language: de\\n"\n"Content-Type: text/plain; charset=UTF-8\\n"\n'
 HEADER += '"Plural-Forms: nplurals=2; plural=(n != 1);\\n"\n\n'
+NOTES = re.compile(
+    rb'# nmt: [^\r\n]*(\r\n|\r|\n)|<notes>(<note category="nmt"[^<]*</note>)+</notes>'
+    rb'|(?<=>)\s*<note from="nmt"[^<]*</note>'
+)
 TIMES = "00:00:01,000 --> 00:00:02,500"
 
 
@@ -33,14 +37,22 @@ def without_markup(text):
     return by_word(re.sub(r"<[^<>]*>|%\w|\{\w*\}", "", text))
 
 
-def translated(name, content, model=by_word, languages=("en", "de"), origin=("model", None)):
-    """Writes a document and returns its translation, as bytes if it was given as bytes."""
+def annotated(name, content, model=by_word, languages=("en", "de"), origin=("model", None), **options):
+    """Writes a document and returns its translation as bytes. The model gives a text, or a whole `Translation`."""
 
     def translate(texts):
-        return [Translation(model(text), 0, 0, [], 1, [], *origin) for text in texts]
+        found = map(model, texts)
+        return [
+            each if isinstance(each, Translation) else Translation(each, 0, 0, [], 1, [], *origin) for each in found
+        ]
 
     file = TextFile(write(name, content))
-    found = translate_document(file, detect_format(file), languages, translate).content
+    return translate_document(file, detect_format(file), languages, translate, **options).content
+
+
+def translated(name, content, *arguments, **options):
+    """Returns a document's translation without the notes for its reviewer, as bytes if it was given as bytes."""
+    found = NOTES.sub(b"", annotated(name, content, *arguments, **options))
     return found if isinstance(content, bytes) else found.decode()
 
 
