@@ -32,6 +32,7 @@ FLAGS = {
     "inspect": "--config=! --set= --json --encoding=",
     "train": f"--config=! --set= --restart --encoding= {RUNTIME}",
     "translate": "--model=! --input= --lines --output= --nbest= --sample --temperature= --top-k= --seed= --batch-size= "
+    "--min-confidence= --replace-fuzzy "
     f"--format= --pieces --attention --alignment --encoding= {LANGUAGES} {SEARCH} {STAGES} {RUNTIME}",
     "eval": "--model= --source= --reference= --hypothesis= --metric= --by-length --json --encoding= "
     f"{LANGUAGES} {SEARCH} {STAGES} {RUNTIME}",
