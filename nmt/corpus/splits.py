@@ -236,7 +236,7 @@ class Corpus:
         return int(np.isin(given, training_keys[np.isin(training_keys, given)]).sum())
 
     def _drops(self) -> str:
-        return ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items())
+        return ", ".join(f"{count:,} as `{reason}`" for reason, count in self.dropped.items())
 
     def _log_counts(self) -> None:
         sizes, only_trained_on = f"{self._in_training.sum():,} train", []

@@ -62,7 +62,7 @@ def test_the_split_is_seeded_and_keeps_a_sources_translations_together():
 
 
 @pytest.mark.parametrize(
-    ("pairs", "message"), [([("a", "b"), ("c", "d")], "too few"), ([("a", "b " * 200)], "1 too_long")]
+    ("pairs", "message"), [([("a", "b"), ("c", "d")], "too few"), ([("a", "b " * 200)], "1 as `too_long`")]
 )
 def test_a_corpus_that_leaves_nothing_to_train_on(pairs, message):
     with pytest.raises(UserError, match=message):

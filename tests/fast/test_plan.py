@@ -46,7 +46,7 @@ def test_without_the_kernels_only_pytorchs_fast_paths_remain(monkeypatch):
 
 def test_the_log_gives_the_device_the_precision_and_the_plan():
     updater = updater_for()
-    assert updater.describe().startswith("cpu (1 threads), fp32")
+    assert updater.describe().startswith("cpu (1 thread), fp32")
     assert str(updater.plan) in updater.describe()
 
 

@@ -30,7 +30,7 @@ def test_train_says_what_it_runs_on_and_ends_with_the_test_score(cli, config):
     result = cli(
         "train", "--config", config, "--device", "cpu", "--precision", "bf16", "--set", "model.attention.query=learned"
     )
-    assert "Device: cpu (1 threads), bf16" in result.err
+    assert "Device: cpu (1 thread), bf16" in result.err
     assert "Query weights, lowest layer first" in result.err
     assert sum(metrics("run", "valid")[-1]["query_weights"]) == pytest.approx(1)
     assert result.out == "Test: " + cli("eval", "--model", "run").out

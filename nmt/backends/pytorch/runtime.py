@@ -61,7 +61,8 @@ class Runtime:
             return f"{self.device}, {self.precision}"
         precision = "fp32 with int16 matmuls" if self.precision == "int16" else self.precision
         absent = ", without the C++ kernels (slower)" if binding.library is None else ""
-        return f"cpu ({torch.get_num_threads()} threads), {precision}{absent}"
+        threads = "1 thread" if torch.get_num_threads() == 1 else f"{torch.get_num_threads()} threads"
+        return f"cpu ({threads}), {precision}{absent}"
 
 
 def _has_integer_matmuls(device: torch.device) -> bool:
