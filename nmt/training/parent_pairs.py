@@ -4,6 +4,7 @@ Rehearsal, or mixed fine-tuning (Chu et al. 2017), keeps a few new pairs from ma
 The child keeps these pairs in its own folder, so that it resumes without its parent.
 """
 
+from collections.abc import Mapping
 from random import Random
 
 from nmt.config.schema import Languages
@@ -15,22 +16,30 @@ from nmt.folder.model import PARENT_PAIRS
 from nmt.folder.prepared import SAMPLE
 from nmt.folder.run import RunFolder
 from nmt.folder.warm_start import WarmStart
+from nmt.stages.memory import StoredMemory
 from nmt.stages.memory_index import MemoryIndex
 from nmt.stages.pipeline import load_memory
 from nmt.text.lines import tidy
 
 ParentPairs = dict[str, list[TextPair]]
 """The pairs stand under `train`, `valid` and `test`."""
+Memories = Mapping[Languages, StoredMemory | None]
 _MOST_KEPT = 10_000
 
 
-def inherited_pairs(warm_start: WarmStart) -> dict[Languages, ParentPairs]:
-    """Collects the parent's pairs for each direction that the run goes on with."""
+def inherited_memories(warm_start: WarmStart) -> Memories:
+    """Loads the parent's memory for each direction that the run goes on with."""
     parent = warm_start.parent
-    return {languages: _pairs_of(parent, each) for languages, each in warm_start.continued.items() if parent}
+    return {languages: load_memory(parent, each) for languages, each in warm_start.continued.items() if parent}
 
 
-def _pairs_of(parent: RunFolder, direction: Direction) -> ParentPairs:
+def inherited_pairs(warm_start: WarmStart, memories: Memories | None = None) -> dict[Languages, ParentPairs]:
+    """Collects the parent's pairs for each such direction. `memories` are the parent's, if they are loaded already."""
+    parent, memories = warm_start.parent, memories or inherited_memories(warm_start)
+    return {key: _pairs_of(parent, each, memories[key]) for key, each in warm_start.continued.items() if parent}
+
+
+def _pairs_of(parent: RunFolder, direction: Direction, memory: StoredMemory | None) -> ParentPairs:
     """Collects a sample of the pairs that a model trained on, and the held-out pairs that it did not."""
 
     def prepared(name: str) -> list[TextPair]:
@@ -38,7 +47,7 @@ def _pairs_of(parent: RunFolder, direction: Direction) -> ParentPairs:
         return list(zip(*parent.prepared.held_out(name, direction), strict=True)) if has_set else []
 
     held_out = {split: prepared(split) for split in HELD_OUT_SPLITS}
-    if memory := load_memory(parent, direction):
+    if memory:
         train = _tidy_pairs(memory.trained)
         if not any(held_out.values()):  # an export has its held-out pairs in the memory alone
             unseen = sorted(_tidy_pairs(memory.held_out))

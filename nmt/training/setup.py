@@ -32,7 +32,7 @@ from nmt.training.choices import explain_choices
 from nmt.training.cuda_graphs import build_updater
 from nmt.training.distributed import ProcessGroup
 from nmt.training.feed import batch_stream
-from nmt.training.parent_pairs import inherited_pairs, kept_parent_pairs
+from nmt.training.parent_pairs import inherited_memories, inherited_pairs, kept_parent_pairs
 from nmt.training.phases import training_set
 from nmt.training.plug_in_trial import try_score
 from nmt.training.preparation import Inherited, prepare
@@ -153,8 +153,9 @@ def _inherited(warm_start: WarmStart, config: Config) -> Inherited:
     for languages in statistics:
         if parent and warm_start.parent_config.text.protect and (direction := warm_start.parent_direction(languages)):
             statistics[languages] = load_complete_statistics(parent, direction)
-    memories = {languages: load_memory(parent, each) for languages, each in warm_start.continued.items() if parent}
-    return Inherited(warm_start.tokenizers, warm_start.may_grow, statistics, memories, inherited_pairs(warm_start))
+    memories = inherited_memories(warm_start)
+    pairs = inherited_pairs(warm_start, memories)
+    return Inherited(warm_start.tokenizers, warm_start.may_grow, statistics, memories, pairs)
 
 
 def _take_trial_step(config: Config, prepared: Prepared, runtime: Runtime) -> None:
