@@ -16,6 +16,7 @@ from nmt.training.batches import TrainingSet
 from nmt.training.checkpoint import check_finite, save_checkpoint
 from nmt.training.distributed import ProcessGroup
 from nmt.training.feed import UpdateBatches, batch_stream
+from nmt.training.forecast import Forecast
 from nmt.training.progress import Progress
 from nmt.training.report import Report
 from nmt.training.signals import StopSignals
@@ -47,9 +48,11 @@ class Loop:
         fraction = progress.batch / progress.epoch_batches
         stream = batch_stream(data, config, self.process_group, device, progress.epoch, fraction)
         self.validate_if_due()  # a resumed run may have stopped between its save and its validation
+        forecast = Forecast(progress)
         while not self.is_finished():
             self.train_step(stream)
             must_stop = self.agree_on_time_and_stopping(self.stop.is_requested())
+            forecast.after_step()
             self.report.update_bar()
             if progress.step % config.log_every == 0:
                 self.report.log_training(self.learning_rate)
