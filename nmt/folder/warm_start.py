@@ -1,8 +1,13 @@
 """Works out what a new run takes from `training.init_from`, its parent, and from `tokenizer.path`."""
 
+from functools import cached_property
+
+import numpy as np
+
 from nmt.config.continuing import for_fine_tuning, with_network, with_rehearsal, with_tokenizer
 from nmt.config.defaults import FEW_CORRECTIONS, TYPICAL, CorpusProfile
 from nmt.config.keys import Settings, nest
+from nmt.config.public_models import PublicParent, public_model_defaults
 from nmt.config.resolving import resolve
 from nmt.config.schema import Config, Languages
 from nmt.corpus.directions import Directions, in_words
@@ -69,11 +74,14 @@ class WarmStart:
                 if self._can_rehearse():
                     settings = with_rehearsal(settings, self.parent_config, profile)
                 settings = for_fine_tuning(settings, self.parent_config)
+        if public := self._public_parent:
+            rehearsal = settings.get("training.rehearsal", 0)
+            settings = settings | public_model_defaults(self._settings, public, profile, rehearsal) | self._settings
         return resolve(settings, profile)
 
     def warn_of_losses(self) -> None:
         """Warns if fine-tuning cannot rehearse the parent's pairs, or drops some of the parent's directions."""
-        if self.continued and not self._can_rehearse():
+        if self.continued and not self._can_rehearse() and not self._public_parent:
             log.warning(
                 "the model in `training.init_from` comes without its training pairs, so they cannot be rehearsed, and "
                 "a few new pairs can make it forget. If it was exported from a run folder, start from that."
@@ -90,6 +98,18 @@ class WarmStart:
         """Returns the parent's direction for these languages. Of two regions, the one that is equal wins."""
         alike = [each for each in self._parent_directions if all(map(same_language, each.languages, languages))]
         return max(alike, key=lambda each: each.languages == languages, default=None)
+
+    @cached_property
+    def _public_parent(self) -> PublicParent | None:
+        """Measures the parent's network, if it was imported or descends from one that was."""
+        if not (self.parent and self.parent.manifest().origin):
+            return None
+        weights = self.parent.weights()
+        matrices = [each for name, each in weights.items() if ".layers." in name and each.ndim == 2]
+        if not matrices:
+            raise self.parent.misfit()
+        sizes = [np.linalg.norm(matrix.astype(np.float32, copy=False)) / matrix.size**0.5 for matrix in matrices]
+        return PublicParent(sum(matrix.size for matrix in matrices), float(np.median(sizes)))
 
     def _can_rehearse(self) -> bool:
         return any(

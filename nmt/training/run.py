@@ -14,6 +14,7 @@ from nmt.config.loading import load_settings
 from nmt.config.resolving import resolve
 from nmt.config.schema import Config
 from nmt.errors import UserError
+from nmt.fast.cpu.allocator import keeping_large_blocks
 from nmt.fast.cpu.contention import handling_cpu_contention
 from nmt.folder.run import RunFolder
 from nmt.log import log, show_log
@@ -28,7 +29,7 @@ from nmt.training.report import Report
 from nmt.training.setup import initial_model, set_up
 from nmt.training.signals import StopSignals, saying_how_to_resume
 from nmt.training.testing import run_test_sets
-from nmt.training.transfer import report_what_is_kept
+from nmt.training.transfer import report_what_is_gained, report_what_is_kept
 from nmt.training.validation import Validator
 
 
@@ -50,9 +51,11 @@ def train(
     with saying_how_to_resume():
         folder = RunFolder(given["output_dir"])
         saved = folder.config()
+        scores = run_test_sets(folder, device).scores
         if saved.training.init_from:
             report_what_is_kept(folder, saved, device)
-        return run_test_sets(folder, device).scores
+            report_what_is_gained(folder, saved, scores, device)
+        return scores
 
 
 def fit(given: Settings, restart: bool, device: str) -> bool:
@@ -102,6 +105,7 @@ def _train(config: Config, folder: RunFolder, runtime: Runtime, process_group: P
     log.info(f"Device: {updater.describe()}{processes}")
     with (
         handling_cpu_contention(),
+        keeping_large_blocks(model),
         StopSignals(in_process_group=process_group.size > 1) as stop,
         closing(Report(folder if process_group.is_main else None, progress, config.training)) as report,
     ):

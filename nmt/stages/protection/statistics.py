@@ -138,6 +138,8 @@ class CorpusStatistics:
         characters = Counter(old.characters) + Counter(new.characters)
         usual, copy_rates = new.usual | old.usual, new.copy_rates | old.copy_rates
         conventions = old.model_copy(update={"usual": usual, "copy_rates": copy_rates, "characters": dict(characters)})
+        if old.knows_titles:  # a public model came without a corpus, so this one may say that `<file>` is translated
+            conventions.translated_kinds = list(dict.fromkeys(old.translated_kinds + new.translated_kinds))
         lexicon = self.lexicon.extended(newer.lexicon)
         repeated = self.repeated | newer.repeated
         return CorpusStatistics(conventions, self.words | newer.words, self.names | newer.names, lexicon, repeated)
