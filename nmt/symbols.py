@@ -21,6 +21,11 @@ def language_tag(code: str) -> str:
     return f"<2{code}>"
 
 
+def background_tag(code: str) -> str:
+    """Returns the token that starts each source of the background text whose targets are in this language."""
+    return f"<background:{code}>"
+
+
 def tag_tokens(tag: str, count: int) -> list[str]:
     """Returns the tokens of a tag that takes several, as a task prefix does: `<2de>`, `<2de.2>` and so on."""
     return [tag, *(f"{tag[:-1]}.{number}>" for number in range(2, count + 1))]

@@ -54,7 +54,8 @@ TOKENIZER = "type=bpe|unigram|char|word vocab_size"
 CONFIG = {
     "": "output_dir seed",
     "data": "source_lang target_lang train valid test directions=forward|both monolingual min_pairs_to_split encoding "
-    "max_length max_ratio drop_duplicates drop_copies drop_leaks seed memory",
+    "max_length max_ratio drop_duplicates drop_copies drop_leaks seed memory background background_pairs "
+    "background_weight teacher",
     "data.train": "source target corpus=multi30k|synthetic split path format=tsv|csv|jsonl|json|tmx|xliff|po|mo "
     "columns delimiter header quoting=csv|none member sheet encoding source_lang target_lang weight",
     "text": "protect split=always|long|never normalize=nfc|none",

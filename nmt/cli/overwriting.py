@@ -21,7 +21,7 @@ from nmt.corpus.columns import find_table
 from nmt.documents.work import Work, read_work
 from nmt.errors import UserError
 from nmt.folder.model import MANIFEST, PREPARED
-from nmt.folder.run import BACK_TRANSLATED, TENSORBOARD
+from nmt.folder.run import BACK_TRANSLATED, DISTILLED, TENSORBOARD
 from nmt.languages import base_code
 from nmt.text.archives import all_members, is_office_file
 from nmt.text.files import TextFile, first_chunk, user_path
@@ -225,7 +225,10 @@ def _real_path(path: Path) -> Path:
 
 
 def _belongs_to_a_model(file: Path) -> bool:
-    if file.parent.name in (PREPARED, BACK_TRANSLATED, TENSORBOARD) and (file.parent.parent / MANIFEST).exists():
+    if (
+        file.parent.name in (PREPARED, BACK_TRANSLATED, DISTILLED, TENSORBOARD)
+        and (file.parent.parent / MANIFEST).exists()
+    ):
         return True
     return bool(_MODEL_FILE_NAME.fullmatch(file.name.lower())) and (file.parent / MANIFEST).exists()
 

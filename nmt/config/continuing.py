@@ -9,7 +9,7 @@ from nmt.config.schema import Config
 from nmt.errors import UserError
 
 _LIMITS = ("training.max_epochs", "training.max_steps", "training.max_minutes")
-_DATA_FILES = ("data.train", "data.valid", "data.test", "data.monolingual", "data.encoding")
+_DATA_FILES = ("data.train", "data.valid", "data.test", "data.monolingual", "data.background", "data.encoding")
 # These change how long or on what hardware a run goes on, but not what it is.
 # Whether the corpus is the same is judged by its content, so its paths may change too.
 _FREE_ON_RESUME = (

@@ -6,10 +6,11 @@ comments are validation scores with one seed. The ramps themselves, and sizes ab
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
+from nmt.config.background import mix_of
 from nmt.config.keys import Settings, given_settings, nest
 from nmt.config.schema import Config, TokenizerType
 
@@ -23,7 +24,7 @@ class CorpusProfile:
 
     pairs: int
     words: int
-    """The mean number of words on the two sides, monolingual text included. In a single word, each letter counts."""
+    """The mean number of words on the two sides, unpaired text included. In a single word, each letter counts."""
     characters: int
     """The number of distinct characters, each of which takes a place in the vocabulary."""
     speed: float = 1.0
@@ -40,6 +41,9 @@ class CorpusProfile:
     """The commonest letters of each side."""
     repeats: float = 1.0
     """How often an epoch has the average word, given the directions and the corpus weights."""
+    background_pairs: int = 0
+    background_words: int = 0
+    """The two sizes of the background. They are not part of `pairs` and `words`."""
 
     @property
     def is_spelling(self) -> bool:
@@ -65,6 +69,7 @@ _CONSISTENCY_COST = 1.7  # the time of a step with the consistency loss, relativ
 # These are points for `_ramp`: the corpus's size in words, and the value at that size.
 # Large vocabularies win even on little data: at 170,000 words, 2,000 → 8,000 → 16,000 gave BLEU 9.0 → 12.0 → 12.9.
 _VOCABULARY = ((10e3, 1000), (20e3, 6000), (72e3, 6000), (100e3, 12_000), (1e6, 12_000), (2.25e6, 16_000))
+_VOCABULARY_BACKGROUND = 500_000  # more words of background do not enlarge the vocabulary
 _WIDTH = ((250e3, 128), (360e3, 160), (1e6, 160), (2.25e6, 256), (7e6, 256), (14e6, 512))
 # A small corpus gets small batches, so that its run still has a thousand updates or more.
 _BATCH_TOKENS = ((10e3, 256), (20e3, 1024), (72e3, 1024), (100e3, 2048))
@@ -77,8 +82,11 @@ def with_defaults(given: Settings, profile: CorpusProfile = TYPICAL) -> Config:
     """
     config = Config.model_validate(nest(given))
     given, defaults = given_settings(config), Settings()
-    for rule in (_tokenizer, _text, _network, _metric, _epochs, _batch, _weight_decay, _dropout, _optimizer):
+    for rule in (_tokenizer, _text, _metric, _epochs, _background):
         defaults |= rule(config, given, profile)
+        config = Config.model_validate(nest(defaults | given))
+    for rule in (_network, _batch, _weight_decay, _dropout, _optimizer):
+        defaults |= rule(config, given, _with_background(profile, config))
         config = Config.model_validate(nest(defaults | given))
     return config
 
@@ -91,8 +99,9 @@ def _tokenizer(config: Config, given: Settings, profile: CorpusProfile) -> Setti
     is_tied = "model.tie_embeddings" in given and config.model.has_one_embedding
     shared = given.get("tokenizer.shared", not has_side_keys and (is_tied or not sides_differ))
     large_alphabet = max(0, profile.characters - 200) // 100 * 100  # the sizes have room for 200 characters
+    words = profile.words + min(profile.background_words, _VOCABULARY_BACKGROUND)
     defaults = {
-        "tokenizer.vocab_size": _rounded(_ramp(profile.words, *_VOCABULARY), 100) + large_alphabet,
+        "tokenizer.vocab_size": _rounded(_ramp(words, *_VOCABULARY), 100) + large_alphabet,
         "tokenizer.split_hangul": profile.has_hangul_words,
         "tokenizer.shared": shared,
         "model.tie_embeddings": "all" if shared else "target",
@@ -157,10 +166,38 @@ def _epochs(config: Config, given: Settings, profile: CorpusProfile) -> Settings
     """Limits a run that has no limit: to 10 epochs, or on a small corpus to about five million words."""
     if config.training.max_steps or config.training.max_minutes:
         return {}
+    return {"training.max_epochs": _usual_epochs(profile)}
+
+
+def _usual_epochs(profile: CorpusProfile) -> int:
     # At 54,000 words, 10 → 40 epochs gave chrF 22.9 → 23.4. On pronunciations, 12 → 25 gave 13.5% → 12.0% wrong.
     most = _ramp(profile.words, (10e3, 40), (20e3, 25)) if profile.is_spelling else 40
     if_small = max(16, min(most, 5e6 / profile.words_per_epoch))
-    return {"training.max_epochs": round(_ramp(profile.words, (250e3, if_small), (315e3, 10)))}
+    return round(_ramp(profile.words, (250e3, if_small), (315e3, 10)))
+
+
+def _background(config: Config, given: Settings, profile: CorpusProfile) -> Settings:
+    """Chooses how much of the background is used and how often, so that it fits the run's limit."""
+    if not config.data.background or not profile.background_pairs:
+        return {}
+    training, pair_words = config.training, profile.background_words / profile.background_pairs
+    in_steps = (training.max_steps or math.inf) * training.batch_tokens * training.accumulate / _TOKENS_PER_WORD
+    available = min(profile.background_pairs, config.data.background_pairs or math.inf) * pair_words
+    budget, max_epochs = min(in_steps, _words_in_time(config, profile)), given.get("training.max_epochs")
+    mix = mix_of(profile.words_per_epoch, available, _usual_epochs(profile), max_epochs, budget)
+    pairs = config.data.background_pairs or max(1, round(mix.words / pair_words))
+    weight = mix.weight * mix.words / min(available, pairs * pair_words)
+    defaults = {"data.background_pairs": pairs, "data.background_weight": max(0.001, round(weight, 3))}
+    return defaults | {"training.max_epochs": round(mix.epochs)} if budget == math.inf else defaults
+
+
+def _with_background(profile: CorpusProfile, config: Config) -> CorpusProfile:
+    """Returns the profile of all that the run trains on, which includes the background that it uses."""
+    if not config.data.background or not profile.background_pairs:
+        return profile
+    used = profile.background_words * min(1, (config.data.background_pairs or 0) / profile.background_pairs)
+    words, per_epoch = profile.words + used, profile.words_per_epoch + used * (config.data.background_weight or 1)
+    return replace(profile, words=round(words), repeats=per_epoch / words)
 
 
 def _batch(config: Config, given: Settings, profile: CorpusProfile) -> Settings:
@@ -189,7 +226,8 @@ def _dropout(config: Config, given: Settings, profile: CorpusProfile) -> Setting
     The consistency loss does that best: 9.5 epochs with it gave BLEU 38.8, and 16 without it, in the same time, 37.6.
     So it is on if ten passes remain once it has slowed each of them. It then does part of dropout's work.
     """
-    consistent_passes = _passes(config, profile, _CONSISTENCY_COST)
+    share_seen = min(1, config.data.background_weight or 1)  # an epoch has only so much of a large background
+    consistent_passes = share_seen * _passes(config, profile, _CONSISTENCY_COST)
     is_consistent = consistent_passes >= 10 and given.get("model.dropout") != 0
     # Each pair is (dropout, word dropout), for a run of few passes and for one of many.
     if is_consistent:
@@ -197,7 +235,7 @@ def _dropout(config: Config, given: Settings, profile: CorpusProfile) -> Setting
         few, many = (0.1, 0.05), (0.25, 0.0) if profile.is_spelling else (0.2, 0.1)
         share = _position(consistent_passes, 18, 25)
     else:
-        few, many, share = (0.1, 0.0), (0.2, 0.1), _position(_passes(config, profile), 7, 8)
+        few, many, share = (0.1, 0.0), (0.2, 0.1), _position(share_seen * _passes(config, profile), 7, 8)
     dropout, word_dropout = (round(low + share * (high - low), 2) for low, high in zip(few, many, strict=True))
     return {
         "model.dropout": dropout,

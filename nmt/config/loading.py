@@ -128,7 +128,7 @@ def _explain(problem: ErrorDetails, key: str) -> str:
 def _nearest_key(key: str) -> str | None:
     """Finds the key that a misspelt or misplaced one probably means. Keys of the same section come first."""
     parent, _, name = key.rpartition(".")
-    if parent.startswith(("data.train", "data.valid", "data.test")):
+    if parent.startswith(("data.train", "data.valid", "data.test", "data.background")):
         known = [f"{parent}.{field}" for field in CorpusEntry.model_fields]
     else:
         known = list(fields())

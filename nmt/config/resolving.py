@@ -7,7 +7,8 @@ from nmt.config.schema import Config
 
 _LOCAL_KEYS = (
     "output_dir",
-    *(f"data.{key}" for key in ("train", "valid", "test", "monolingual", "encoding")),
+    *(f"data.{key}" for key in ("train", "valid", "test", "monolingual", "teacher", "encoding")),
+    *(f"data.{key}" for key in ("background", "background_pairs", "background_weight")),
     "tokenizer.path",
     "training.init_from",
     "training.rehearsal",

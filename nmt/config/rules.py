@@ -66,6 +66,7 @@ EXCLUSIONS = [
     *_exclude("model.attention.window", "global", keys={"model.attention.window_size": None}),
     *_exclude("model.attention.selection", "hard", keys={"model.attention.dropout": 0.0}),
     *_exclude("text.protect", False, keys={"decoding.ban_repeats": False}),
+    *_exclude("data.background", None, keys={"data.background_pairs": None, "data.background_weight": None}),
     *_exclude("training.init_from", None, keys={"training.rehearsal": 0}),
     *_exclude("tokenizer.type", "char", "word", keys={"training.subword_dropout": 0.0}),
 ]

@@ -154,9 +154,12 @@ class CorpusEntry(Section):
         return self
 
 
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
 def _as_entries(value: Any) -> Any:
-    entries = value if isinstance(value, list | tuple) else [value]
-    return [{"path": entry} if isinstance(entry, str) else entry for entry in entries]
+    return [{"path": entry} if isinstance(entry, str) else entry for entry in _as_list(value)]
 
 
 Entries = Annotated[list[CorpusEntry], Field(min_length=1), BeforeValidator(_as_entries)]
@@ -180,8 +183,19 @@ class DataConfig(Section):
     monolingual: dict[Language, Name | Annotated[list[Name], Field(min_length=1)]] | None = None
     """Names text that has no translation, by its language, such as `{de: news.de}`.
 
-    The run back-translates it and trains on the result.
+    The run back-translates text in the target language, and `teacher` translates text in the source language.
     """
+    background: Entries | None = None
+    """Names other people's pairs, as one corpus entry or a list of them. They may be in other languages.
+
+    The model learns from them, but they are never scored on and never count as approved.
+    """
+    background_pairs: Count | None = fitted(None, "by the corpus and the run's limit")
+    """Sets how many pairs of `background` are used. They are the ones most like `train`."""
+    background_weight: Annotated[float, Field(ge=0.001, le=100)] | None = fitted(None, "up to 1, likewise")
+    """Sets how often an epoch has each of those pairs. With 0.25, each epoch draws a new quarter."""
+    teacher: Annotated[list[Name], Field(min_length=1), BeforeValidator(_as_list)] | None = None
+    """Names a model folder, or a list of them as an ensemble, whose translations the run also trains on."""
     min_pairs_to_split: Annotated[int, Field(ge=0), _WHOLE] = fitted(0, "0; 1,000 when fine-tuning")
     """No validation or test set is split off a corpus with fewer pairs than this.
 
@@ -224,6 +238,8 @@ class DataConfig(Section):
     def _weights_in_training_only(self) -> Self:
         if any(entry.weight for entry in (*(self.valid or ()), *(self.test or ()))):
             raise ValueError("`weight` applies to `train` entries only. Remove it from `valid` and `test`")
+        if any(entry.weight for entry in self.background or ()):
+            raise ValueError("`weight` applies to `train` entries only. For `background`, give `background_weight`")
         return self
 
     def languages_of(self, entry: CorpusEntry) -> Languages:

@@ -19,7 +19,8 @@ class Directions:
     """Lists a run's directions, with each language spelt as the config first spells it.
 
     `offered` are those that the model will translate. `back_translated` are those of them that have monolingual text in
-    their target language. `trained` adds the opposite directions that back-translation needs.
+    their target language. `trained` adds the opposite directions that back-translation needs. `taught` are those that
+    a teacher translates: the main one, and any whose monolingual sources would otherwise go unused.
     """
 
     def __init__(self, data: DataConfig) -> None:
@@ -30,6 +31,8 @@ class Directions:
         self.offered = list(dict.fromkeys([*written, *opposite]))
         self.back_translated = [way for way in self.offered if way[1] in map(self._spelt, data.monolingual or ())]
         self.trained = list(dict.fromkeys([*self.offered, *map(reverse, self.back_translated)]))
+        with_text = set(map(self._spelt, data.monolingual or ())) - {target for _, target in self.back_translated}
+        self.taught = [way for way in self.offered if data.teacher and (way == self.offered[0] or way[0] in with_text)]
         self._check(written)
 
     def of(self, entry: CorpusEntry) -> Languages:
@@ -65,10 +68,11 @@ class Directions:
                         "Give the entry its own source_lang and target_lang."
                     )
         for language in data.monolingual or ():
-            if self._spelt(language) not in (target for _, target in self.offered):
+            is_for_teacher = data.teacher and self._spelt(language) in (source for source, _ in self.offered)
+            if not is_for_teacher and self._spelt(language) not in (target for _, target in self.offered):
                 raise UserError(
                     f"`data.monolingual` has text in {language}, but the run learns {pairs}, and back-translation "
-                    "needs text in a target language. Remove it, or give `data.directions: both`."
+                    "needs text in a target language. Remove it, or give `data.directions: both` or a `data.teacher`."
                 )
         for source, target in written if data.directions == "both" else self.back_translated:
             if source == target:

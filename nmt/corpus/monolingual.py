@@ -1,4 +1,4 @@
-"""Reads monolingual text, which back-translation turns into training pairs."""
+"""Reads monolingual text, which back-translation or a teacher turns into training pairs."""
 
 import hashlib
 import heapq

@@ -1,12 +1,13 @@
 """Measures the corpus statistics from which the config's defaults are fitted."""
 
+from collections.abc import Iterable
 from itertools import cycle
 from statistics import mean
 
 from nmt.config.defaults import CorpusProfile, Kind
 from nmt.corpus.cleaning import sentence_length
 from nmt.corpus.kinds import common_letters, is_hangul, kinds_of, rare_share
-from nmt.corpus.splits import Corpus
+from nmt.corpus.splits import Corpus, TextPair
 from nmt.languages import base_code
 from nmt.text.sentences import sentence_ranges
 
@@ -37,7 +38,12 @@ def profile_of(corpus: Corpus) -> CorpusProfile:
         for direction in directions.offered
         for source, _ in samples[direction][:: 1 + len(samples[direction]) // _PARAGRAPH_SAMPLE]
     )
-    all_words = words + sum(map(sentence_length, monolingual)) / 2
+    distilled = [pair for each in corpus.distilled.values() for pair in each]
+    all_words = words + sum(map(sentence_length, monolingual)) / 2 + _words_of(distilled)
+    targets = [
+        [*lines, *(target for _, target in corpus.distilled.get(direction, [])[:_SAMPLE])]
+        for direction, (_, lines) in zip(directions.offered, sides, strict=False)
+    ]
     all_sides = [lines for both in sides for lines in both]  # sources and targets in turn
     return CorpusProfile(
         pairs,
@@ -47,10 +53,16 @@ def profile_of(corpus: Corpus) -> CorpusProfile:
         source_kind=source_kind,
         target_kind=target_kind,
         has_hangul_words=any(kind == "words" and is_hangul(lines) for lines, kind in zip(all_sides, cycle(kinds))),
-        rare_words=max(rare_share(targets) for _, targets in sides[: len(directions.offered)]),
+        rare_words=max(map(rare_share, targets)),
         letters="".join(common_letters(lines) for lines in all_sides),
-        repeats=(in_epoch + len(monolingual)) / pairs * words / max(1, all_words),
+        repeats=((in_epoch + len(monolingual)) / pairs * words + _words_of(distilled)) / max(1, all_words),
+        background_pairs=len(corpus.background),
+        background_words=round(_words_of(pair[:2] for pair in corpus.background)),
     )
+
+
+def _words_of(pairs: Iterable[TextPair]) -> float:
+    return sum(sentence_length(text) for pair in pairs for text in pair) / 2
 
 
 def _covering(kinds: tuple[Kind, ...]) -> Kind:

@@ -12,12 +12,13 @@ from contextlib import contextmanager
 from functools import cache
 from itertools import compress, groupby
 from pathlib import Path
-from typing import IO, Literal, NamedTuple
+from typing import IO, Literal, NamedTuple, get_args
 
 import numpy as np
 
 from nmt.config.schema import CorpusEntry, DataConfig, Languages
 from nmt.corpus.approval import without_outdated
+from nmt.corpus.background import BackgroundPair, read_background
 from nmt.corpus.cleaning import DROP_KEYS, Cleaner, sentence_length
 from nmt.corpus.directions import Directions, in_words, reverse
 from nmt.corpus.entries import name_of, read_entry
@@ -30,6 +31,7 @@ from nmt.text.lines import tidy
 HELD_OUT_SPLITS = ("valid", "test")
 MAX_HELD_OUT_SENTENCES = 1000
 MONOLINGUAL_PER_PAIR, MOST_MONOLINGUAL = 16, 500_000
+_LIKENESS_SAMPLE = 100_000
 _EXAMPLE_LINES = 5  # how many dropped lines are listed for each reason
 TextPair = tuple[str, str]
 Origin = Literal["given", "split off", "the training pairs", "the parent's"]
@@ -54,17 +56,19 @@ def open_corpus(
 ) -> Iterator["Corpus"]:
     """Reads and splits the corpora. The training pairs can be read until the `with` block ends."""
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n", dir=scratch) as spool:
-        yield Corpus(data, spool, normalize, parent_sets or {})
+        yield Corpus(data, spool, normalize, parent_sets or {}, scratch)
 
 
 class Corpus:
-    """Holds a run's filtered training pairs, its validation and test sets, and its monolingual text.
+    """Holds a run's filtered training pairs, its validation and test sets, its monolingual text and its background.
 
     The training pairs are read as a stream and kept in a temporary file, the spool. For each of them, memory holds
     only its entry's index in `data.train` and whether it is still in the training set.
     """
 
-    def __init__(self, data: DataConfig, spool: IO[str], normalize: str, parent_sets: ParentSets) -> None:
+    def __init__(
+        self, data: DataConfig, spool: IO[str], normalize: str, parent_sets: ParentSets, scratch: Path | None
+    ) -> None:
         self.data, self.directions, self._spool, self._normalize = data, Directions(data), spool, normalize
         self._entry_languages = [self.directions.of(entry) for entry in data.train]
         self._split_by = cache(self.directions.split_by)
@@ -85,8 +89,14 @@ class Corpus:
         # 4. Report the sizes, and the given sentences that also occur in training.
         self.overlap = {split: self._count_overlap(split, keys[self._in_training]) for split in HELD_OUT_SPLITS}
         self._log_counts()
-        # 5. Sample the monolingual text for back-translation.
+        # 5. Sample the monolingual text: targets to back-translate, and sources for a teacher to translate.
         self.monolingual = {way: self._read_monolingual(way) for way in self.directions.back_translated}
+        taught = [way for way in self.directions.taught if monolingual_files(data, way[0])]
+        self.untranslated = {way: self._read_monolingual(way, of_sources=True) for way in taught}
+        self.distilled: dict[Languages, list[TextPair]] = {}
+        """Training puts the teacher's translations here."""
+        # 6. Read the background, and rank it by its likeness to the training pairs.
+        self.background = self._read_background(keys, scratch) if data.background else []
 
     # Step 1: reading
 
@@ -107,9 +117,10 @@ class Corpus:
         source_lang, target_lang = self.data.languages_of(entry)
         for reading in read_entry(entry, self.data, self._normalize):
             self._training_files += split == "train"
-            log.info(f"{split}: {reading.name}: {reading.layout}")
+            if split != "background" or reading.assumed_columns:  # a background may have hundreds of files
+                log.info(f"{split}: {reading.name}: {reading.layout}")
             needs_example = split == "train" or bool(reading.assumed_columns)
-            units = reading.units if split == "train" else reading.pairs
+            units = reading.pairs if split in HELD_OUT_SPLITS else reading.units
             for pair in progress_bar(f"Reading {split}", iterable=units, unit=" pairs", unit_scale=True):
                 if needs_example and pair.source and pair.target and not pair.left_out:
                     log.info(f"  {source_lang}: {pair.source:.200}\n  {target_lang}: {pair.target:.200}")
@@ -260,11 +271,31 @@ class Corpus:
 
     # Step 5: monolingual text
 
-    def _read_monolingual(self, direction: Languages) -> list[str]:
+    def _read_monolingual(self, direction: Languages, of_sources: bool = False) -> list[str]:
         held_out = {text.casefold() for pair in self._all_held_out_pairs() for text in pair}
         limit = min(MOST_MONOLINGUAL, MONOLINGUAL_PER_PAIR * sum(self.counts(direction).values()))
+        if of_sources:  # a teacher's translations are good enough to outnumber the real pairs
+            direction, limit = reverse(direction), MOST_MONOLINGUAL
         names = monolingual_files(self.data, direction[1])
         return read_monolingual(names, direction, self.data, self._normalize, held_out, self._key, limit)
+
+    # Step 6: background
+
+    def _read_background(self, keys: np.ndarray, scratch: Path | None) -> list[BackgroundPair]:
+        own_keys = {*keys.tolist(), *self._keys(self._held_out_parts(*get_args(Origin))).tolist()}
+        own_sentences: dict[str, list[str]] = defaultdict(list)
+        for direction in self.directions.offered:
+            for pair in self.training_pairs(direction, 1 + len(keys) // _LIKENESS_SAMPLE):
+                for language, text in zip(direction, pair, strict=True):
+                    own_sentences[language].append(text)
+
+        def is_users(source: str, target: str, languages: Languages) -> bool:
+            return languages in self.directions.offered and self._pair_key((source, target), languages) in own_keys
+
+        def read(entry: CorpusEntry) -> Iterator[Pair]:
+            return (pair for _, pair in self._read("background", entry))
+
+        return read_background(self.data, read, is_users, own_sentences, scratch)
 
     # The result, as training reads it
 

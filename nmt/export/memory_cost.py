@@ -16,8 +16,9 @@ def losses_without_memory(model: RunFolder, export: ModelFolder) -> Iterator[str
     """Yields a message for each direction that has a memory."""
     for direction in model.directions(model.config()):
         if memory := load_memory(model, direction):
+            pairs = sum(len(part.sizes) for part in memory.approved)
             yield (
-                f"the memory ({in_words(direction.languages)}, {sum(len(part.sizes) for part in memory):,} pairs) is "
+                f"the memory ({in_words(direction.languages)}, {pairs:,} pairs) is "
                 "left out, since it is corpus text. So approved translations do not come back, and the warnings "
                 f"`omitted` and `leftover` are not given.{_change_in_chrf(model, export, direction)} "
                 "--with-memory includes it."

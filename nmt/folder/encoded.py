@@ -44,6 +44,7 @@ class EncodedSide:
         lengths = self.lengths.copy()
         if separator is not None:
             places = np.flatnonzero(self.ids == separator)
+            places = places[self.ids[places - 1] != separator]  # a match from the background has two
             rows = self._ends.searchsorted(places, side="right")
             lengths[rows] -= self._ends[rows] - places - 1
         return lengths

@@ -28,6 +28,7 @@ from nmt.tokenizer import Tokenizer, Tokenizers
 SAMPLE, MONOLINGUAL, VARIANTS, _SUMMARY = "sample", "monolingual.txt", "variants.rows", "summary.json"
 _LEARNT = re.compile(r"(habits|memory|parent-pairs)(\.\d+)?\.safetensors")
 _FIRST = Direction()
+BACKGROUND = 0
 
 
 class Block(NamedTuple):
@@ -36,7 +37,7 @@ class Block(NamedTuple):
     pairs: int
     weight: float
     direction: int
-    """This is the direction's number."""
+    """This is the direction's number, or `BACKGROUND`."""
 
 
 class Contents(NamedTuple):
@@ -49,14 +50,16 @@ class Contents(NamedTuple):
 
 
 def corpus_fingerprints(data: DataConfig) -> dict[str, str]:
-    """Hashes each split's files, and the monolingual ones if there are any."""
+    """Hashes each split's files, and those of the background and the monolingual text if there are any."""
     fingerprints = {split: fingerprint(getattr(data, split) or [], data) for split in ("train", *HELD_OUT_SPLITS)}
+    if data.background:
+        fingerprints["background"] = fingerprint(data.background, data)
     return fingerprints | ({"monolingual": monolingual_fingerprint(data)} if data.monolingual else {})
 
 
 def input_paths(data: DataConfig) -> set[Path]:
     """Returns every file that a run reads its text from."""
-    paths = paths_of([*data.train, *(data.valid or ()), *(data.test or ())], data)
+    paths = paths_of([*data.train, *(data.valid or ()), *(data.test or ()), *(data.background or ())], data)
     return paths | {user_path(name).resolve() for name in monolingual_files(data)}
 
 

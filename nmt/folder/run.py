@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from nmt.atomic import explaining_write_errors, remove_partials, write_whole
 from nmt.config.schema import DataConfig
 from nmt.config.yaml_text import dump_yaml
+from nmt.corpus.directions import Directions
 from nmt.errors import UserError
 from nmt.folder import upgrade
 from nmt.folder.manifest import Direction, Manifest
@@ -24,7 +25,7 @@ from nmt.folder.prepared import Prepared, input_paths, learnt_files
 from nmt.log import log
 from nmt.text.lines import on_one_line
 
-METRICS, TENSORBOARD, BACK_TRANSLATED = "metrics.jsonl", "tensorboard", "back-translated"
+METRICS, TENSORBOARD, BACK_TRANSLATED, DISTILLED = "metrics.jsonl", "tensorboard", "back-translated", "distilled"
 _BACK_TRANSLATION_FILES = re.compile(r"pairs(\.\d+)?\.tsv|(source|target)\.(ids|lengths)")
 TEST_SCORES = "test.scores.json"
 _TRANSLATIONS = re.compile(r"(valid|test)(\.\d+)?\.translations\.txt")
@@ -135,10 +136,10 @@ class RunFolder(ModelFolder):
 
     def check_back_translations(self, data: DataConfig) -> None:
         """Refuses a new run that would destroy files in `back-translated` which it needs or did not write."""
-        are_last_runs = self._has_back_translated()
+        are_last_runs, back_translates = self._has_back_translated(), bool(Directions(data).back_translated)
         for file in self._back_translations():
             # The last run's files will be removed. Anyone else's will be overwritten if this run back-translates.
-            is_at_risk = file.resolve() in input_paths(data) if are_last_runs else bool(data.monolingual)
+            is_at_risk = file.resolve() in input_paths(data) if are_last_runs else back_translates
             if is_at_risk:
                 raise UserError(f"training would overwrite {file}. Move that out of {self.path}.")
 

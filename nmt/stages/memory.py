@@ -16,23 +16,36 @@ from nmt.stages.segmentation import outer_space
 from nmt.stages.stage import Draft, Match, Passage, Segment, answered, changed
 from nmt.text.lines import tidy
 
+_BACKGROUND_PENALTY = 0.9  # as in a translation tool, a match from someone else's memory counts as less similar
+
 
 class StoredMemory(NamedTuple):
-    """Holds a model's own memory in two parts, so that scoring can leave out the pairs that it is scored on."""
+    """Holds a model's own memory in parts, so that scoring can leave out the pairs that it is scored on."""
 
     held_out: MemoryIndex
     """These pairs were split off for validation or test."""
     trained: MemoryIndex
+    background: MemoryIndex | None = None
+    """These are other people's pairs, none of which is approved."""
+
+    @property
+    def approved(self) -> list[MemoryIndex]:
+        """Returns the parts that hold the user's pairs."""
+        return [self.held_out, self.trained]
 
     @classmethod
     def from_stored(cls, arrays: dict[str, np.ndarray], note: object) -> "StoredMemory":
         """Builds the memory from the arrays of its file."""
-        held_out = MemoryIndex(*(arrays[f"held_out.{name}"] for name in MemoryIndex._fields))
-        return cls(held_out, MemoryIndex(*(arrays[name] for name in MemoryIndex._fields)))
+
+        def part(prefix: str) -> MemoryIndex:
+            return MemoryIndex(*(arrays[prefix + name] for name in MemoryIndex._fields))
+
+        return cls(part("held_out."), part(""), part("background.") if "background.texts" in arrays else None)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Returns the arrays to store, by name."""
-        return self.trained._asdict() | {f"held_out.{name}": array for name, array in self.held_out._asdict().items()}
+        parts = zip(("held_out.", "", "background."), self, strict=True)
+        return {prefix + name: array for prefix, part in parts if part for name, array in part._asdict().items()}
 
 
 @dataclass(frozen=True)
@@ -42,6 +55,8 @@ class TranslationMemory:
     layers: Sequence[MemoryIndex]
     """Of equally good matches, the one in the later layer wins."""
     glossary: Glossary | None = None
+    background: MemoryIndex | None = None
+    """This gives fuzzy matches only, even for a source that it has."""
 
     def approved(self, segment: Segment) -> Passage | None:
         """Answers a segment that has an exact match with the approved translation."""
@@ -59,13 +74,21 @@ class TranslationMemory:
         if segment.matches:
             return None
         matches = [match for layer in reversed(self.layers) for match in layer.examples(tidy(segment.text))]
+        if self.background:
+            matches += map(_unapproved, self.background.examples(tidy(segment.text)))
         matches.sort(key=lambda match: -match.similarity)
         return changed(replace(segment, matches=tuple(matches)))
 
     def nearest(self, source: str, other_than_itself: bool = False) -> Match | None:
         """Returns the most similar pair of any layer."""
-        matches = filter(None, (layer.nearest(source, other_than_itself) for layer in reversed(self.layers)))
-        return max(matches, key=lambda match: match.similarity, default=None)
+        matches = [layer.nearest(source, other_than_itself) for layer in reversed(self.layers)]
+        if self.background and (match := self.background.nearest(source, other_than_itself)):
+            matches.append(_unapproved(match))
+        return max(filter(None, matches), key=lambda match: match.similarity, default=None)
+
+
+def _unapproved(match: Match) -> Match:
+    return match._replace(similarity=_BACKGROUND_PENALTY * match.similarity, is_approved=False)
 
 
 def _as_approved(text: str, pairs: list[tuple[str, str]]) -> str:

@@ -62,7 +62,7 @@ class Pipeline:
         self.span_finder = SpanFinder(statistics, tokenizer, glossary) if statistics else None
         self._reads_matches = "matches" in direction.stages
         self._limit, self._split = LengthLimit(tokenizer, direction.longest_source), split or config.text.split
-        self._use_memories([*(self._stored_memory or ()), *memories])
+        self._use_memories([*(self._stored_memory.approved if self._stored_memory else ()), *memories])
 
     def enter(self, text: str, is_rated: bool = True) -> Passage:
         """Returns the segments that the network must translate for a line, and the function that finishes them.
@@ -85,7 +85,8 @@ class Pipeline:
         return pipeline
 
     def _use_memories(self, layers: Sequence[MemoryIndex]) -> None:
-        self.memory = TranslationMemory(layers, self._glossary) if layers else None
+        background = self._stored_memory.background if self._stored_memory else None
+        self.memory = TranslationMemory(layers, self._glossary, background) if layers else None
         self._stages = self._ordered_stages()
         self._unrated_stages = [stage for stage in self._stages if not isinstance(stage, Confidence)]
 

@@ -38,6 +38,8 @@ class Match(NamedTuple):
     similarity: float
     match_weights: tuple[float, ...] = ()
     """For each character of the target, this says from 0 to 1 how well its word suits the text being translated."""
+    is_approved: bool = True
+    """This is false for a pair of the background, which may guide the network but never stand in for it."""
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,14 @@ class Segment:
 
     @property
     def network_text(self) -> str:
-        """Returns the network's input: the text, followed by its match's translation (Bulté and Tezcan 2019)."""
-        return f"{self.text}{MATCH} {self.match.target}" if self.match else self.text
+        """Returns the network's input: the text, followed by its match's translation (Bulté and Tezcan 2019).
+
+        A second separator tells the network that the match is not the user's.
+        """
+        if not self.match:
+            return self.text
+        separator = MATCH if self.match.is_approved else MATCH + MATCH
+        return f"{self.text}{separator} {self.match.target}"
 
 
 @dataclass(frozen=True)

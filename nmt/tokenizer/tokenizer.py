@@ -38,10 +38,10 @@ class Tokenizer:
     def __len__(self) -> int:
         return len(self._processor)
 
-    def tagging(self, tag: str) -> "Tokenizer":
-        """Returns a copy that starts every text with this tag, if the vocabulary has it."""
+    def tagging(self, *tags: str) -> "Tokenizer":
+        """Returns a copy that starts every text with those of the tags that the vocabulary has."""
         tagged = copy(self)
-        tagged._tag = self.tag_ids(tag)
+        tagged._tag = [token for tag in tags for token in self.tag_ids(tag)]
         return tagged
 
     def tag_ids(self, tag: str) -> list[int]:

@@ -3,7 +3,6 @@
 The model that does so is the run's own, which has learnt both ways until then.
 """
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from nmt.folder.prepared import MONOLINGUAL
 from nmt.folder.run import BACK_TRANSLATED, RunFolder
 from nmt.log import log, progress_bar
 from nmt.stages.pipeline import Pipeline, network_pair
-from nmt.text.lines import tidy
+from nmt.training.pair_log import append_pairs, read_pairs
 from nmt.training.signals import StopSignals
 from nmt.translator import Translator
 
@@ -59,40 +58,31 @@ class BackTranslation:
         """Appends the missing lines to a direction's file of pairs. Returns False if it was asked to stop."""
         lines = self.folder.prepared.lines(direction.file_name(MONOLINGUAL))
         backward = self.directions[reverse(direction.languages)]
-        with self._file(direction).open("a+b") as file:
-            file.seek(0)
-            content = file.read()
-            file.truncate(content.rfind(b"\n") + 1)  # a kill may have left half a line
-            if (done := content.count(b"\n")) >= len(lines):
-                return True
-            if not ends_first_phase and not backward.is_offered:
-                raise UserError(
-                    f"{file.name} is missing or cut off, and the model has since forgotten how to make it. Restore it "
-                    "from a copy, start a new run from this one with training.init_from, or use --restart."
-                )
-            log.info(
-                f"Back-translating {len(lines) - done:,} lines from {in_words(backward.languages)}, into {file.name}"
+        file = self._file(direction)
+        if (done := len(read_pairs(file))) >= len(lines):
+            return True
+        if not ends_first_phase and not backward.is_offered:
+            raise UserError(
+                f"{file} is missing or cut off, and the model has since forgotten how to make it. Restore it "
+                "from a copy, start a new run from this one with training.init_from, or use --restart."
             )
-            backend = load_backend([self.folder], self.device, "auto")
-            translator = Translator(backend, self.tokenizers, self.config, self._pipeline(backward))
-            with progress_bar("Back-translating", total=len(lines), initial=done, unit=" lines") as bar:
-                for start in range(done, len(lines), _LINES_AT_A_TIME):
-                    if self.stop.is_requested():
-                        return False
-                    targets = lines[start : start + _LINES_AT_A_TIME]
-                    sources = map(tidy, translator.translate(targets, beam_size=1))
-                    file.write("".join(f"{a}\t{b}\n" for a, b in zip(sources, targets, strict=True)).encode())
-                    file.flush()
-                    os.fsync(file.fileno())
-                    bar.update(len(targets))
+        log.info(f"Back-translating {len(lines) - done:,} lines from {in_words(backward.languages)}, into {file}")
+        backend = load_backend([self.folder], self.device, "auto")
+        translator = Translator(backend, self.tokenizers, self.config, self._pipeline(backward))
+        with progress_bar("Back-translating", total=len(lines), initial=done, unit=" lines") as bar:
+            for start in range(done, len(lines), _LINES_AT_A_TIME):
+                if self.stop.is_requested():
+                    return False
+                targets = lines[start : start + _LINES_AT_A_TIME]
+                append_pairs(file, zip(translator.translate(targets, beam_size=1), targets, strict=True))
+                bar.update(len(targets))
         return True
 
     def _network_pairs(self, direction: Direction) -> Iterator[tuple[str, str]]:
         """Yields the back-translated pairs as the network reads them, with slots for their protected spans."""
         span_finder = self._pipeline(direction).span_finder
-        for line in self._file(direction).read_bytes().decode(errors="replace").split("\n")[:-1]:
-            source, _, target = line.partition("\t")
-            segment, target = network_pair(span_finder, source, target, None)
+        for pair in read_pairs(self._file(direction)):
+            segment, target = network_pair(span_finder, *pair, None)
             yield segment.network_text, target
 
     def _pipeline(self, direction: Direction) -> Pipeline:

@@ -12,7 +12,7 @@ import numpy as np
 
 from nmt.backends.pytorch.batch import Batch, make_batch
 from nmt.folder.encoded import EncodedSide
-from nmt.folder.prepared import Block
+from nmt.folder.prepared import BACKGROUND, Block
 from nmt.training.subword_dropout import SubwordDropout
 
 _VARIANT_SHARE = 0.12  # variants make up this share of an epoch
@@ -47,9 +47,9 @@ class TrainingSet:
     """Plans the batches of each epoch, and builds them from the encoded pairs.
 
     `sides` are the token ids of the sources and of the targets. Their first rows are the real pairs, in one block for
-    each corpus and direction. The variants follow. A variant is a copy of a pair in which a few words have become
-    slots, so that the network learns to copy slots, and `variant_rows` has the row of each one's original. `synthetic`
-    holds the back-translated pairs, whose rows follow all of those.
+    each corpus and direction, and then the background. The variants follow. A variant is a copy of a pair in which a
+    few words have become slots, so that the network learns to copy slots, and `variant_rows` has the row of each one's
+    original. `synthetic` holds the back-translated pairs, whose rows follow all of those.
     """
 
     def __init__(
@@ -78,7 +78,8 @@ class TrainingSet:
     def _with_variants(self, random: np.random.Generator) -> np.ndarray:
         """Returns a row for each pair, which for a drawn share of them is their variant's."""
         rows = np.arange(self.pairs, dtype=np.min_scalar_type(len(self.sides[0].lengths)))
-        chance = _VARIANT_SHARE * self.pairs / max(self.pairs / _MOST_REPEATS, len(self.variant_rows))
+        own = self.pairs - sum(block.pairs for block in self.blocks if block.direction == BACKGROUND)
+        chance = _VARIANT_SHARE * own / max(own / _MOST_REPEATS, len(self.variant_rows))
         chosen = np.flatnonzero(random.random(len(self.variant_rows)) < chance)
         rows[self.variant_rows[chosen]] = self.pairs + chosen
         return rows

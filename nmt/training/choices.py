@@ -3,6 +3,7 @@
 from nmt.config.defaults import CorpusProfile
 from nmt.config.keys import Settings, all_settings, show
 from nmt.config.schema import Config
+from nmt.corpus.directions import Directions
 from nmt.log import log
 
 _KINDS = {"text": "running text", "words": "single words", "symbols": "symbols with spaces between"}
@@ -27,9 +28,14 @@ def explain_choices(given: Settings, config: Config, profile: CorpusProfile, has
         applies = {"tokenizer.type": config.tokenizer.shared, "tokenizer.split_hangul": config.tokenizer.split_hangul}
         keys = [key for key in _BY_KIND if key in settings and key not in given and applies.get(key, True)]
         chosen = [show(key, settings[key]) for key in keys]
-        learns_both_ways = config.data.directions == "both" or config.data.monolingual
+        learns_both_ways = config.data.directions == "both" or Directions(config.data).back_translated
         kinds = _KINDS | ({"words": "single words or symbols"} if learns_both_ways else {})
         message = f"The sources are {kinds[profile.source_kind]}, and the targets are {kinds[profile.target_kind]}"
         log.info(f"{message}, so these were chosen: {', '.join(chosen)}" if chosen else message)
+    if pairs := config.data.background_pairs:
+        log.info(
+            f"Of the background's {profile.background_pairs:,} pairs, the {min(pairs, profile.background_pairs):,} "
+            f"most like yours are used, with {show('data.background_weight', config.data.background_weight)}."
+        )
     if has_own_tokenizer and "training.metric" not in given and (reason := _REASONS.get(config.training.metric)):
         log.info(f"{show('training.metric', config.training.metric)} picks the best weights, since {reason}.")

@@ -1,6 +1,6 @@
 """Builds a run's translation memory: its parent's pairs, and after them its own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from nmt.config.schema import Languages
 from nmt.corpus.splits import Corpus, TextPair
@@ -9,8 +9,13 @@ from nmt.stages.memory_index import MemoryIndex
 from nmt.text.lines import tidy
 
 
-def build_memory(corpus: Corpus, languages: Languages, parent: StoredMemory | None) -> StoredMemory:
-    """Indexes every approved pair. A source that the run's own data has replaces the parent's pairs for it."""
+def build_memory(
+    corpus: Corpus, languages: Languages, parent: StoredMemory | None, background: Sequence[TextPair]
+) -> StoredMemory:
+    """Indexes every approved pair. A source that the run's own data has replaces the parent's pairs for it.
+
+    The parent's background is kept too, beside the run's own.
+    """
     parent = parent or StoredMemory(MemoryIndex.of([]), MemoryIndex.of([]))
     is_split_off = corpus.held_out_test(languages, with_given=False)
     is_scored = corpus.held_out_test(languages, with_given=True)
@@ -28,4 +33,7 @@ def build_memory(corpus: Corpus, languages: Languages, parent: StoredMemory | No
                     yield pair
 
     index = MemoryIndex.of(trained())
-    return StoredMemory(MemoryIndex.of(held_out), index)
+    inherited = parent.background.pairs() if parent.background else ()
+    # The later pair wins a tie, and the background is ranked best first.
+    others = [pair for pair in dict.fromkeys([*inherited, *reversed(background)]) if tidy(pair[0]) not in new_sources]
+    return StoredMemory(MemoryIndex.of(held_out), index, MemoryIndex.of(others) if others else None)

@@ -7,9 +7,10 @@ the text, and goes on with the resulting pairs too.
 from collections.abc import Sequence
 
 from nmt.config.schema import Config
+from nmt.corpus.directions import Directions
 from nmt.errors import Interrupted
 from nmt.folder.encoded import EncodedSide, encoded_sides
-from nmt.folder.prepared import Prepared
+from nmt.folder.prepared import BACKGROUND, Prepared
 from nmt.log import log
 from nmt.tokenizer import Tokenizers
 from nmt.training.back_translation import BackTranslation
@@ -23,7 +24,8 @@ def run_phases(loop: Loop, tokenizers: Tokenizers) -> None:
     config, folder, progress = loop.config, loop.folder, loop.progress
 
     # The first phase trains on the real pairs. For most runs it is the only one.
-    resumes_second_phase = config.data.monolingual and not progress.awaits_back_translation and not loop.is_finished()
+    has_second_phase = bool(Directions(config.data).back_translated)
+    resumes_second_phase = has_second_phase and not progress.awaits_back_translation and not loop.is_finished()
     if not resumes_second_phase:
         loop.run(training_set(config, folder.prepared, tokenizers))
         if not progress.awaits_back_translation:
@@ -40,8 +42,8 @@ def run_phases(loop: Loop, tokenizers: Tokenizers) -> None:
 
     # The second phase adds the back-translated pairs, and drops the directions that only served to make them.
     data = training_set(config, folder.prepared, tokenizers, back_translation.sides())
-    offered = {direction.number for direction in folder.directions(config) if direction.is_offered}
-    data.blocks = [block if block.direction in offered else block._replace(weight=0) for block in data.blocks]
+    kept = {BACKGROUND, *(direction.number for direction in folder.directions(config) if direction.is_offered)}
+    data.blocks = [block if block.direction in kept else block._replace(weight=0) for block in data.blocks]
     loop.run(data)
 
 

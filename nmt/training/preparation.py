@@ -1,9 +1,10 @@
 """Prepares a corpus for training: learns the tokenizers, the corpus statistics and the memory, and encodes it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain, compress
 from pathlib import Path
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
@@ -15,21 +16,22 @@ from nmt.folder import prepared
 from nmt.folder.encoded import encoded_sides, write_encoded
 from nmt.folder.manifest import Direction
 from nmt.folder.model import MEMORY, PARENT_PAIRS, STATISTICS
-from nmt.folder.prepared import MONOLINGUAL, SAMPLE, VARIANTS, Block, Contents
+from nmt.folder.prepared import BACKGROUND, MONOLINGUAL, SAMPLE, VARIANTS, Block, Contents
 from nmt.folder.tensors import write_tensors
 from nmt.log import log
-from nmt.stages.memory import StoredMemory
-from nmt.stages.memory_index import MemoryIndex
+from nmt.stages.memory import StoredMemory, TranslationMemory
 from nmt.stages.pipeline import network_pair
-from nmt.stages.protection.augmentation import make_variants
+from nmt.stages.protection.augmentation import align_sample, make_variants
 from nmt.stages.protection.learning import learn_statistics
 from nmt.stages.protection.marking import SpanFinder
 from nmt.stages.protection.statistics import CorpusStatistics
 from nmt.symbols import MATCH
 from nmt.text.words import has_words
 from nmt.tokenizer import Tokenizers
+from nmt.training.background import by_direction, tagging
 from nmt.training.memory import build_memory
 from nmt.training.parent_pairs import ParentPairs, pairs_to_rehearse
+from nmt.training.terms import Terms
 from nmt.training.vocabulary import check_borrowed, tokenizers_for
 
 SAMPLE_PAIRS = 200_000
@@ -51,8 +53,8 @@ class Inherited(NamedTuple):
 def prepare(corpus: Corpus, config: Config, inherited: Inherited, folder: Path) -> Contents:
     """Writes the prepared data into the folder, and describes it.
 
-    The encoded pairs stand direction by direction. The variants of all directions, which are pairs with a word turned
-    into a slot, come last.
+    The encoded pairs stand direction by direction, and the background follows. The variants of all directions, which
+    are pairs with a word turned into a slot, come last.
     """
     trained = corpus.directions.trained
     is_sampled = {languages: sample_rows(corpus, languages) for languages in trained}
@@ -64,19 +66,31 @@ def prepare(corpus: Corpus, config: Config, inherited: Inherited, folder: Path) 
         check_borrowed(tokenizers, corpus, samples)
     prepared.write_tokenizers(folder, tokenizers)
 
+    background = by_direction(corpus.background[: config.data.background_pairs], corpus.directions)
     written, blocks, variant_rows = [], list[Block](), list[int]()
     for number, languages in enumerate(trained, start=1):
         is_offered = languages in corpus.directions.offered
         direction = Direction(source_lang=languages[0], target_lang=languages[1], number=number, is_offered=is_offered)
         data = _DirectionData(corpus, config, direction, tokenizers.into(languages[1]), folder, samples[languages])
+        data.distilled = corpus.distilled.get(languages, [])
+        if languages in background:
+            background[languages] = data.take_background(background[languages])
         variants = data.write(np.flatnonzero(is_sampled[languages]).tolist(), inherited)
         variant_rows += (sum(block.pairs for block in blocks) + row for row in variants)
         for entry, count in corpus.counts(languages).items():
             blocks.append(Block(count, config.data.train[entry].weight or 1, number))
+        if data.distilled:
+            blocks.append(Block(len(data.distilled), 1, number))
         if data.rehearsed:
             weight = min(1, config.training.rehearsal / len(inherited.pairs) / len(data.rehearsed))
             blocks.append(Block(len(data.rehearsed), weight, number))
         written.append((data, variants))
+    by_languages = {data.direction.languages: data for data, _ in written}
+    for languages, pairs in background.items():
+        # Pairs in other languages get their slots as the main direction's do, and no matches.
+        data = by_languages.get(languages) or replace(written[0][0], memory=None)
+        write_encoded((data.for_network(*pair) for pair in pairs), len(pairs), tagging(tokenizers, languages), folder)
+        blocks.append(Block(len(pairs), config.data.background_weight or 1, BACKGROUND))
     for data, variants in written:
         write_encoded(variants.values(), len(variants), data.tokenizers, folder)
     np.array(variant_rows, dtype="<i8").tofile(folder / VARIANTS)
@@ -101,8 +115,25 @@ class _DirectionData:
     tokenizers: Tokenizers
     folder: Path
     sample: list[TextPair]
+    distilled: list[TextPair] = field(default_factory=list)
+    """These are the teacher's translations, which follow the run's own pairs."""
     rehearsed: list[TextPair] = field(default_factory=list)
-    """These are the parent's pairs, which follow the run's own."""
+    """These are the parent's pairs, which follow those."""
+    background: list[TextPair] = field(default_factory=list)
+    background_matches: list[TextPair] = field(default_factory=list)
+    span_finder: SpanFinder | None = None
+    memory: TranslationMemory | None = None
+    """This is where the matches come from, if the network reads any."""
+
+    def take_background(self, pairs: list[TextPair]) -> list[TextPair]:
+        """Keeps and returns those pairs of the background that do not go against the user's terms."""
+        terms = Terms.learn(self.sample)
+        self.background = terms.without_rivals(pairs)
+        # The network copies from its match, so there the rule has no exceptions.
+        self.background_matches = list(filter(terms.are_kept, self.background))
+        if dropped := len(pairs) - len(self.background):
+            log.info(f"Left out: {dropped:,} pairs of the background that have another word for one of your terms")
+        return self.background
 
     def write(self, rows: list[int], inherited: Inherited) -> dict[int, TextPair]:
         """Writes all but the variants, and returns those by the rows of their pairs. `rows` are the sample's."""
@@ -112,53 +143,60 @@ class _DirectionData:
             prepared.write_lines(self.folder / direction.file_name(MONOLINGUAL), lines)
         if parent_pairs := inherited.pairs.get(direction.languages):
             self._keep_parent_pairs(parent_pairs)
-        protects = self.config.text.protect
-        span_finder, marked, variants = self._write_statistics(inherited) if protects else (None, [], {})
+        own = sum(corpus.counts(direction.languages).values())
+        rows = [*rows, *range(own, own + min(len(self.distilled), SAMPLE_PAIRS))]
+        marked, variants = self._write_statistics(inherited) if self.config.text.protect else ([], {})
         memory = self._write_memory(inherited) if self.config.data.memory and direction.is_offered else None
         reads_matches = bool(memory) and MATCH in self.tokenizers.source.pieces
         if memory and not reads_matches:
             log.warning("with this tokenizer the model cannot learn to adapt matches, so only exact ones are used.")
+        self.memory = memory if reads_matches else None
         self._note_stages(bool(memory), reads_matches)
-        marked_by_row = dict(zip(rows, marked, strict=False))  # the sample is not marked a second time
-
-        def network_pairs() -> Iterator[TextPair]:
-            for row, (source, target) in enumerate(chain(corpus.training_pairs(direction.languages), self.rehearsed)):
-                match = memory.nearest(source, other_than_itself=True) if memory and reads_matches else None
-                if row in marked_by_row and not match:
-                    yield marked_by_row[row]
-                else:
-                    segment, target = network_pair(span_finder, source, target, match)
-                    yield segment.network_text, target
-
-        count = sum(corpus.counts(direction.languages).values()) + len(self.rehearsed)
-        write_encoded(network_pairs(), count, self.tokenizers, self.folder)
+        marked_by_row = dict(zip(rows, marked, strict=False))
+        pairs = chain(corpus.training_pairs(direction.languages), self.distilled, self.rehearsed)
+        network_pairs = (self.for_network(*pair, marked_by_row.get(row)) for row, pair in enumerate(pairs))
+        write_encoded(network_pairs, own + len(self.distilled) + len(self.rehearsed), self.tokenizers, self.folder)
         return {rows[index]: variant for index, variant in variants.items()}
 
-    def _write_statistics(self, inherited: Inherited) -> tuple[SpanFinder, list[TextPair], dict[int, TextPair]]:
-        """Writes the corpus statistics. Returns a span finder, the sample with its slots, and its variants."""
-        tokenizer, old = self.tokenizers.source.tagging(""), inherited.statistics.get(self.direction.languages)
+    def for_network(self, source: str, target: str, marked: TextPair | None = None) -> TextPair:
+        """Returns a pair with its slots and its match. `marked` is the pair with its slots, if that is at hand."""
+        match = self.memory.nearest(source, other_than_itself=True) if self.memory else None
+        if marked and not match:
+            return marked
+        segment, target = network_pair(self.span_finder, source, target, match)
+        return segment.network_text, target
+
+    def _write_statistics(self, inherited: Inherited) -> tuple[list[TextPair], dict[int, TextPair]]:
+        """Writes the corpus statistics. Returns the sample and the teacher's pairs with slots, and their variants."""
+        tokenizer, old = self.tokenizers.source.tagging(), inherited.statistics.get(self.direction.languages)
+        distilled, background = self.distilled[:SAMPLE_PAIRS], self.background[:SAMPLE_PAIRS]
         if old and inherited.is_from_same_run:
             statistics = old
-        elif old:
-            statistics = old.extended(learn_statistics(self.sample, tokenizer))
         else:
             statistics = learn_statistics(self.sample, tokenizer)
-        span_finder = SpanFinder(statistics, tokenizer)
-        marked = (network_pair(span_finder, source, target, None) for source, target in self.sample)
-        pairs = [(segment.text, target) for segment, target in marked]
+            statistics = old.extended(statistics) if old else statistics
+            if distilled or background:  # they add words, but make no name of a word that the user has
+                outside = learn_statistics(distilled + background, tokenizer)
+                statistics = statistics.extended(replace(outside, names=outside.names - statistics.words))
+        self.span_finder = SpanFinder(statistics, tokenizer)
+        pairs = [self.for_network(*pair) for pair in self.sample + distilled]
         lexicon, variants = make_variants(pairs, self.config.data.seed)
+        if background:
+            lexicon = lexicon.extended(align_sample(background, Random(self.config.data.seed))[1].lexicon)
         statistics = replace(statistics, lexicon=statistics.lexicon.extended(lexicon))
         write_tensors(self.folder / self.direction.file_name(STATISTICS), *statistics.stored())
-        return span_finder, pairs, variants
+        return pairs, variants
 
-    def _write_memory(self, inherited: Inherited) -> MemoryIndex:
+    def _write_memory(self, inherited: Inherited) -> TranslationMemory:
         """Writes the translation memory, and returns the part of it that training may see."""
         languages = self.direction.languages
-        memory = build_memory(self.corpus, languages, inherited.memories.get(languages))
+        memory = build_memory(self.corpus, languages, inherited.memories.get(languages), self.background_matches)
         write_tensors(self.folder / self.direction.file_name(MEMORY), memory.arrays())
-        held_out, trained = (len(part.sizes) for part in memory)
+        held_out, trained = (len(part.sizes) for part in memory.approved)
         log.info(f"Memory: {trained + held_out:,} pairs, of which training and scoring leave out {held_out:,}")
-        return memory.trained
+        if memory.background:
+            log.info(f"Near matches also come from {len(memory.background.sizes):,} pairs of the background.")
+        return TranslationMemory([memory.trained], background=memory.background)
 
     def _keep_parent_pairs(self, pairs: ParentPairs) -> None:
         """Stores the parent's pairs, and picks those to rehearse."""

@@ -13,6 +13,7 @@ from nmt.config.keys import Settings
 from nmt.config.loading import load_settings
 from nmt.config.resolving import resolve
 from nmt.config.schema import Config
+from nmt.corpus.directions import Directions
 from nmt.errors import UserError
 from nmt.fast.cpu.allocator import keeping_large_blocks
 from nmt.fast.cpu.contention import handling_cpu_contention
@@ -92,7 +93,7 @@ def _train(config: Config, folder: RunFolder, runtime: Runtime, process_group: P
         started -= progress.seconds
     else:
         seconds = process_group.from_main(time.monotonic() - started)
-        progress = Progress(seconds=seconds, awaits_back_translation=bool(config.data.monolingual))
+        progress = Progress(seconds=seconds, awaits_back_translation=bool(Directions(config.data).back_translated))
         if config.training.max_minutes and seconds > 60 * config.training.max_minutes / 2:
             log.warning(
                 f"preparing took {seconds:.0f} s, so `training.max_minutes` leaves little time to train. "

@@ -37,6 +37,7 @@ from nmt.training.phases import training_set
 from nmt.training.plug_in_trial import try_score
 from nmt.training.preparation import Inherited, prepare
 from nmt.training.speed import relative_speed
+from nmt.training.teacher import Teacher, teacher_fingerprint
 from nmt.training.transfer import inherited_weights
 
 
@@ -74,6 +75,8 @@ def _start(folder: RunFolder, given: Settings, runtime: Runtime, processes: int)
         load_model(warm_start.parent, warm_start.parent_config)  # refuses damaged weights
         warm_start.warn_of_losses()
     inherited, fingerprints = _inherited(warm_start, draft), corpus_fingerprints(draft.data)
+    if draft.data.teacher:
+        fingerprints["teacher"] = teacher_fingerprint(draft.data)
     speed = relative_speed(runtime) if given.get("training.max_minutes") else 1.0
     recipe = _Recipe(warm_start, inherited, fingerprints, speed * processes, has_gpu=runtime.device.type == "cuda")
 
@@ -84,6 +87,8 @@ def _start(folder: RunFolder, given: Settings, runtime: Runtime, processes: int)
             log.info("The files and the tokenizer are unchanged, so the prepared data is reused.")
         else:
             with open_corpus(draft.data, staged.path, draft.text.normalize, inherited.pairs) as corpus:
+                if draft.data.teacher:
+                    corpus.distilled = Teacher(folder, fingerprints["teacher"]).pairs(corpus, str(runtime.device))
                 profile = profile_of(corpus)
                 contents = prepare(corpus, recipe.config_for(profile), inherited, staged.path)
             staged.write_summary(contents, profile, recipe.prepared_key(profile))
@@ -136,12 +141,12 @@ class _Recipe:
         config, inherited = self.config_for(profile), self.inherited
         ingredients = [
             self.fingerprints,
-            config.data.model_dump(exclude={"train", "valid", "test", "monolingual"}),
+            config.data.model_dump(exclude={"train", "valid", "test", "monolingual", "background", "teacher"}),
             config.tokenizer.model_dump(),
             config.text.model_dump(exclude={"split"}),
             [tokenizer.pieces for tokenizer in inherited.tokenizers or ()],
             [statistics and sorted(statistics.words) for statistics in inherited.statistics.values()],
-            [zlib.crc32(part.texts.data) for memory in inherited.memories.values() for part in memory or ()],
+            [zlib.crc32(part.texts.data) for each in inherited.memories.values() for part in each or () if part],
             [FORMAT_VERSION, config.training.rehearsal, *inherited.pairs.values()],
         ]
         return hashlib.sha256(json.dumps(ingredients, sort_keys=True).encode()).hexdigest()
@@ -185,13 +190,14 @@ def _resume(folder: RunFolder, given: Settings) -> Config:
     config = resumed_config(given, saved, manifest.given_keys)
     fingerprints = corpus_fingerprints(config.data)
     for split in manifest.fingerprints | fingerprints:
-        if fingerprints.get(split) != manifest.fingerprints.get(split):
+        # A run needs its teacher no more once it has started.
+        if split != "teacher" and fingerprints.get(split) != manifest.fingerprints.get(split):
             raise UserError(
                 f"the data in `data.{split}` has changed since the checkpoint in {folder.path}. Put it back to "
                 "resume, fine-tune in another output_dir with training.init_from, or discard the run with --restart."
             )
     if not folder.prepared.is_whole() or folder.prepared.key() != manifest.prepared_key:
-        _prepare_again(folder, config, manifest.prepared_key)
+        _prepare_again(folder, config, manifest)
     folder.take_from_prepared()
     folder.keep_users_config()
     folder.write_config(applicable_settings(config))
@@ -199,7 +205,7 @@ def _resume(folder: RunFolder, given: Settings) -> Config:
     return config
 
 
-def _prepare_again(folder: RunFolder, config: Config, prepared_key: str) -> None:
+def _prepare_again(folder: RunFolder, config: Config, manifest: Manifest) -> None:
     """Makes the prepared data from the corpus and from what the run itself has learnt and kept."""
     directions = {each.languages: each for each in folder.directions(config)}
     kept = Inherited(
@@ -212,8 +218,10 @@ def _prepare_again(folder: RunFolder, config: Config, prepared_key: str) -> None
     )
     with folder.prepared.staging() as staged:
         with open_corpus(config.data, staged.path, config.text.normalize, kept.pairs) as corpus:
+            if config.data.teacher:
+                corpus.distilled = Teacher(folder, manifest.fingerprints["teacher"]).pairs(corpus, "auto")
             profile = profile_of(corpus)
             contents = prepare(corpus, config, kept, staged.path)
-        staged.write_summary(contents, profile, prepared_key)
+        staged.write_summary(contents, profile, manifest.prepared_key)
         folder.prepared.replace_with(staged, config.data)
     log.info("The prepared data was missing or damaged, and has been made again.")

@@ -10,8 +10,9 @@ from nmt.symbols import MATCH, SLOTS, UNKNOWN, tag_tokens, tagged_language
 from nmt.tokenizer import Tokenizers
 from nmt.tokenizer.learning import grow_tokenizers, train_tokenizers, unknown_parts
 from nmt.tokenizer.tokenizer import nearest_tag, tag_for
+from nmt.training.background import by_direction, tag_of
 
-_MOST_MONOLINGUAL = 200_000
+_MOST_MONOLINGUAL, _MOST_BACKGROUND = 200_000, 60_000
 _FEW_LINES = 0.01  # a borrowed tokenizer may fail on this share of the lines without a warning
 Samples = Mapping[Languages, Sequence[TextPair]]
 
@@ -19,6 +20,7 @@ Samples = Mapping[Languages, Sequence[TextPair]]
 def tokenizers_for(corpus: Corpus, samples: Samples, config: Config, old: Tokenizers | None) -> Tokenizers:
     """Adds subwords for the samples to a parent's tokenizers, or trains new ones with the symbols of the stages."""
     texts, tags = _texts(corpus, samples), _tags(corpus, old)
+    tags += dict.fromkeys(map(tag_of, by_direction(corpus.background, corpus.directions)))
     if old:
         return grow_tokenizers(old, texts, config.tokenizer, tags)
     if config.text.protect:
@@ -31,7 +33,10 @@ def check_borrowed(tokenizers: Tokenizers, corpus: Corpus, samples: Samples) -> 
 
     They get no new subwords, so that the two models can form an ensemble.
     """
-    if lacking := [tag for tag in _tags(corpus, None) if tokenizers.source.id_of(tag) is None]:
+    foreign = {pair.languages for pair in corpus.background}.difference(corpus.directions.offered)
+    if lacking := [
+        tag for tag in [*_tags(corpus, None), *sorted(map(tag_of, foreign))] if tokenizers.source.id_of(tag) is None
+    ]:
         raise UserError(
             f"the run has several target languages, and the tokenizer in `tokenizer.path` has no tag {lacking[0]}. "
             "Remove the key."
@@ -49,6 +54,11 @@ def check_borrowed(tokenizers: Tokenizers, corpus: Corpus, samples: Samples) -> 
 def _texts(corpus: Corpus, samples: Samples) -> tuple[list[str], list[str]]:
     """Returns the lines that the network will read, and those that it will write."""
     pairs = [pair for sample in samples.values() for pair in sample]
+    # Text in other languages only lends a hand, so it gets no more of the vocabulary than the user's does.
+    for languages, others in by_direction(corpus.background, corpus.directions).items():
+        most = _MOST_BACKGROUND if languages in samples else sum(map(len, samples.values()))
+        pairs += others[:: 1 + len(others) // (most + 1)]
+    pairs += (pair for each in corpus.distilled.values() for pair in each[:_MOST_MONOLINGUAL])
     monolingual = [line for lines in corpus.monolingual.values() for line in lines[:_MOST_MONOLINGUAL]]
     return [source for source, _ in pairs] + monolingual, [target for _, target in pairs] + monolingual
 

@@ -225,7 +225,7 @@ class Translator:
         if not hypotheses:
             return [Draft(segment.text, warnings=("copied",))]
         warnings = ("unknown",) if UNKNOWN in source and not segment.match else ()
-        similarity = segment.match.similarity if segment.match else None
+        similarity = segment.match.similarity if segment.match and segment.match.is_approved else None
         tokenizer, drafts = self._tokenizers.target, []
         for hypothesis in hypotheses:
             text = composed(tokenizer.decode(hypothesis.tokens), self._pipeline.normalize)

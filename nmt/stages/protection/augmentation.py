@@ -6,7 +6,7 @@ A variant is a copy of a pair in which a few reliably aligned words have become 
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 from random import Random
 from typing import NamedTuple
 
@@ -32,10 +32,10 @@ class Link(NamedTuple):
     target: range
 
 
-def make_variants(pairs: Sequence[tuple[str, str]], seed: int) -> tuple[Lexicon, dict[int, tuple[str, str]]]:
-    """Aligns a sample of the pairs. Returns the lexicon, and a variant for each pair that allows one, by index."""
-    random, cells = Random(seed), 0
+def align_sample(pairs: Sequence[tuple[str, str]], random: Random) -> tuple[dict[int, Tokens], Alignment]:
+    """Aligns a sample of the pairs. Returns the tokens of each pair in it, by the pair's index, and their alignment."""
     chosen: dict[int, Tokens] = {}
+    cells = 0
     for index in random.sample(range(len(pairs)), len(pairs)):
         source, target = (tuple(TOKEN.findall(side)) for side in pairs[index])
         cells += len(source) * len(target)
@@ -43,11 +43,15 @@ def make_variants(pairs: Sequence[tuple[str, str]], seed: int) -> tuple[Lexicon,
             break
         if source and target:
             chosen[index] = source, target
-    if not chosen:
-        return align([["."]], [["."]]).lexicon, {}
-    sources, targets = zip(*chosen.values(), strict=True)
-    alignment = align(sources, targets)
-    counts = Counter(chain.from_iterable(sources))
+    sources, targets = zip(*chosen.values() or [(["."], ["."])], strict=True)
+    return chosen, align(sources, targets)
+
+
+def make_variants(pairs: Sequence[tuple[str, str]], seed: int) -> tuple[Lexicon, dict[int, tuple[str, str]]]:
+    """Aligns a sample of the pairs. Returns the lexicon, and a variant for each pair that allows one, by index."""
+    random = Random(seed)
+    chosen, alignment = align_sample(pairs, random)
+    counts = Counter(word for source, _ in chosen.values() for word in source)
     common = _COMMON * counts.total()
     weights = {word: min(1.0, common / count) ** 0.75 for word, count in counts.items()}
     variants = {}

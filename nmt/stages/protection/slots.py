@@ -68,7 +68,7 @@ def slot_match(span_finder: SpanFinder, match: Match, text: str, slots: Slots) -
     text_of = {slot: span.text for span, slot in slots.items()}
     if has_same_words and not _can_refill(target, {span: text_of.get(slot, "") for span, slot in match_slots.items()}):
         return None
-    return Match(with_slots(match.source, spans, match_slots)[0], target, match.similarity)
+    return match._replace(source=with_slots(match.source, spans, match_slots)[0], target=target)
 
 
 def _slots_of_similar_spans(spans: Collection[Span], slots: Slots) -> Slots:

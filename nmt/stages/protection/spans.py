@@ -45,9 +45,10 @@ class Spans:
             draft = self._restored(draft, text, slots, tags)
             return draft.with_text(whole[:start] + draft.text + whole[end:]) if end - start < len(whole) else draft
 
-        # A match that differs only in its spans needs no network.
-        if matches and matches[0].source == text and sorted(SLOT.findall(matches[0].target)) == sorted(slots.values()):
-            return answered(finish(Draft(matches[0].target, match=matches[0].similarity)))
+        # An approved match that differs only in its spans needs no network.
+        best = next((match for match in matches if match.is_approved), None)
+        if best and best.source == text and sorted(SLOT.findall(best.target)) == sorted(slots.values()):
+            return answered(finish(Draft(best.target, match=best.similarity)))
         labels = tuple(whole[start + span.start : start + span.end] for span in slots)
         marked = replace(segment, text=text, matches=matches, in_order=_fixed_order(slots), labels=labels)
         return changed(replace(marked, target_labels=tuple(span.text for span in slots)), finish)

@@ -1,0 +1,166 @@
+"""A run learns from other people's pairs, which are never scored on, never approved and never set its terms."""
+
+import json
+import shutil
+from pathlib import Path
+from random import Random
+
+import pytest
+
+import nmt
+from nmt.folder.run import RunFolder
+from nmt.training.batches import TrainingSet
+from nmt.training.terms import Terms
+from nmt.training.update import Updater
+from nmt.translator import Translator
+from tests.support import (
+    FRENCH,
+    LEARNS,
+    NUMBERS,
+    Killed,
+    assert_same_run,
+    in_words,
+    on_call,
+    sets,
+    throw,
+    toy_pairs,
+    write_config,
+    write_pairs,
+)
+
+THEIRS = NUMBERS | {"two": "zwo", "seven": "sieben", "eight": "acht"}
+SETTINGS = {"data.background": "others.tsv", "data.memory": True}
+
+
+def others_pairs(count=1500):
+    """Returns pairs with two words that the user lacks, and with another word for `two`."""
+    random = Random(5)
+    sentences = [random.choices(list(THEIRS), k=random.randint(2, 5)) for _ in range(count)]
+    return [(" ".join(words) + ".", " ".join(map(THEIRS.get, words)) + ".") for words in sentences]
+
+
+@pytest.fixture(autouse=True)
+def others(isolated):
+    write_pairs("others.tsv", others_pairs())
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("background")
+    background = str(write_pairs(folder / "others.tsv", others_pairs()))
+    settings = LEARNS | SETTINGS | {"data.background": background, "training.max_steps": 500}
+    nmt.train(write_config(folder), settings, device="cpu")
+    return folder / "run"
+
+
+def new_pairs(word, count=30):
+    """Returns sentences of the background that have this word and that the user lacks, as the user would put them."""
+    own = dict(toy_pairs())
+    pairs = [(source, target.replace("zwo", "zwei")) for source, target in others_pairs() if source not in own]
+    return [pair for pair in pairs if word in pair[0]][:count]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("word", ["seven", "two"])
+def test_the_model_learns_new_words_and_keeps_the_users_own(model, word):
+    sources, targets = zip(*new_pairs(word), strict=True)
+    translations = Translator.load(model).translate(sources)
+    assert sum(map(str.__eq__, translations, targets)) >= 0.8 * len(targets)
+    assert not any("zwo" in translation for translation in translations)
+
+
+@pytest.mark.slow
+def test_a_pair_of_the_background_is_never_approved(model):
+    translator = Translator.load(model)
+    for (translation,) in translator.translate_nbest([source for source, _ in new_pairs("eight")], 1):
+        assert (translation.origin, bool(translation.pieces)) == ("model", True)
+        assert (translation.match or 0) < 1
+    source = next(source for source, _ in new_pairs("eight") if "two" not in source)
+    assert translator.memory.nearest(source)[::2][:2] == (source, 0.9)
+    assert translator.translate_nbest([toy_pairs()[0][0]], 1)[0][0].origin == "memory"
+
+
+@pytest.mark.slow
+def test_exports_and_children_keep_the_background_as_matches_and_name_no_file(cli, config, model):
+    cli("export", "--model", model, "--output", "shared", "--with-memory")
+    assert "others.tsv" not in Path("shared/config.yaml").read_text() + Path("shared/nmt.json").read_text()
+    write_pairs("corrections.tsv", [("seven eight.", "sieben und acht.")])
+    data = {"source_lang": "en", "target_lang": "de", "train": "corrections.tsv"}
+    nmt.train({"output_dir": "child", "data": data, "training": {"init_from": str(model), "max_steps": 2}})
+    source = next(source for source, _ in new_pairs("eight") if "two" not in source and source.count(" ") > 2)
+    for folder in ("shared", "child"):
+        assert Translator.load(folder).memory.nearest(source).source == source
+
+
+@pytest.mark.slow
+def test_the_held_out_sets_are_the_users_and_do_not_leak(config):
+    write_pairs("others.tsv", [*toy_pairs(), *others_pairs(50)])
+    nmt.train(config, {"output_dir": "alone"})
+    nmt.train(config, SETTINGS)
+    for split in ("valid", "test"):
+        sources, targets = RunFolder("run").prepared.held_out(split)
+        assert (sources, targets) == RunFolder("alone").prepared.held_out(split)
+        background = dict(Translator.load("run").memory.background.pairs())
+        assert background
+        assert background.keys().isdisjoint(sources)
+    assert RunFolder("run").prepared.blocks()[-1].pairs <= 50
+
+
+@pytest.mark.slow
+def test_an_epoch_has_the_users_pairs_and_a_draw_of_the_background(config, monkeypatch):
+    epochs, plan = [], TrainingSet.plan
+    monkeypatch.setattr(TrainingSet, "plan", lambda *a: epochs.append(sum(map(len, found := plan(*a)))) or found)
+    nmt.train(config, SETTINGS | {"data.background_pairs": 400, "data.background_weight": 0.25})
+    assert epochs[0] == RunFolder("run").prepared.blocks()[0].pairs + 100
+
+
+@pytest.mark.slow
+def test_other_languages_are_tagged_and_not_offered(cli, config):
+    write_pairs("fr-en.tsv", [pair[::-1] for pair in in_words(FRENCH, toy_pairs(600, seed=3))])
+    background = {"path": "fr-en.tsv", "source_lang": "fr", "target_lang": "en"}
+    result = cli(
+        "train", "--config", config, *sets(LEARNS | {"data.background": background, "training.max_steps": 400})
+    )
+    assert "600 pairs from en to fr" in result.err
+    assert cli("translate", "--model", "run", "two four six.").out == "zwei vier sechs.\n"
+    cli.refuses("translate", "--model", "run", "--target-lang", "fr", "two.", saying=["It has en to de."])
+
+
+@pytest.mark.slow
+def test_a_run_resumes_exactly_and_notices_another_background(cli, config, monkeypatch):
+    nmt.train(config, SETTINGS | {"output_dir": "unbroken"})
+    with monkeypatch.context() as patch:
+        on_call(patch, Updater, "update", [7], throw(Killed()))
+        with pytest.raises(Killed):
+            nmt.train(config, SETTINGS)
+    shutil.rmtree("run/prepared")
+    nmt.train(config, SETTINGS)
+    assert_same_run("run", "unbroken")
+    assert json.loads(Path("run/nmt.json").read_text())["fixed_settings"]["data.background_pairs"] > 0
+    write_pairs("others.tsv", others_pairs(100))
+    cli.refuses("train", "--config", config, *sets(SETTINGS), saying=["`data.background` has changed"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "saying"),
+    [
+        ({"data.background": "pairs.tsv"}, "pairs.tsv has no pair to add"),
+        ({"data.background": {"path": "others.tsv", "weight": 2}}, "give `background_weight`"),
+        ({"data.background_pairs": 10}, "does not apply"),
+        ({"data.background": "missing.tsv"}, "missing.tsv"),
+    ],
+)
+def test_a_background_that_cannot_serve_is_refused(cli, config, settings, saying):
+    cli.refuses("train", "--config", config, *sets(settings), saying=[saying])
+    assert not Path("run").exists()
+
+
+def test_a_term_is_a_word_that_the_user_nearly_always_translates_alike():
+    verbs = [("Open", "Öffne"), ("Close", "Schließe"), ("Print", "Drucke"), ("Read", "Lies"), ("Send", "Sende")]
+    nouns = [("file", "Datei"), ("page", "Seite"), ("page", "Blatt"), ("key", "Schlüssel")]
+    terms = Terms.learn([(f"{verb[0]} {noun[0]}", f"{verb[1]} {noun[1]}") for verb in verbs for noun in nouns])
+    assert terms.are_kept(("Lock the log file", "Sperre die Protokolldatei"))
+    assert terms.are_kept(("Lock the page", "Sperre den Bogen"))
+    assert not terms.are_kept(("Lock the FILE", "Sperre die Akte"))
+    agreeing = [("A key", "Ein Schlüssel")] * 9 + [("A key", "Eine Taste"), ("A file", "Eine Datei")]
+    assert terms.without_rivals([*agreeing, ("No file", "Keine Akte")]) == agreeing

@@ -1,0 +1,83 @@
+"""A teacher translates source-language text inside the run, and the student trains on the result."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import nmt
+from nmt.folder.run import RunFolder
+from nmt.training import teacher
+from nmt.training.pair_log import append_pairs, read_pairs
+from nmt.translator import Translator
+from tests.support import LEARNS, Killed, assert_same_run, on_call, sets, throw, toy_pairs, write, write_pairs
+
+
+@pytest.fixture
+def settings(trained):
+    """Returns the settings of a student whose own pairs never have `six`."""
+    write_pairs("few.tsv", [pair for pair in toy_pairs(120, seed=4) if "six" not in pair[0]])
+    write("more.en", "".join(f"{source}\n" for source, _ in toy_pairs(600, seed=9)))
+    return {"data.train": "few.tsv", "data.monolingual": {"en": "more.en"}, "data.teacher": str(trained)}
+
+
+def taught(run="run"):
+    (file,) = Path(run, "distilled").iterdir()
+    return read_pairs(file)
+
+
+def test_the_student_learns_what_only_the_teacher_knew(cli, config, settings):
+    cli("train", "--config", config, *sets(LEARNS | settings | {"training.max_steps": 250, "data.memory": True}))
+    source = next(source for source, _ in taught() if source.startswith("six two"))
+    ((translation,),) = Translator.load("run").translate_nbest([source], 1)
+    assert translation.text.startswith("sechs zwei")
+    assert translation.origin == "model"
+    held_out = {line for split in ("valid", "test") for line in RunFolder("run").prepared.held_out(split)[0]}
+    assert held_out.isdisjoint(dict(taught()))
+    cli("export", "--model", "run", "--output", "shared")
+    assert "teacher" not in Path("shared/config.yaml").read_text()
+
+
+def test_the_teacher_does_not_override_the_users_terms(config, settings):
+    write_pairs("few.tsv", [(source, target.replace("zwei", "zwo")) for source, target in toy_pairs(120, seed=4)])
+    nmt.train(config, settings)
+    used = RunFolder("run").prepared.blocks()[1].pairs
+    assert 0 < used <= sum("two" not in source for source, _ in taught()) < len(taught())
+
+
+def test_a_stopped_teacher_goes_on_and_a_started_run_needs_none(config, settings, monkeypatch):
+    monkeypatch.setattr(teacher, "_LINES_AT_A_TIME", 50)
+    settings["data.teacher"] = [str(shutil.copytree(settings["data.teacher"], name)) for name in ("one", "two")]
+    nmt.train(config, settings | {"output_dir": "unbroken"})
+    with monkeypatch.context() as patch:
+        on_call(patch, Translator, "translate", [3], throw(Killed()))
+        with pytest.raises(Killed):
+            nmt.train(config, settings)
+    assert len(taught()) == 100
+    nmt.train(config, settings)
+    assert taught() == taught("unbroken")
+    assert_same_run("run", "unbroken")
+    for name in ("one", "two", "run/prepared"):
+        shutil.rmtree(name)
+    nmt.train(config, settings)
+    assert RunFolder("run").prepared.blocks() == RunFolder("unbroken").prepared.blocks()
+
+
+@pytest.mark.parametrize(
+    ("changes", "saying"),
+    [
+        ({"data.teacher": "nowhere"}, "`data.teacher`: the model folder nowhere does not exist"),
+        ({"data.target_lang": "nl"}, "does not translate from en into nl"),
+        ({"data.teacher": None}, "or a `data.teacher`"),
+    ],
+)
+def test_a_teacher_that_cannot_serve_is_refused(cli, config, settings, changes, saying):
+    cli.refuses("train", "--config", config, *sets(settings | changes), saying=[saying])
+    assert not Path("run").exists()
+
+
+def test_half_a_line_in_the_file_of_pairs_is_dropped():
+    file = write("pairs.tsv", "one.\teins.\ntwo.\tzw")
+    assert read_pairs(file) == [("one.", "eins.")]
+    append_pairs(file, [("two.", "zwei\tund\nso.")])
+    assert read_pairs(file) == [("one.", "eins."), ("two.", "zwei und so.")]
