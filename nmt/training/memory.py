@@ -10,7 +10,7 @@ from nmt.text.lines import tidy
 
 
 def build_memory(
-    corpus: Corpus, languages: Languages, parent: StoredMemory | None, background: Sequence[TextPair]
+    corpus: Corpus, languages: Languages, parent: StoredMemory | None, background: Sequence[TextPair] = ()
 ) -> StoredMemory:
     """Indexes every approved pair. A source that the run's own data has replaces the parent's pairs for it.
 
