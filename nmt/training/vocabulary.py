@@ -58,7 +58,9 @@ def _texts(corpus: Corpus, samples: Samples) -> tuple[list[str], list[str]]:
     for languages, others in by_direction(corpus.background, corpus.directions).items():
         most = _MOST_BACKGROUND if languages in samples else sum(map(len, samples.values()))
         pairs += others[:: 1 + len(others) // (most + 1)]
-    pairs += (pair for each in corpus.distilled.values() for pair in each[:_MOST_MONOLINGUAL])
+    # A second translation of a source would make its rare words, which must get no subwords, look repeated.
+    sources = {source for source, _ in pairs}
+    pairs += (pair for each in corpus.distilled.values() for pair in each[:_MOST_MONOLINGUAL] if pair[0] not in sources)
     monolingual = [line for lines in corpus.monolingual.values() for line in lines[:_MOST_MONOLINGUAL]]
     return [source for source, _ in pairs] + monolingual, [target for _, target in pairs] + monolingual
 
