@@ -19,8 +19,8 @@ def losses_without_memory(model: RunFolder, export: ModelFolder) -> Iterator[str
             pairs = sum(len(part.sizes) for part in memory.approved)
             yield (
                 f"the memory ({in_words(direction.languages)}, {pairs:,} pairs) is "
-                "left out, since it is corpus text. So approved translations do not come back, and the warnings "
-                f"`omitted` and `leftover` are not given.{_change_in_chrf(model, export, direction)} "
+                "left out, since it is corpus text. So approved translations do not come back."
+                f"{_change_in_chrf(model, export, direction)} "
                 "--with-memory includes it."
             )
 

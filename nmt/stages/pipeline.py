@@ -106,7 +106,7 @@ class Pipeline:
             *look_up,  # for each sentence
             copy_wordless if "wordless" in direction.stages else None,
             Confidence(lexicon, bool(attach_match), direction.character_ratio, direction.calibration),
-            None if "unchecked" in direction.stages else Checks(direction.character_ratio),
+            None if "unchecked" in direction.stages else Checks(direction.character_ratio, source_lang == target_lang),
             keep_inline_formatting if span_finder else None,
             Casing(span_finder.statistics, target_lang, self._glossary) if span_finder else None,
             Spans(span_finder) if span_finder else None,

@@ -18,6 +18,7 @@ WARNING_DISCOUNT = 0.8
 """Each warning multiplies a translation's rating by this."""
 _COPY_RATING = 0.3
 _BYTES_PER_TOKEN = 4  # counting bytes lets a long span, which is copied and so is right, weigh as much as it is long
+_PROSE_WORDS = 4
 _LENGTH_FACTOR, _LENGTH_SLACK = 2.0, 20
 _REPEATED_WORDS = re.compile(r"(?<!\S)((?:\S{1,40} ){1,4}?)\1\1")
 _REPEATED_LETTERS, _SHORTEST_REPETITIVE_WORD = re.compile(r"([^\W\d]{2,8}?)\1\1\1"), 8
@@ -36,6 +37,8 @@ class Checks:
 
     character_ratio: float | None
     """This is the number of target characters per source character in the training data."""
+    may_copy: bool = False
+    """This is true for a model with one language on both sides, such as one that corrects spelling."""
 
     def __call__(self, segment: Segment) -> Passage:
         """Hands on the segment as it is, and checks what the network writes for it."""
@@ -49,6 +52,8 @@ class Checks:
     def _warnings(self, source: str, target: str) -> Iterator[str]:
         if _fixed_parts(target) != _fixed_parts(source):
             yield "changed"
+        if target == source and not self.may_copy and _is_prose(source):
+            yield "copied"
         if _is_repetitive(target) and not _is_repetitive(source):
             yield "repeats"
         if any(word not in source for word in _mixed_words(target)):
@@ -57,6 +62,11 @@ class Checks:
             shorter, longer = sorted([len(target), len(source) * self.character_ratio])
             if longer > _LENGTH_FACTOR * shorter + _LENGTH_SLACK:
                 yield "length"
+
+
+def _is_prose(text: str) -> bool:
+    """Tells whether the text has more plain words than a name or a command line usually has."""
+    return sum(word.isalpha() and word.islower() for word in text.split()) >= _PROSE_WORDS
 
 
 def _is_repetitive(text: str) -> bool:
@@ -117,9 +127,11 @@ class Confidence:
 
     def _rating(self, segment: Segment, draft: Draft) -> float:
         """Rates a translation from 0 to 1, as a weighted mean of up to three signals, with some discounts."""
+        if "copied" in draft.warnings:
+            return _COPY_RATING
         discount = WARNING_DISCOUNT ** len(draft.warnings)
         if not draft.pieces or not draft.text:  # the network did not write it
-            return _COPY_RATING if "copied" in draft.warnings else discount * (draft.match or 1.0)
+            return discount * (draft.match or 1.0)
         # Each signal is a weight, and a value from 0 to 1. The first is the model's mean probability of a token.
         signals = [(2, math.exp(min(0.0, draft.log_prob) * _BYTES_PER_TOKEN / len(draft.text.encode())))]
         # Words that the corpus lacks are never covered, so text unlike the corpus rates low however sure the model is.

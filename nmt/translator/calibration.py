@@ -24,7 +24,7 @@ _MAX_LINES, _MIN_GOOD_LINES = 2000, 20
 _EXPONENTS = 0.7, 2.0  # a lower one would lift nonsense to a high confidence, in a model that is rarely wrong
 _GOOD_LINES_FLAGGED = 0.08  # by all warnings together
 _GOOD_LINES_DOUBTED = 0.03  # `doubtful` gets this share even if the other warnings have taken the rest
-_HIGHEST_THRESHOLD = 0.5  # a line with more confidence is more often good than bad
+_POOR_CHRF = 45
 _UNUSUAL_LINES = 0.01
 
 
@@ -56,13 +56,13 @@ def fit(lines: Sequence[ScoredLine]) -> Calibration:
     mean_rating, mean_chrf = np.clip([ratings.mean(), np.mean([line.chrf for line in estimated]) / 100], 0.01, 0.99)
     exponent = round(float(np.clip(math.log(mean_chrf) / math.log(mean_rating), *_EXPONENTS)), 2)
 
-    # The threshold rises until the flags fall on as many good lines as they may.
-    threshold = Calibration().threshold
+    # As many lines may be doubtful as are poor, unless the flags would then fall on too many good lines.
+    threshold = float(np.quantile(ratings, np.mean([line.chrf < _POOR_CHRF for line in estimated]))) ** exponent
     good = [line for line in lines if line.chrf >= GOOD_CHRF]
     unflagged = sorted(line.confidence**exponent for line in good if not line.warnings)
     if len(unflagged) >= _MIN_GOOD_LINES:
         room = max(_GOOD_LINES_FLAGGED * len(good) - (len(good) - len(unflagged)), _GOOD_LINES_DOUBTED * len(unflagged))
-        threshold = min(unflagged[int(room)], _HIGHEST_THRESHOLD)
+        threshold = min(threshold, unflagged[int(room)])
     # A line that rates lower than nearly all of these is unlike the corpus, even if none of them was bad.
     threshold = max(threshold, float(np.quantile(ratings, _UNUSUAL_LINES)) ** exponent)
     return Calibration(exponent=exponent, threshold=math.floor(threshold * 100) / 100)

@@ -92,5 +92,17 @@ def test_a_word_that_mixes_alphabets_is_flagged(source, written, is_flagged):
     assert draft.warnings == (("alphabets",) if is_flagged else ())
 
 
+@pytest.mark.parametrize(
+    ("text", "may_copy", "warnings"),
+    [
+        ("She left the keys at home.", False, ("copied",)),
+        ("She left the keys at home.", True, ()),
+        ("make install --prefix DIR", False, ()),
+    ],
+)
+def test_a_sentence_that_the_network_leaves_untranslated_is_flagged(text, may_copy, warnings):
+    assert Checks(None, may_copy)(Segment(text)).finish([Draft(text, -0.1, ("piece",))]).warnings == warnings
+
+
 def test_translate_ends_with_a_count_of_flagged_lines(cli, trained):
     assert "1 of 2 lines flagged" in cli("translate", "--model", trained, "six.", "one two " * 30).err

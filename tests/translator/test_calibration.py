@@ -35,6 +35,11 @@ def test_the_threshold_flags_few_good_lines_and_leaves_room_for_other_warnings()
     assert 0.02 < doubted(good, beside_others) <= 0.045
 
 
+def test_no_more_lines_are_doubtful_than_are_poor():
+    every = lines(100, 80, 0.7, 0.9) + lines(80, 60, 0.4, 0.7) + lines(20, 20, 0.2, 0.4)
+    assert doubted(every, fit(every)) == pytest.approx(0.1, abs=0.015)
+
+
 def test_other_warnings_cannot_switch_doubtful_off():
     bad = lines(100, 20, 0.1, 0.4)
     assert doubted(bad, fit(lines(200, 80, 0.3, 0.9) + bad + lines(100, 80, 0.5, 0.6, "omitted"))) > 0.6
@@ -49,7 +54,7 @@ def test_a_model_that_is_never_wrong_flags_only_what_is_unlike_its_validation_se
 
 def test_a_model_that_is_never_right_flags_its_lines():
     bad = lines(200, 15, 0.2, 0.6)
-    assert doubted(bad, fit(bad)) == 1
+    assert doubted(bad, fit(bad)) > 0.95
 
 
 @pytest.mark.parametrize("few", [[], lines(20, 80, 0.1, 0.2), lines(20, 80, 0.1, 0.2) + lines(200, 100, 1, 1)])
