@@ -34,7 +34,7 @@ FLAGS = {
     "translate": "--model=! --input= --lines --output= --nbest= --sample --temperature= --top-k= --seed= --batch-size= "
     "--min-confidence= --replace-fuzzy "
     f"--format= --pieces --attention --alignment --encoding= {LANGUAGES} {SEARCH} {STAGES} {RUNTIME}",
-    "eval": "--model= --source= --reference= --hypothesis= --metric= --by-length --json --encoding= "
+    "eval": "--model= --source= --reference= --hypothesis= --metric= --by-length --worst= --json --encoding= "
     f"{LANGUAGES} {SEARCH} {STAGES} {RUNTIME}",
     "score": f"--model=! --source=! --target=! --format= --attention --alignment --encoding= {LANGUAGES} {RUNTIME}",
     "export": "--model=! --output=! --format= --with-memory",
@@ -145,10 +145,13 @@ def test_score_keeps_its_json_fields(cli, trained):
 
 
 def test_eval_keeps_its_json_fields(cli, trained):
-    more = "--metric", "chrf++", "--metric", "ter", "--metric", "exact", "--by-length", "--json"
+    more = "--metric", "chrf++", "--metric", "ter", "--metric", "exact", "--by-length", "--worst", "1", "--json"
     scores = json.loads(cli("eval", "--model", trained, *more).out)
     assert_has(scores, "bleu chrf signature chrf++ ter exact signatures baselines length_in by_length")
     assert_has(scores["baselines"], "copy match")
+    assert_has(scores["flags"], "bad good all")
+    assert_has(scores["flags"]["bad"], "lines flagged warnings")
+    assert_has(scores["worst"][0], "line chrf source text reference confidence warnings")
     assert_has(scores["by_length"][0], "min max sentences bleu chrf length_ratio")
     file = write("a.de", "eins zwei drei vier.\n")
     _, second = json.loads(cli("eval", "--hypothesis", file, "--hypothesis", file, "--reference", file, "--json").out)
