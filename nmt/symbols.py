@@ -26,6 +26,16 @@ def background_tag(code: str) -> str:
     return f"<background:{code}>"
 
 
+def category_tag(category: str) -> str:
+    """Returns the token that tells the network which plural form to write."""
+    return f"<plural:{category}>"
+
+
+def context_tag(context: str) -> str:
+    """Returns the token that tells the network a message's context."""
+    return f"<context:{context}>"
+
+
 def tag_tokens(tag: str, count: int) -> list[str]:
     """Returns the tokens of a tag that takes several, as a task prefix does: `<2de>`, `<2de.2>` and so on."""
     return [tag, *(f"{tag[:-1]}.{number}>" for number in range(2, count + 1))]

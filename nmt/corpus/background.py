@@ -19,6 +19,7 @@ from nmt.corpus.pairs import Pair
 from nmt.errors import UserError
 from nmt.languages import fit_of, same_language
 from nmt.log import log
+from nmt.text.messages import Usage, with_usage
 from nmt.text.words import TOKEN
 
 MOST_BACKGROUND = 2_000_000
@@ -75,8 +76,9 @@ def read_background(
                 elif is_users(source, target, languages):
                     left_out["that your own corpus has"] += 1
                 else:
-                    spool.write(f"{index}\t{source}\t{target}\n")
-                    hashes.append(hash((source, target, languages)))
+                    category = pair.usage.category if step == 1 else ""
+                    spool.write(f"{index}\t{source}\t{target}\t{category}\n")
+                    hashes.append(hash((source, target, category, languages)))
             count, reasons = len(hashes) - first, "".join(f", and {n:,} {why}" for why, n in left_out.items())
             if not count:
                 raise UserError(f"`data.background`: {name_of(entry)} has no pair to add{reasons}. Remove it.")
@@ -95,7 +97,10 @@ def read_background(
         is_kept[best] = True
         spool.seek(0)
         rows = (line[:-1].split("\t") for line in compress(spool, is_kept))
-        pairs = [BackgroundPair(source, target, ways[int(index)][0], int(index)) for index, source, target in rows]
+        pairs = [
+            BackgroundPair(with_usage(source, Usage(category=category)), target, ways[int(index)][0], int(index))
+            for index, source, target, category in rows
+        ]
     return [pairs[place] for place in np.flatnonzero(is_kept).searchsorted(best)]
 
 

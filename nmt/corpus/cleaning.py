@@ -54,7 +54,7 @@ class Cleaner:
         if data.drop_leaks and any(text.casefold() in self._held_out for text in pair[:2][: self._sides]):
             return "leak"
         if data.drop_duplicates:
-            if (key := hash(pair[:2])) in self._seen:
+            if (key := hash((pair[:2], pair.usage))) in self._seen:
                 return "duplicate"
             self._seen.add(key)
         return None

@@ -10,17 +10,18 @@ import polib
 from nmt.config.schema import Languages
 from nmt.corpus.catalogue import ENGLISH_PLURALS, counts_by_form, header_of, parse_po, usual_plural_forms
 from nmt.corpus.pairs import Pair, Reading, is_reversed
+from nmt.corpus.plurals import PluralForm, named_forms, plural_sources
 from nmt.errors import UserError
 from nmt.languages import same_language
 from nmt.log import log
 from nmt.text.files import TextFile, read_chunks
-from nmt.text.lines import as_declared, check_length, read_raw_lines
-
-_PLURAL_COUNTS = range(3, 100)  # 2 may take a dual
+from nmt.text.lines import as_declared, check_length, clean, read_raw_lines
+from nmt.text.messages import Usage
 
 
 class _Message(NamedTuple):
     line: int
+    context: str | None
     singular: str
     plural: str | None
     forms: dict[int, str]
@@ -37,7 +38,8 @@ def read_po(file: TextFile, languages: Languages) -> Reading:
     for entry in entries:
         if not entry.is_header:
             forms = {index: form.text for index, form in entry.forms.items()}
-            messages.append(_Message(entry.line, entry.singular, entry.plural, forms, "fuzzy" in entry.flags))
+            is_fuzzy = "fuzzy" in entry.flags
+            messages.append(_Message(entry.line, entry.context, entry.singular, entry.plural, forms, is_fuzzy))
     return _reading(file, "PO", header_of(entries), messages, languages)
 
 
@@ -49,7 +51,7 @@ def read_mo(file: TextFile, languages: Languages) -> Reading:
     except (OSError, ValueError, LookupError, struct.error) as error:
         raise UserError(f"{file} is not a valid MO file ({error!s:.200}). Use the PO file that it came from.") from None
     messages = (
-        _Message(number, entry.msgid, entry.msgid_plural, entry.msgstr_plural or {0: entry.msgstr})
+        _Message(number, entry.msgctxt, entry.msgid, entry.msgid_plural, entry.msgstr_plural or {0: entry.msgstr})
         for number, entry in enumerate(catalogue, start=1)
     )
     return _reading(file, "MO", catalogue.metadata, messages, languages)
@@ -69,7 +71,7 @@ def _check_table(content: bytes) -> None:
 
 
 def _reading(file: TextFile, kind: str, header: dict[str, str], messages: _Messages, languages: Languages) -> Reading:
-    """Makes a pair of each message, and of a plural message two: its singular and its plural."""
+    """Makes a pair of each message, and of each form of a plural message."""
     language = header.get("Language")
     is_english = re.match("en[-_@]", language or "")  # such a catalogue only respells English messages
     step = -1 if is_reversed(file, "en" if is_english else None, language, languages) else 1
@@ -81,24 +83,31 @@ def _reading(file: TextFile, kind: str, header: dict[str, str], messages: _Messa
     # An entry with another number of forms than the header says was written for another formula.
     formulas = ENGLISH_PLURALS, usual_plural_forms(language or msgstr_lang), header.get("Plural-Forms", "")
     valid = list(filter(None, map(counts_by_form, formulas)))
-    indexes = {1: (0, 0)} | {len(forms): _singular_and_plural(forms) for forms in valid}
-    otherwise = indexes[len(valid[-1])]
+    by_number = {len(each): named_forms(each, language or msgstr_lang) for each in valid}
+    by_number.setdefault(1, named_forms([[1]], ""))
+    otherwise = by_number[len(valid[-1])]
 
     def pairs() -> Iterator[Pair]:
-        for line, singular, plural, forms, is_fuzzy in messages:
-            one, many = indexes.get(len(forms), otherwise)
-            for source, index in [(singular, one), (plural, many)] if plural else [(singular, 0)]:
-                target = forms.get(index, "")
-                check_length(max(source, target, key=len), file, line)
-                reason = "empty" if not target else "unapproved" if is_fuzzy else ""
+        for message in messages:
+            for source, target, category in _translations(message, by_number.get(len(message.forms), otherwise)):
+                check_length(max(source, target, key=len), file, message.line)
+                reason = "empty" if not target else "unapproved" if message.is_fuzzy else ""
+                usage = Usage(clean(message.context or ""), category if step == 1 else "")
                 source, target = (source, target)[::step]
-                yield Pair(source, target, line, left_out=reason)
+                yield Pair(source, target, message.line, left_out=reason, usage=usage)
 
     return Reading(str(file), kind, pairs(), keeps_outer_space=True)
 
 
-def _singular_and_plural(forms: list[list[int]]) -> tuple[int, int]:
-    """Returns the index of the form for 1, and of the first for a larger count that is not for that count alone."""
-    index_of = {count: index for index, counts in enumerate(forms) for count in counts}
-    plurals = (index_of[count] for count in _PLURAL_COUNTS if len(forms[index_of[count]]) > 1)
-    return index_of[1], next(plurals, len(forms) - 1)
+def _translations(message: _Message, forms: list[PluralForm]) -> Iterator[tuple[str, str, str]]:
+    """Yields the source, the translation and the plural category of each form."""
+    if not message.plural:
+        yield message.singular, message.forms.get(0, ""), ""
+        return
+    sources = plural_sources(message.singular, message.plural, forms)
+    if all(source != message.singular for source, _ in sources):  # it may still be met as a text of its own
+        index = next(index for index, form in enumerate(forms) if 1 in form.counts)
+        yield message.singular, message.forms.get(index, ""), ""
+    # The form for the most counts comes last, so that a memory gives it where no category is asked for.
+    for index in sorted(range(len(forms)), key=lambda index: len(forms[index].counts)):
+        yield sources[index][0], message.forms.get(index, ""), sources[index][1]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from nmt.config.schema import Languages
 from nmt.errors import UserError
 from nmt.languages import fit_of
+from nmt.text.messages import NO_USAGE, Usage, with_usage
 
 
 class Pair(NamedTuple):
@@ -24,6 +25,18 @@ class Pair(NamedTuple):
     """Why the file itself rules the pair out, such as `unapproved`. Such a pair is only counted."""
     date: str = ""
     """When it was last changed, as digits from the year to the second, if the file says."""
+    usage: Usage = NO_USAGE
+    """A message's context, and the plural category of its translation."""
+
+    @property
+    def texts(self) -> tuple[str, str]:
+        """Returns both sides, the source with its usage."""
+        return with_usage(self.source, self.usage), self.target
+
+    @property
+    def approved(self) -> tuple[str, str]:
+        """Returns both sides as a memory stores them: as they were written, and the source with its usage."""
+        return with_usage(self.as_written[0], self.usage), self.as_written[1]
 
     def checked(self, file: object) -> "Pair":
         """Returns the pair, or raises an error if it is ragged. This serves where no pair may be dropped."""

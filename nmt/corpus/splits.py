@@ -27,6 +27,7 @@ from nmt.corpus.pairs import Pair
 from nmt.errors import UserError
 from nmt.log import log, progress_bar
 from nmt.text.lines import tidy
+from nmt.text.messages import Usage, with_usage
 
 HELD_OUT_SPLITS = ("valid", "test")
 MAX_HELD_OUT_SENTENCES = 1000
@@ -104,7 +105,7 @@ class Corpus:
         """Reads `data.valid` or `data.test`. These are not filtered, so that scores stay comparable."""
         given = []
         for entry in getattr(self.data, split) or ():
-            pairs = [pair.checked(name)[:2] for name, pair in self._read(split, entry)]
+            pairs = [pair.checked(name).texts for name, pair in self._read(split, entry)]
             given.append(HeldOut(name_of(entry), self.directions.of(entry), pairs, "given"))
         for languages in dict.fromkeys(part.languages for part in given):
             if not any(all(pair) for part in given if part.languages == languages for pair in part.pairs):
@@ -143,7 +144,7 @@ class Corpus:
                     self._note_drop(reason, name, pair.line)
                     continue
                 line = f"{pair.source}\t{pair.target}\n"
-                self._spool.write(line)
+                self._spool.write("\t".join([*pair.usage, line]))
                 keys.append(self._pair_key(pair[:2], self._entry_languages[index]))
                 counts[index] += 1
                 self.words += sentence_length(line)
@@ -236,8 +237,8 @@ class Corpus:
         """Reads the masked pairs back from the spool, each with its entry index."""
         self._spool.seek(0)
         for entry, line in zip(self._entries[mask], compress(self._spool, mask), strict=True):
-            source, _, target = line[:-1].partition("\t")
-            yield entry, (source, target)
+            context, category, source, target = line[:-1].split("\t")
+            yield entry, (with_usage(source, Usage(context, category)), target)
 
     # Step 4: reporting
 
@@ -343,7 +344,7 @@ class Corpus:
             for pair in without_outdated(pairs, side=0 if step == 1 else 1):
                 is_given = pair[:2][::step] in given or self._pair_key(pair[:2], written) in leaks
                 if pair.source and pair.target and not pair.is_ragged and not is_given:
-                    yield pair.as_written if step == 1 else pair.as_written[::-1]
+                    yield pair.approved if step == 1 else pair.as_written[::-1]
 
     def held_out_test(self, direction: Languages, with_given: bool) -> Callable[[TextPair], bool]:
         """Returns a function that tells whether a pair's sentence is in the validation or the test set."""

@@ -23,9 +23,11 @@ from nmt.folder import upgrade
 from nmt.folder.encoded import SIDES
 from nmt.folder.manifest import Direction
 from nmt.text.files import user_path
+from nmt.text.messages import Message, Usage, usage_of, with_usage
 from nmt.tokenizer import Tokenizer, Tokenizers
 
 SAMPLE, MONOLINGUAL, VARIANTS, _SUMMARY = "sample", "monolingual.txt", "variants.rows", "summary.json"
+_USAGES = "usage.tsv"
 _LEARNT = re.compile(r"(habits|memory|parent-pairs)(\.\d+)?\.safetensors")
 _FIRST = Direction()
 BACKGROUND = 0
@@ -80,7 +82,9 @@ def write_lines(file: Path, lines: Iterable[str]) -> None:
 
 
 def write_pairs(folder: Path, name: str, pairs: Sequence[TextPair], direction: Direction) -> None:
-    """Writes pairs as two aligned text files."""
+    """Writes pairs as two aligned text files. If any source has a usage, a third file has those."""
+    if any(isinstance(source, Message) for source, _ in pairs):
+        write_lines(folder / direction.file_name(f"{name}.{_USAGES}"), ("\t".join(usage_of(text)) for text, _ in pairs))
     for side, texts in zip(SIDES, zip(*pairs, strict=True), strict=True):
         write_lines(folder / direction.file_name(f"{name}.{side}.txt"), texts)
 
@@ -185,6 +189,9 @@ class Prepared:
             ) from None
         if len(sources) != len(references):
             raise UserError(f"the {split} set in {self.path} is damaged. `nmt train` makes it again.")
+        if (self.path / (name := direction.file_name(f"{split}.{_USAGES}"))).exists():
+            usages = [Usage(*line.split("\t")[:2]) for line in self.lines(name)]
+            sources = list(map(with_usage, sources, usages)) if len(usages) == len(sources) else sources
         return sources, references
 
     def corpora(self, split: str, direction: Direction) -> list[tuple[str, int]]:

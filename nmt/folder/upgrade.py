@@ -56,11 +56,19 @@ def with_missing_arrays(file_name: str, arrays: Arrays) -> Arrays:
     """Adds the arrays that format 4 brought, as empty ones. `nmt.stages.upgrade` fills them where they are needed."""
     if file_name.startswith("habits.") and "repeated" not in arrays:
         return arrays | {"repeated": np.zeros(0, np.uint32)}
+    if file_name.startswith("memory."):
+        arrays = arrays | {name: _with_usages(arrays, name) for name in arrays if name.split(".")[-1] == "starts"}
     if file_name.startswith("memory.") and "held_out.texts" not in arrays:
         # An empty index has empty arrays, but for its two arrays of offsets, which begin with a zero.
         empty = {name: array[:1] if name.endswith("starts") else array[:0] for name, array in arrays.items()}
         return arrays | {f"held_out.{name}": array for name, array in empty.items()}
     return arrays
+
+
+def _with_usages(arrays: Arrays, name: str) -> np.ndarray:
+    """Gives an empty context and plural category to the pairs of a memory that has three texts for each."""
+    starts, pairs = arrays[name], len(arrays[name.removesuffix("starts") + "sizes"])
+    return np.repeat(starts, [1, *[1, 1, 3] * pairs]) if len(starts) == 3 * pairs + 1 else starts
 
 
 def refuse_plug_in_named_location(weights: Path, config: Config, version: int) -> None:

@@ -9,13 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nmt.corpus.plurals import category_of
 from nmt.stages.glossary import Glossary
 from nmt.stages.memory_index import MemoryIndex
 from nmt.stages.quality import WARNING_DISCOUNT
 from nmt.stages.segmentation import outer_space
 from nmt.stages.stage import Draft, Match, Passage, Segment, answered, changed
 from nmt.text.lines import tidy
+from nmt.text.messages import Usage, usage_of, with_usage
+from nmt.text.spans import find_spans
 
+OUT_OF_CONTEXT = 0.99
+"""This is the similarity of an equal source that was approved for another context or plural form."""
 _BACKGROUND_PENALTY = 0.9  # as in a translation tool, a match from someone else's memory counts as less similar
 
 
@@ -57,27 +62,53 @@ class TranslationMemory:
     glossary: Glossary | None = None
     background: MemoryIndex | None = None
     """This gives fuzzy matches only, even for a source that it has."""
+    target_lang: str = ""
+    known_categories: frozenset[str] = frozenset()
+    """The network has learnt to write the plural forms of these categories."""
 
     def approved(self, segment: Segment) -> Passage | None:
-        """Answers a segment that has an exact match with the approved translation."""
-        source = tidy(segment.text)
-        pairs = next(filter(None, (layer.written_as(source) for layer in reversed(self.layers))), None)
-        if not pairs:
+        """Answers a segment that has an exact match with the approved translation, the one for its usage if it can."""
+        source, wanted = tidy(segment.text), segment.usage
+        layers = [pairs for layer in reversed(self.layers) if (pairs := layer.written_as(source))]
+        if not layers:
             return None
-        target = _as_approved(segment.text, pairs)
+        usage = max((usage_of(text) for pairs in layers for text, _ in pairs), key=lambda each: _fit(each, wanted))
+        if self._is_other_form(usage, wanted):
+            return None
+        in_usage = ([pair for pair in pairs if usage_of(pair[0]) == usage] for pairs in layers)
+        target = _as_approved(segment.text, next(filter(None, in_usage)))
+        is_in_place = all(asked in ("", stored) for asked, stored in zip(wanted, usage, strict=True))
+        similarity = 1.0 if is_in_place else OUT_OF_CONTEXT
         if self.glossary and not self.glossary.is_followed(source, tidy(target)):
-            return answered(Draft(target, warnings=("glossary",), match=1.0, confidence=WARNING_DISCOUNT))
-        return answered(Draft(target, match=1.0))
+            return answered(Draft(target, warnings=("glossary",), match=similarity, confidence=WARNING_DISCOUNT))
+        return answered(Draft(target, match=similarity))
 
     def attach_match(self, segment: Segment) -> Passage | None:
-        """Attaches its fuzzy matches to a segment that has none yet."""
+        """Attaches its fuzzy matches to a segment that has none yet.
+
+        If the best one is a plural message and the segment has one number, the segment gets that number's category.
+        """
         if segment.matches:
             return None
-        matches = [match for layer in reversed(self.layers) for match in layer.examples(tidy(segment.text))]
+        segment = replace(segment, matches=self._matches(segment.text, segment.usage))
+        if segment.match and segment.match.usage.category and not segment.usage.category:
+            numbers = [span.text for span in find_spans(segment.text) if span.kind == "number"]
+            if len(numbers) == 1 and (category := category_of(numbers[0], self.target_lang)):
+                usage = segment.usage._replace(category=category)
+                segment = replace(segment, usage=usage, matches=self._matches(segment.text, usage))
+        return changed(segment)
+
+    def _matches(self, text: str, usage: Usage) -> tuple[Match, ...]:
+        source = with_usage(tidy(text), usage)
+        matches = [match for layer in reversed(self.layers) for match in layer.examples(source)]
         if self.background:
-            matches += map(_unapproved, self.background.examples(tidy(segment.text)))
-        matches.sort(key=lambda match: -match.similarity)
-        return changed(replace(segment, matches=tuple(matches)))
+            matches += map(_unapproved, self.background.examples(source))
+        matches.sort(key=lambda match: (match.similarity, _fit(match.usage, usage)), reverse=True)
+        return tuple(match._replace(is_other_form=self._is_other_form(match.usage, usage)) for match in matches)
+
+    def _is_other_form(self, stored: Usage, wanted: Usage) -> bool:
+        """Tells whether a pair is not known to be in the wanted plural form, while the network can write that."""
+        return wanted.category in self.known_categories and stored.category != wanted.category
 
     def nearest(self, source: str, other_than_itself: bool = False) -> Match | None:
         """Returns the most similar pair of any layer."""
@@ -85,6 +116,12 @@ class TranslationMemory:
         if self.background and (match := self.background.nearest(source, other_than_itself)):
             matches.append(_unapproved(match))
         return max(filter(None, matches), key=lambda match: match.similarity, default=None)
+
+
+def _fit(stored: Usage, wanted: Usage) -> tuple[bool, ...]:
+    """Ranks a pair's usage. The plural form counts most, and no context is better than another one."""
+    is_same_form = stored.category == wanted.category
+    return is_same_form or not wanted.category, stored.context == wanted.context, not stored.context, is_same_form
 
 
 def _unapproved(match: Match) -> Match:

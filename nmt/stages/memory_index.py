@@ -16,12 +16,14 @@ from rapidfuzz.distance import Levenshtein
 
 from nmt.stages.stage import Match
 from nmt.text.lines import tidy
+from nmt.text.messages import Usage, access_key, usage_of, with_usage, without_access_keys
 from nmt.text.words import TOKEN, hashed, stem_hash
 
 _MAX_POSTINGS = 6000  # read for one query, rarest features first. This bounds a look-up's time at any size
 _CANDIDATES = 40
 _NEAREST, _PER_FEATURE, _MAX_EXAMPLES = 8, 2, 40
-_CLEAN_SOURCE, _WRITTEN_SOURCE, _TARGET = range(3)  # the texts that are stored for each pair
+_TEXTS_PER_PAIR = 5
+_CLEAN_SOURCE, _WRITTEN_SOURCE, _TARGET, _CONTEXT, _CATEGORY = range(_TEXTS_PER_PAIR)
 _LONGEST_COMPARED = 4000  # characters, since an edit distance takes quadratic time
 
 
@@ -35,9 +37,9 @@ class MemoryIndex(NamedTuple):
     """Holds the pairs of one translation memory, and their index."""
 
     texts: np.ndarray
-    """This holds in UTF-8 each pair's clean source, its source as written if that differs, and its target."""
+    """This holds in UTF-8 each pair's clean source, its source as written if that differs, its target and usage."""
     starts: np.ndarray
-    """These are the offsets of those texts, three for each pair."""
+    """These are the offsets of those texts, five for each pair."""
     exact: np.ndarray
     """These sorted numbers have a clean source's hash in their upper half, and its row in the lower."""
     features: np.ndarray
@@ -49,15 +51,15 @@ class MemoryIndex(NamedTuple):
 
     @classmethod
     def of(cls, pairs: Iterable[tuple[str, str]]) -> "MemoryIndex":
-        """Builds the index of these pairs."""
+        """Builds the index of these pairs. A source that is a `Message` keeps its usage."""
         texts, starts, hashes, features, sizes = bytearray(), array("q", [0]), array("I"), array("I"), array("i")
         for written, target in pairs:
             source = tidy(written)
-            for text in (source, "" if written == source else written, target):
+            for text in (source, "" if written == source else written, target, *usage_of(written)):
                 texts += text.encode()
                 starts.append(len(texts))
             hashes.append(hashed(source))
-            features.extend(source_features := _features(source))
+            features.extend(source_features := _features(without_access_keys(source, target)[0]))
             sizes.append(len(source_features))
         rows = np.arange(len(sizes), dtype=np.uint32)
         by_feature = _sorted_with(features, np.repeat(rows, sizes)).view(np.uint32)
@@ -79,10 +81,7 @@ class MemoryIndex(NamedTuple):
 
     def nearest(self, source: str, other_than_itself: bool = False) -> Match | None:
         """Returns the pair whose source is most similar to this one. The latest wins a tie."""
-        rows = self._candidates(source)
-        if other_than_itself:
-            rows = [row for row in rows if self._text(row, _CLEAN_SOURCE) != source]
-        return next(iter(self._best(source, rows, 1).values()), None)
+        return next(iter(self._best(source, self._candidates(source), 1, other_than_itself).values()), None)
 
     def examples(self, source: str) -> list[Match]:
         """Returns the nearest pairs, followed by some that cover the source's features that those lack."""
@@ -96,11 +95,21 @@ class MemoryIndex(NamedTuple):
                 matches |= more
         return list(matches.values())
 
-    def _best(self, source: str, rows: list[int], count: int) -> dict[int, Match]:
-        """Returns the `count` rows that are nearest by edit distance, with their matches."""
-        texts = {row: self._text(row, _CLEAN_SOURCE) for row in rows}
+    def _best(self, source: str, rows: list[int], count: int, other_than_itself: bool = False) -> dict[int, Match]:
+        """Returns the `count` rows that are nearest by edit distance, with their matches, which have no access keys.
+
+        Of equally near rows, those with the source's usage come first. Another source's other plural forms are left
+        out, since the network would copy their endings.
+        """
+        usage, texts = usage_of(source), {}
+        for row in sorted(rows, key=lambda row: self._usage(row) != usage) if any(usage) else rows:
+            stored = self._text(row, _CLEAN_SOURCE)
+            text = self._plain_pair(row)[0] if access_key(stored) else stored
+            is_other_form = usage.category and self._text(row, _CATEGORY) not in ("", usage.category)
+            if not (other_than_itself if source in (text, stored) else is_other_form):
+                texts[row] = text
         best = process.extract(source, texts, scorer=Levenshtein.normalized_similarity, limit=count)
-        return {row: Match(text, tidy(self._text(row, _TARGET)), similarity) for text, similarity, row in best}
+        return {row: Match(*self._plain_pair(row), similarity, usage=self._usage(row)) for _, similarity, row in best}
 
     def _feature_indices(self, source: str) -> np.ndarray:
         """Returns the indices in `features` of those of the source's features that any pair has."""
@@ -124,10 +133,18 @@ class MemoryIndex(NamedTuple):
         return sorted(rows[overlap.argsort(kind="stable")[-_CANDIDATES:]].tolist(), reverse=True)
 
     def _pair(self, row: int) -> tuple[str, str]:
-        return self._text(row, _WRITTEN_SOURCE) or self._text(row, _CLEAN_SOURCE), self._text(row, _TARGET)
+        source = self._text(row, _WRITTEN_SOURCE) or self._text(row, _CLEAN_SOURCE)
+        return with_usage(source, self._usage(row)), self._text(row, _TARGET)
+
+    def _plain_pair(self, row: int) -> tuple[str, str]:
+        return without_access_keys(self._text(row, _CLEAN_SOURCE), tidy(self._text(row, _TARGET)))
+
+    def _usage(self, row: int) -> Usage:
+        return Usage(self._text(row, _CONTEXT), self._text(row, _CATEGORY))
 
     def _text(self, row: int, part: int) -> str:
-        return self.texts.data[self.starts[3 * row + part] : self.starts[3 * row + part + 1]].tobytes().decode()
+        index = _TEXTS_PER_PAIR * row + part
+        return self.texts.data[self.starts[index] : self.starts[index + 1]].tobytes().decode()
 
 
 def _sorted_with(keys: "array[int]", rows: np.ndarray) -> np.ndarray:

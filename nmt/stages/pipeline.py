@@ -12,8 +12,10 @@ Training pairs get their slots from the same `SpanFinder`, in `network_pair`, so
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 
 from nmt.config.schema import Config
+from nmt.corpus.plurals import CATEGORIES
 from nmt.errors import UserError
 from nmt.folder.manifest import Direction
 from nmt.folder.model import MEMORY, STATISTICS, ModelFolder
@@ -29,6 +31,8 @@ from nmt.stages.protection.statistics import CorpusStatistics
 from nmt.stages.quality import Checks, Confidence
 from nmt.stages.segmentation import Cutting, LengthLimit, Sentences, copy_wordless, keep_outer_space
 from nmt.stages.stage import Match, Passage, Segment, Stage, through
+from nmt.symbols import category_tag
+from nmt.text.messages import usage_of
 from nmt.tokenizer import Tokenizer
 
 SPLIT_CHOICES = ("always", "long", "never")
@@ -69,7 +73,7 @@ class Pipeline:
 
         Estimating the confidence takes time, which `is_rated=False` saves. No line is then `doubtful`.
         """
-        return through(self._stages if is_rated else self._unrated_stages, Segment(text))
+        return through(self._stages if is_rated else self._unrated_stages, Segment(str(text), usage=usage_of(text)))
 
     def pair(self, source: str, target: str) -> tuple[Segment, str]:
         """Returns both sides of a pair as the network would read them in training."""
@@ -86,7 +90,9 @@ class Pipeline:
 
     def _use_memories(self, layers: Sequence[MemoryIndex]) -> None:
         background = self._stored_memory.background if self._stored_memory else None
-        self.memory = TranslationMemory(layers, self._glossary, background) if layers else None
+        known = frozenset(name for name in CATEGORIES if self._limit.tokenizer.id_of(category_tag(name)))
+        target_lang = self.direction.target_lang
+        self.memory = TranslationMemory(layers, self._glossary, background, target_lang, known) if layers else None
         self._stages = self._ordered_stages()
         self._unrated_stages = [stage for stage in self._stages if not isinstance(stage, Confidence)]
 
@@ -117,14 +123,15 @@ class Pipeline:
 
 def network_pair(span_finder: SpanFinder | None, source: str, target: str, match: Match | None) -> tuple[Segment, str]:
     """Returns a clean pair as the network learns it and as `score` measures it: with slots, and with its match."""
-    segment = Segment(source, (match,) if match else ())
+    segment = Segment(source, (match,) if match else (), usage=usage_of(source))
     match = segment.match  # None if it is not similar enough
     if not span_finder:
-        return segment if match else Segment(source), target
+        return segment if match else replace(segment, matches=()), target
     slotted, target, slots = slot_pair(span_finder, source, target)
     match = match and slot_match(span_finder, match, slotted, slots)
     labels, target_labels = tuple(source[span.start : span.end] for span in slots), tuple(span.text for span in slots)
-    return Segment(slotted, (match,) if match else (), labels=labels, target_labels=target_labels), target
+    matches = (match,) if match else ()
+    return replace(segment, text=slotted, matches=matches, labels=labels, target_labels=target_labels), target
 
 
 def load_statistics(folder: ModelFolder, direction: Direction) -> CorpusStatistics:

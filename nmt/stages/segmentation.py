@@ -98,7 +98,7 @@ class Sentences:
         gaps[1:-1] = [self.space if gap in ("", " ") else gap for gap in gaps[1:-1]]
         paired_tags = frozenset(tag_name(tag.text)[0] for tag in mates)
         matches = segment.matches if len(ranges) == 1 else ()
-        parts = [Segment(tidy(text[start:end]), matches, paired_tags) for start, end in ranges]
+        parts = [Segment(tidy(text[start:end]), matches, paired_tags, usage=segment.usage) for start, end in ranges]
         return Passage(parts, lambda drafts: joined(drafts, gaps))
 
     def _should_split(self, segment: Segment, line: str) -> bool:

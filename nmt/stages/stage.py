@@ -26,6 +26,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from nmt.symbols import MATCH
+from nmt.text.messages import NO_USAGE, Usage, with_usage
 
 _MIN_SIMILARITY = 0.6  # a poorer match would mislead the network more than it helps
 
@@ -40,6 +41,9 @@ class Match(NamedTuple):
     """For each character of the target, this says from 0 to 1 how well its word suits the text being translated."""
     is_approved: bool = True
     """This is false for a pair of the background, which may guide the network but never stand in for it."""
+    usage: Usage = NO_USAGE
+    is_other_form: bool = False
+    """This is true if the network must put the target into the plural form that is wanted."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,8 @@ class Segment:
     """These are the source texts that the slots stand for, in order."""
     target_labels: tuple[str, ...] = ()
     """These are the same texts as the translation spells them, such as `2,5` for `2.5`."""
+    usage: Usage = NO_USAGE
+    """This is the context and the plural category of the message that the text comes from."""
 
     @property
     def match(self) -> Match | None:
@@ -70,9 +76,9 @@ class Segment:
         A second separator tells the network that the match is not the user's.
         """
         if not self.match:
-            return self.text
+            return with_usage(self.text, self.usage)
         separator = MATCH if self.match.is_approved else MATCH + MATCH
-        return f"{self.text}{separator} {self.match.target}"
+        return with_usage(f"{self.text}{separator} {self.match.target}", self.usage)
 
 
 @dataclass(frozen=True)

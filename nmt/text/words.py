@@ -25,6 +25,11 @@ def has_words(text: str) -> bool:
     return bool(_ANY_LETTER.search(text))
 
 
+def letter_case(letter: str) -> str:
+    """Returns `upper` or `lower`, or nothing for a character that has no case."""
+    return "upper" if letter.isupper() else "lower" if letter.islower() else ""
+
+
 def would_join(left: str, right: str) -> bool:
     """Tells whether two texts, put side by side, would run into one word or number."""
     return bool(_JOINS.match(left[-1:]) and _JOINS.match(right[:1]))

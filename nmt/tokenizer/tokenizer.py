@@ -2,22 +2,24 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import sentencepiece
 
 from nmt import symbols
 from nmt.languages import full_code, same_language
 from nmt.text.lines import tidy
+from nmt.text.messages import Message
 
 WORD_START = "▁"
 HANGUL_LETTERS = "<jamo>"
 """A vocabulary that has this piece holds Hangul's letters, and not its syllables."""
 LONGEST_TAG = 32
 """A language tag takes at most this many tokens."""
+T = TypeVar("T")
 _HANGUL = re.compile("[\u1100-\u11ff\uac00-\ud7a3]+")
 
 
@@ -34,13 +36,18 @@ class Tokenizer:
         self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
         self.splits_hangul = self._processor.piece_to_id(HANGUL_LETTERS) != symbols.UNKNOWN
         self._tag: list[int] = []
+        self._tags_messages = False
 
     def __len__(self) -> int:
         return len(self._processor)
 
     def tagging(self, *tags: str) -> "Tokenizer":
-        """Returns a copy that starts every text with those of the tags that the vocabulary has."""
+        """Returns a copy that starts every text with those of the tags that the vocabulary has.
+
+        The copy also tags a `Message` with its context and its plural category, as far as the vocabulary has those.
+        """
         tagged = copy(self)
+        tagged._tags_messages = True
         tagged._tag = [token for tag in tags for token in self.tag_ids(tag)]
         return tagged
 
@@ -52,7 +59,7 @@ class Tokenizer:
         """Returns each text's token ids, closed by the end symbol. A long list is shared out over all cores."""
         threads = -1 if len(texts) > 100 else 1
         encoded = self._processor.encode(list(map(self._prepared, texts)), add_eos=True, num_threads=threads)
-        return [self._tag + ids for ids in encoded] if self._tag else encoded
+        return [self._tagged(ids, text, int) for ids, text in zip(encoded, texts, strict=True)]
 
     def count(self, text: str) -> int:
         """Counts the text's tokens, including any tag and the end symbol."""
@@ -65,7 +72,7 @@ class Tokenizer:
     def spell(self, text: str) -> list[str]:
         """Returns the text's tokens as strings, in which a character that the vocabulary lacks still shows."""
         pieces = self._processor.encode(self._prepared(text), out_type=str)
-        return [*(self.pieces[token] for token in self._tag), *pieces, symbols.NAMES[symbols.END]]
+        return self._tagged([*pieces, symbols.NAMES[symbols.END]], text, self.pieces.__getitem__)
 
     def decode(self, ids: Sequence[int]) -> str:
         """Joins token ids into text. Special tokens leave no trace."""
@@ -94,6 +101,20 @@ class Tokenizer:
             "" if index <= symbols.END or (piece[0] == "<" and self._processor.is_control(index)) else piece
             for index, piece in enumerate(self.pieces)
         ]
+
+    def _tagged(self, tokens: list[T], text: str, written: Callable[[int], T]) -> list[T]:
+        """Adds the tags to a text's tokens. `written` turns an id into the form that those have."""
+        if self._tags_messages and isinstance(text, Message):
+
+            def known(*pieces: str) -> list[T]:
+                return [written(self._ids[piece]) for piece in pieces if piece in self._ids]
+
+            # The category also follows each slot, one of which is the count: the words that agree with it come next.
+            category, slots = known(symbols.category_tag(text.usage.category)), known(*symbols.SLOTS)
+            end = next((index for index, token in enumerate(tokens) if token in known(symbols.MATCH)), len(tokens))
+            source = [each for token in tokens[:end] for each in [token, *(category if token in slots else ())]]
+            tokens = known(symbols.context_tag(text.usage.context)) + category + source + tokens[end:]
+        return [*map(written, self._tag), *tokens] if self._tag else tokens
 
     def _prepared(self, text: str) -> str:
         return hangul_in("letters", text) if self.splits_hangul else text

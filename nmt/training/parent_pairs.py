@@ -20,6 +20,7 @@ from nmt.stages.memory import StoredMemory
 from nmt.stages.memory_index import MemoryIndex
 from nmt.stages.pipeline import load_memory
 from nmt.text.lines import tidy
+from nmt.text.messages import Usage, usage_of, with_usage
 
 ParentPairs = dict[str, list[TextPair]]
 """The pairs stand under `train`, `valid` and `test`."""
@@ -65,7 +66,8 @@ def kept_parent_pairs(folder: RunFolder, direction: Direction) -> ParentPairs:
     """Reads what a run has kept of its own parent's pairs."""
 
     def as_pairs(_: object, note: object) -> ParentPairs:
-        return {split: [(source, target) for source, target in pairs] for split, pairs in dict(note).items()}  # type: ignore[call-overload]
+        rows = dict(note).items()  # type: ignore[call-overload]
+        return {split: [(with_usage(row[0], Usage(*row[2:])), row[1]) for row in pairs] for split, pairs in rows}
 
     name = direction.file_name(PARENT_PAIRS)
     return folder.read(name, as_pairs) if (folder.path / name).exists() else {}
@@ -86,4 +88,4 @@ def pairs_to_rehearse(corpus: Corpus, direction: Direction, pairs: list[TextPair
 
 
 def _tidy_pairs(index: MemoryIndex) -> list[TextPair]:
-    return [(tidy(source), tidy(target)) for source, target in index.pairs()]
+    return [(with_usage(tidy(source), usage_of(source)), tidy(target)) for source, target in index.pairs()]

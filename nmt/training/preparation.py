@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from itertools import chain, compress
+from itertools import chain, compress, starmap
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -26,7 +26,8 @@ from nmt.stages.protection.learning import learn_statistics
 from nmt.stages.protection.marking import SpanFinder
 from nmt.stages.protection.statistics import CorpusStatistics
 from nmt.symbols import MATCH
-from nmt.text.words import has_words
+from nmt.text.messages import usage_of, with_usage, without_access_keys
+from nmt.text.words import has_words, hashed
 from nmt.tokenizer import Tokenizers
 from nmt.training.background import by_direction, tagging
 from nmt.training.memory import build_memory
@@ -36,6 +37,7 @@ from nmt.training.vocabulary import check_borrowed, tokenizers_for
 
 SAMPLE_PAIRS = 200_000
 _KIND_SAMPLE = 2000
+_WITHOUT_CONTEXT = 4  # one source in so many is trained on without its context, since a plain line has none
 _MOST_WORDLESS = 0.05  # if a larger share of the pairs changes a line without words, such lines are not copied
 
 
@@ -59,6 +61,8 @@ def prepare(corpus: Corpus, config: Config, inherited: Inherited, folder: Path) 
     trained = corpus.directions.trained
     is_sampled = {languages: sample_rows(corpus, languages) for languages in trained}
     samples = {each: list(compress(corpus.training_pairs(each), is_sampled[each])) for each in trained}
+    if config.text.protect:
+        samples = {each: list(starmap(without_access_keys, sample)) for each, sample in samples.items()}
     tokenizers = inherited.tokenizers
     if not tokenizers or inherited.may_grow:
         tokenizers = tokenizers_for(corpus, samples, config, old=tokenizers)
@@ -160,6 +164,10 @@ class _DirectionData:
 
     def for_network(self, source: str, target: str, marked: TextPair | None = None) -> TextPair:
         """Returns a pair with its slots and its match. `marked` is the pair with its slots, if that is at hand."""
+        if self.span_finder:
+            source, target = without_access_keys(source, target)
+        if usage_of(source).context and hashed(source) % _WITHOUT_CONTEXT == 0:
+            source = with_usage(source, usage_of(source)._replace(context=""))
         match = self.memory.nearest(source, other_than_itself=True) if self.memory else None
         if marked and not match:
             return marked
@@ -181,6 +189,8 @@ class _DirectionData:
         self.span_finder = SpanFinder(statistics, tokenizer)
         pairs = [self.for_network(*pair) for pair in self.sample + distilled]
         lexicon, variants = make_variants(pairs, self.config.data.seed)
+        for index, (source, target) in variants.items():
+            variants[index] = with_usage(source, usage_of(pairs[index][0])), target
         if background:
             lexicon = lexicon.extended(align_sample(background, Random(self.config.data.seed))[1].lexicon)
         statistics = replace(statistics, lexicon=statistics.lexicon.extended(lexicon))
@@ -200,7 +210,8 @@ class _DirectionData:
 
     def _keep_parent_pairs(self, pairs: ParentPairs) -> None:
         """Stores the parent's pairs, and picks those to rehearse."""
-        write_tensors(self.folder / self.direction.file_name(PARENT_PAIRS), {}, pairs)
+        rows = {split: [(*pair, *usage_of(pair[0])) for pair in each] for split, each in pairs.items()}
+        write_tensors(self.folder / self.direction.file_name(PARENT_PAIRS), {}, rows)
         if self.config.training.rehearsal:
             self.rehearsed = pairs_to_rehearse(self.corpus, self.direction, pairs["train"])
             log.info(

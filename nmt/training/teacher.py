@@ -17,6 +17,7 @@ from nmt.folder.manifest import pick
 from nmt.folder.model import CONFIG, MANIFEST, WEIGHTS, ModelFolder
 from nmt.folder.run import DISTILLED, RunFolder
 from nmt.log import log, progress_bar
+from nmt.text.messages import usage_of
 from nmt.training.pair_log import append_pairs, read_pairs
 from nmt.training.terms import Terms
 from nmt.translator import Translator
@@ -78,6 +79,7 @@ class Teacher:
 
 def _lines(corpus: Corpus, languages: Languages) -> list[str]:
     own = (source for source, _ in islice(corpus.training_pairs(languages), MOST_MONOLINGUAL))
+    own = (source for source in own if not usage_of(source).category)  # the teacher may not know the plural forms
     return list(dict.fromkeys([*corpus.untranslated.get(languages, ()), *own]))
 
 

@@ -1,12 +1,14 @@
 """Gives a run its tokenizers: new ones, another model's as they are, or a parent's with more subwords."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from nmt.config.schema import Config, Languages
 from nmt.corpus.splits import Corpus, TextPair
 from nmt.errors import UserError
 from nmt.log import log
-from nmt.symbols import MATCH, SLOTS, UNKNOWN, tag_tokens, tagged_language
+from nmt.symbols import MATCH, SLOTS, UNKNOWN, category_tag, context_tag, tag_tokens, tagged_language
+from nmt.text.messages import usage_of
 from nmt.tokenizer import Tokenizers
 from nmt.tokenizer.learning import grow_tokenizers, train_tokenizers, unknown_parts
 from nmt.tokenizer.tokenizer import nearest_tag, tag_for
@@ -14,6 +16,7 @@ from nmt.training.background import by_direction, tag_of
 
 _MOST_MONOLINGUAL, _MOST_BACKGROUND = 200_000, 60_000
 _FEW_LINES = 0.01  # a borrowed tokenizer may fail on this share of the lines without a warning
+_FEWEST_TAGGED, _MOST_USAGE_TAGS = 10, 100  # a tag on fewer sources would be learnt by heart, if at all
 Samples = Mapping[Languages, Sequence[TextPair]]
 
 
@@ -21,6 +24,7 @@ def tokenizers_for(corpus: Corpus, samples: Samples, config: Config, old: Tokeni
     """Adds subwords for the samples to a parent's tokenizers, or trains new ones with the symbols of the stages."""
     texts, tags = _texts(corpus, samples), _tags(corpus, old)
     tags += dict.fromkeys(map(tag_of, by_direction(corpus.background, corpus.directions)))
+    tags += _usage_tags(texts[0])
     if old:
         return grow_tokenizers(old, texts, config.tokenizer, tags)
     if config.text.protect:
@@ -63,6 +67,14 @@ def _texts(corpus: Corpus, samples: Samples) -> tuple[list[str], list[str]]:
     pairs += (pair for each in corpus.distilled.values() for pair in each[:_MOST_MONOLINGUAL] if pair[0] not in sources)
     monolingual = [line for lines in corpus.monolingual.values() for line in lines[:_MOST_MONOLINGUAL]]
     return [source for source, _ in pairs] + monolingual, [target for _, target in pairs] + monolingual
+
+
+def _usage_tags(sources: Sequence[str]) -> list[str]:
+    """Returns the tags of the plural categories and the contexts that enough different sources have."""
+    counts = Counter[str]()
+    for _, (context, category) in dict.fromkeys((source, usage_of(source)) for source in sources):
+        counts.update(tag(name) for tag, name in ((category_tag, category), (context_tag, context)) if name)
+    return [tag for tag, count in counts.most_common(_MOST_USAGE_TAGS) if count >= _FEWEST_TAGGED]
 
 
 def _tags(corpus: Corpus, old: Tokenizers | None) -> list[str]:

@@ -20,7 +20,7 @@ def read_glossary(path: str | PathLike[str], languages: Languages, normalize: st
 
 def read_memory(path: str | PathLike[str], languages: Languages, normalize: str, encoding: str | None) -> MemoryIndex:
     """Reads a file of approved pairs as a translation memory."""
-    return MemoryIndex.of(pair.as_written for pair in _pairs(path, languages, normalize, encoding))
+    return MemoryIndex.of(pair.approved for pair in _pairs(path, languages, normalize, encoding))
 
 
 def reading_error(path: str | PathLike[str], languages: Languages, encoding: str | None) -> UserError | None:

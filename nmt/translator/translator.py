@@ -29,6 +29,7 @@ from nmt.stages.pipeline import Pipeline
 from nmt.stages.stage import Draft, Passage, Segment
 from nmt.symbols import END, UNKNOWN
 from nmt.text.lines import clean, composed
+from nmt.text.messages import usage_of, with_usage
 from nmt.tokenizer import Tokenizers
 from nmt.translator import decoding
 from nmt.translator.attention_map import AttentionMap
@@ -205,7 +206,7 @@ class Translator:
     def _normalized(self, texts: Iterable[str]) -> list[str]:
         if isinstance(texts, str):
             raise TypeError("expected a list of texts, not one string")
-        return [composed(text, self._pipeline.normalize) for text in texts]
+        return [with_usage(composed(text, self._pipeline.normalize), usage_of(text)) for text in texts]
 
     def _limits(self, segments: list[Segment], sources: Sequence[Ids]) -> tuple[np.ndarray, Constraints | None]:
         """Returns the most subwords that each translation may have, and the constraints on its slots and repeats."""

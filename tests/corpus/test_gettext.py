@@ -40,24 +40,37 @@ def pairs(name, content, language="de"):
 
 
 @pytest.mark.parametrize(
-    ("language", "plural_forms", "count", "singular", "plural"),
+    ("language", "plural_forms", "categories", "singular"),
     [
-        ("ar", ARABIC, 6, 1, 3),
-        ("ar", "", 6, 1, 3),
-        ("ar", "nplurals=INTEGER; plural=EXPRESSION;", 6, 1, 3),
-        ("ar", "", 2, 0, 1),
-        ("ru", RUSSIAN, 3, 0, 1),
-        ("sl", SLOVENIAN, 4, 1, 3),
-        ("de", "nplurals=2; plural=n == 1;", 2, 1, 0),
-        ("de", "nplurals=2; plural=n / 0;", 2, 0, 1),
-        ("ja", "nplurals=1; plural=0;", 1, 0, 0),
-        ("ja", "nplurals=1; plural=n != 1;", 1, 0, 0),
+        ("ar", ARABIC, ["zero", "one", "two", "few", "many", "other"], 1),
+        ("ar", "", ["zero", "one", "two", "few", "many", "other"], 1),
+        ("ar", "nplurals=INTEGER; plural=EXPRESSION;", ["zero", "one", "two", "few", "many", "other"], 1),
+        ("ar", "", ["", ""], 0),
+        ("ru", RUSSIAN, ["one", "few", "many"], 0),
+        ("ru", RUSSIAN.replace("=3", "=4"), ["one", "few", "many", "other"], 0),
+        ("sl", SLOVENIAN, ["other", "one", "two", "few"], 1),
+        ("de", "nplurals=2; plural=n == 1;", ["", ""], 1),
+        ("de", "nplurals=2; plural=n / 0;", ["", ""], 0),
     ],
 )
-def test_the_formula_picks_the_singular_and_the_plural(language, plural_forms, count, singular, plural):
-    text = header(language, plural_forms) + DOGS + forms(*(f"form {index}" for index in range(count)))
-    expected = [("%d dog", f"form {singular}"), ("%d dogs", f"form {plural}")]
-    assert pairs("a.po", text, language) == pairs("a.mo", polib.pofile(text).to_binary(), language) == expected
+def test_the_formula_gives_each_form_its_source_and_its_category(language, plural_forms, categories, singular):
+    text = header(language, plural_forms) + DOGS + forms(*(f"form {index}" for index in range(len(categories))))
+    expected = [(f"form {i}", "%d dog" if i == singular else "%d dogs", name) for i, name in enumerate(categories)]
+    for name, content in (("a.po", text), ("a.mo", polib.pofile(text).to_binary())):
+        read = units(name, content, language)
+        assert sorted((pair.target, pair.source, pair.usage.category) for pair in read) == expected
+
+
+def test_a_form_for_one_count_alone_is_named_by_that_count():
+    formula = RUSSIAN.replace("=3; plural=", "=4; plural=n==1 ? 3 : ")
+    text = header("ru", formula) + 'msgid "A dog"\nmsgid_plural "%d dogs"\n' + forms("a", "b", "c", "d")
+    read = {pair.target: (pair.source, pair.usage.category) for pair in units("a.po", text, "ru")}
+    assert read == {"a": ("%d dogs", "one"), "b": ("%d dogs", "few"), "c": ("%d dogs", "many"), "d": ("A dog", "=1")}
+
+
+@pytest.mark.parametrize("plural_forms", ["nplurals=1; plural=0;", "nplurals=1; plural=n != 1;"])
+def test_an_only_form_translates_both_sources(plural_forms):
+    assert pairs("a.po", header("ja", plural_forms) + DOGS + forms("犬"), "ja") == [("%d dog", "犬"), ("%d dogs", "犬")]
 
 
 def test_an_arabic_document_gets_the_singular_in_form_1():

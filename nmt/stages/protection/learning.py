@@ -17,12 +17,13 @@ from nmt.stages.protection.statistics import (
     word_classes,
 )
 from nmt.text.spans import find_spans, replace_spans
-from nmt.text.words import WORD, hashed
+from nmt.text.words import WORD, hashed, letter_case
 from nmt.tokenizer import Tokenizer
 
 _NEARLY_ALL, _RARE_ENDING = 0.85, 0.01  # shares of the pairs
 _RARE_WORD, _FREQUENT_WORD, _FREQUENT_NAME = 2, 3, 20  # occurrences
 _MIN_SPANS, _MOSTLY_TRANSLATED = 10, 0.35
+_KEPT_CASE = 12  # so many translations keep the case of the first letter, for each one that changes it
 _MOSTLY_COPIED = 0.55
 _PRIOR_WORDS = 4  # how many words' worth of evidence the wider class counts for in a narrower one
 
@@ -59,10 +60,18 @@ def learn_statistics(pairs: Sequence[tuple[str, str]], tokenizer: Tokenizer) -> 
         copy_rates=_copy_rates([word for word in inner if counts[word] <= _RARE_WORD], copied, tokenizer),
         translated_kinds=translated_kinds,
         numbers=numbers,
+        first_letters=_kept_first_letters(pairs),
     )
     lexicon = Lexicon(np.zeros(0, np.uint64), np.zeros(0, np.float16))
     names = frozenset(map(hashed, _names(counts, copied, conventions.copy_rates)))
     return CorpusStatistics(conventions, frozenset(map(hashed, counts)), names, lexicon, repeated_words(pairs))
+
+
+def _kept_first_letters(pairs: Sequence[tuple[str, str]]) -> list[str]:
+    """Lists the cases of a source's first letter that its translation nearly always starts with too."""
+    counts = Counter((letter_case(source[0]), letter_case(target[:1])) for source, target in pairs)
+    cases = (("upper", "lower"), ("lower", "upper"))
+    return [case for case, other in cases if counts[case, case] >= max(_MIN_SPANS, _KEPT_CASE * counts[case, other])]
 
 
 def _has(text: str, word: str) -> bool:

@@ -46,7 +46,7 @@ class Spans:
             return draft.with_text(whole[:start] + draft.text + whole[end:]) if end - start < len(whole) else draft
 
         # An approved match that differs only in its spans needs no network.
-        best = next((match for match in matches if match.is_approved), None)
+        best = next((match for match in matches if match.is_approved and not match.is_other_form), None)
         if best and best.source == text and sorted(SLOT.findall(best.target)) == sorted(slots.values()):
             return answered(finish(Draft(best.target, match=best.similarity)))
         labels = tuple(whole[start + span.start : start + span.end] for span in slots)

@@ -104,6 +104,8 @@ class Conventions(BaseModel):
     numbers: NumberStyle
     knows_titles: bool = False
     """This is true if the network has read enough headlines to tell a name from a word in Title Case."""
+    first_letters: list[str] = []
+    """This has `upper` if nearly every translation starts with a capital where its source does, and so for `lower`."""
 
 
 @dataclass(frozen=True)
@@ -138,6 +140,8 @@ class CorpusStatistics:
         characters = Counter(old.characters) + Counter(new.characters)
         usual, copy_rates = new.usual | old.usual, new.copy_rates | old.copy_rates
         conventions = old.model_copy(update={"usual": usual, "copy_rates": copy_rates, "characters": dict(characters)})
+        if old.knows_titles or not old.first_letters:
+            conventions.first_letters = new.first_letters
         if old.knows_titles:  # a public model came without a corpus, so this one may say that `<file>` is translated
             conventions.translated_kinds = list(dict.fromkeys(old.translated_kinds + new.translated_kinds))
         lexicon = self.lexicon.extended(newer.lexicon)
