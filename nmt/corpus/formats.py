@@ -12,6 +12,7 @@ from nmt.corpus.records import read_records
 from nmt.corpus.sgm import read_segments, read_sgm
 from nmt.corpus.sheet import open_sheets, read_sheet, rows
 from nmt.corpus.table import read_table
+from nmt.corpus.tbx import read_tbx
 from nmt.corpus.tmx import read_tmx
 from nmt.corpus.wmt import has_outputs, read_wmt
 from nmt.corpus.xliff import read_xliff
@@ -37,6 +38,7 @@ _TABLE_READERS: dict[str, tuple[Callable[[TextFile, CorpusEntry, Languages], Rea
 # These formats say themselves which text is the source and which the target.
 _BILINGUAL_READERS: dict[str, Callable[[TextFile, Languages], Reading]] = {
     "tmx": read_tmx,
+    "tbx": read_tbx,
     "xliff": read_xliff,
     "po": read_po,
     "mo": read_mo,

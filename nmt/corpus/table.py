@@ -14,6 +14,7 @@ from nmt.text.files import TextFile
 from nmt.text.lines import clean, read_raw_lines
 
 _NOT_A_SENTENCE = re.compile(r"[\d\s.,:/#-]*$|CC-BY ")  # ids, scores, dates, and Tatoeba's attribution
+_NO = ("", "no", "n", "false", "0", "-")  # in a glossary's column `fixed`
 _PICK_COLUMNS = "Pick them with {path: ..., columns: [SOURCE, TARGET]}, by number or header name"
 
 
@@ -51,6 +52,7 @@ def read_rows(
         _refuse_metadata(body, (source, target), file)
     width = len(header.cells) if header else Counter(len(row.cells) for row in body).most_common(1)[0][0]
     width = max(width, source + 1, target + 1)
+    marks = [index for index, cell in enumerate(header.cells) if _label(cell) == "fixed"] if header else []
 
     def pairs() -> Iterator[Pair]:
         for line, cells in rows():
@@ -60,7 +62,8 @@ def read_rows(
             # After a tab, a score or a credit is harmless. After a comma, a number may be the end of a price.
             is_ragged = any(cell.strip() and (cuts_text or not _NOT_A_SENTENCE.match(cell)) for cell in cells[width:])
             cells += [""] * (width - len(cells))
-            yield Pair(cells[source], cells[target], line, is_ragged)
+            is_fixed = any(_label(cells[index]) not in _NO for index in marks)
+            yield Pair(cells[source], cells[target], line, is_ragged, is_fixed=is_fixed)
 
     heading = f"header on line {header.line}" if header else "no header"
     layout = f"{kind}, {heading}, columns [{source + 1}, {target + 1}]"

@@ -1,65 +1,61 @@
-"""Translates SRT subtitles: each cue's text, or each speaker's where a cue has several."""
+"""Translates SRT subtitles: each cue's text, or each utterance where a cue has several."""
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from itertools import pairwise
 
 from nmt.config.schema import Languages
-from nmt.documents.unit import Code, Edit, Translate, Unit, edited, line_end, translation_edits, with_codes
+from nmt.documents.unit import Code, Edit, Translate, Unit, edited, with_codes
 from nmt.errors import UserError
+from nmt.languages import base_code
 from nmt.text.files import TextFile
+from nmt.text.subtitles import MARKUP, has_times, utterances
 
-_TIMES = re.compile(r"\s*\d+:\d+:\d+(?:[,.:]\d+)?\s*-->")
-_MARKUP = re.compile(r"(</?[A-Za-z][^<>]{0,200}>|\{\\[^{}]{0,200}\})")
-_DASH = re.compile(r"\s*(?:<[^<>]*>|\{[^{}]*\})*[-–—](?!\d)\s*")
-_LEAD = re.compile(rf"{_DASH.pattern}|\s*(?:\{{\\[^{{}}]*\}})*")
+_MARKUP = re.compile(f"({MARKUP})")
 _NOT_SPACE = re.compile(r"\S")
 _SPACE_OUTSIDE_MARKUP = re.compile(r" (?![^<>{}]{0,200}[>}])")
 
 
 def translate_srt(file: TextFile, text: str, languages: Languages, translate: Translate) -> str:
-    """Returns the subtitles translated, with each speech on as many lines as before."""
-    placed, edits, newline = [], [], line_end(text)
-    for start, end in _speeches(file, text):
-        parts = with_codes(text[start:end].replace(newline, " "), _MARKUP, _code)
-        placed.append(((start, end), Unit(parts, _escape, start)))
-    for start, end, new in translation_edits(placed, translate):
-        edits.append(Edit(start, end, newline.join(_in_lines(new, text.count(newline, start, end) + 1))))
+    """Returns the subtitles translated, with each utterance on as many lines as before."""
+    if not has_times(text):
+        raise UserError(f"{file} has no time codes, so it is not an SRT file. For plain lines, give --lines.")
+    found, edits = list(utterances(text, base_code(languages[0]))), []
+    units = [Unit(with_codes(_joined(text, lines), _MARKUP, _code), _escape, lines[0][0]) for lines in found]
+    for lines, result in zip(found, translate(units), strict=True):
+        if result and result.written is not None:
+            breaks = [text[end:start] for (_, end), (start, _) in pairwise(lines)]
+            first, *others = _in_lines(result.written, len(lines))
+            edits.append(Edit(lines[0][0], lines[-1][1], first + "".join(map(str.__add__, breaks, others))))
     return edited(text, edits)
 
 
-def _speeches(file: TextFile, text: str) -> Iterator[tuple[int, int]]:
-    """Yields the range of each run of lines that one speaker says in one cue."""
-    lines = [line for line in re.finditer(r"[^\r\n]+", text) if line[0].strip()]
-    is_times = [bool(_TIMES.match(line[0])) for line in lines]
-    if not any(is_times):
-        raise UserError(f"{file} has no time codes, so it is not an SRT file. For plain lines, give --lines.")
-    start, end, newline = 0, 0, line_end(text)
-    for index in range(is_times.index(True), len(lines)):
-        line, is_last = lines[index], index + 1 == len(lines)
-        is_text = not is_times[index] and not (line[0].strip().isdecimal() and not is_last and is_times[index + 1])
-        if end and (not is_text or _DASH.match(line[0]) or text[end : line.start()].strip(" \t") != newline):
-            yield start, end
-            end = 0
-        if is_text:
-            if not end:  # a speech starts after its dash and its position codes
-                start = line.start() + (lead.end() if (lead := _LEAD.match(line[0])) else 0)
-            end = line.start() + len(line[0].rstrip())
-    if end:
-        yield start, end
+def _joined(text: str, lines: list[tuple[int, int]]) -> str:
+    """Joins an utterance's lines. The end of one stays before a capital, where the model's corpus can judge it."""
+    first, *others = (text[start:end].replace("\\h", " ") for start, end in lines)
+    return first + "".join(("\n" if _MARKUP.sub("", line)[:1].isupper() else " ") + line for line in others)
 
 
 def _code(markup: str, number: int) -> Code:
-    return Code(markup, markup if markup.startswith("<") else f'<wbr id="{number}"/>')
+    return Code(markup, markup if re.match("</?[A-Za-z]", markup) else f'<wbr id="{number}"/>')
 
 
 def _escape(text: str) -> str:
     """Replaces what would be read as markup or as a new cue with something like it, since SRT has no escapes."""
-    text = re.sub(r"<(?=/?[A-Za-z])", "‹", re.sub(r"[\r\n]+", " ", text))
+    text = re.sub(r"<(?=/?[A-Za-z])", "‹", re.sub(r"\s*[\r\n]\s*", "\n", text))
     return text.replace("-->", "→").replace("{\\", "{")
 
 
 def _in_lines(text: str, count: int) -> list[str]:
+    """Breaks a text into at most `count` lines: at its own line ends, and then inside its longest line."""
+    lines = [line for line in text.split("\n") if line.strip()]
+    if not 1 < len(lines) <= count:
+        return _evenly(" ".join(lines), count) or [""]
+    longest = max(range(len(lines)), key=lambda index: len(lines[index]))
+    return [*lines[:longest], *_evenly(lines[longest], count - len(lines) + 1), *lines[longest + 1 :]]
+
+
+def _evenly(text: str, count: int) -> list[str]:
     """Breaks a text at spaces into at most `count` lines of about equal length."""
     spaces = [space.start() for space in _SPACE_OUTSIDE_MARKUP.finditer(text)]
     lines, start = [], 0

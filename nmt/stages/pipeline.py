@@ -101,14 +101,15 @@ class Pipeline:
         direction, memory, span_finder = self.direction, self.memory, self.span_finder
         source_lang, target_lang = map(base_code, direction.languages)
         space = "" if target_lang in _UNSPACED_LANGUAGES else " "
-        lexicon = span_finder.statistics.lexicon if span_finder else None
+        statistics = span_finder.statistics if span_finder else None
+        lexicon = statistics.lexicon if statistics else None
         cut_limit = LengthLimit(self._limit.tokenizer, _MAX_UNSPLIT_TOKENS) if self._split == "never" else self._limit
         attach_match = memory.attach_match if memory and self._reads_matches else None
         look_up: list[Stage | None] = [memory.approved if memory else None, attach_match]
         stages: list[Stage | None] = [
             *look_up,  # for the whole line
             keep_outer_space if "spacing" in direction.stages else None,
-            Sentences(self._split, source_lang, self._limit, space, keeps_tags=bool(span_finder)),
+            Sentences(self._split, source_lang, self._limit, space, bool(span_finder), statistics),
             *look_up,  # for each sentence
             copy_wordless if "wordless" in direction.stages else None,
             Confidence(lexicon, bool(attach_match), direction.character_ratio, direction.calibration),

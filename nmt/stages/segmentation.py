@@ -9,20 +9,21 @@ from itertools import chain, pairwise
 import regex
 
 from nmt.log import log
+from nmt.stages.protection.statistics import CorpusStatistics
 from nmt.stages.stage import Draft, Passage, Segment, answered, changed, joined
 from nmt.symbols import SLOTS
 from nmt.text.lines import tidy
-from nmt.text.sentences import sentence_ranges
+from nmt.text.sentences import Ranges, Usage, sentence_ranges
 from nmt.text.spans import Span, find_spans, is_bare_opening, replace_spans, tag_mates, tag_name
 from nmt.text.words import has_words
-from nmt.tokenizer import Tokenizer
+from nmt.tokenizer import WORD_START, Tokenizer
 
 _OUTER_SPACE = r"(?:\r\n|[\t\n\p{Zs}])*+"
 _LEADING, _TRAILING = regex.compile(_OUTER_SPACE), regex.compile(_OUTER_SPACE, regex.REVERSE)
 _CLAUSE_END, _WORD_END = re.compile(r"[,;:–—،]\s+|[，；、：]"), re.compile(" ")
+_LAST_GAP = regex.compile(r"[\s|]+", regex.REVERSE)
 _LOWEST_LIMIT = 16  # tokens. A tiny corpus's longest sentence is no reason to cut up an ordinary one
 _CLOSE_MATCH = 0.7  # a line with such a match is translated better whole than sentence by sentence without it
-Ranges = list[tuple[int, int]]
 
 
 def outer_space(text: str) -> tuple[str, str]:
@@ -78,15 +79,17 @@ class Sentences:
     """The target language puts this between sentences."""
     keeps_tags: bool
     """If this is true, the tags between sentences go round the network."""
+    statistics: CorpusStatistics | None
 
     def __call__(self, segment: Segment) -> Passage | None:
         """Hands on the segment's sentences, and keeps the gaps between them for the translation."""
         line = tidy(segment.text)
         if not line:
             return answered(Draft(""))
-        # A line end that falls between sentences is kept, with the indentation after it.
-        text = "\n".join(map(_tidy_indented, segment.text.split("\n"))).strip() if "\n" in segment.text else line
-        ranges = sentence_ranges(text, self.language) or [(0, len(text))]
+        # A tab or a line end that falls between sentences is kept, with the indentation after it.
+        text = "\n".join(map(_tidy_indented, segment.text.split("\n"))).strip() if line != segment.text else line
+        usage = self.statistics.usage if self.statistics else Usage(self._is_whole_subword)
+        ranges = sentence_ranges(text, self.language, usage) or [(0, len(text))]
         if ranges == [(0, len(text))] and "<" not in text:
             return None if line == segment.text else changed(replace(segment, text=line))
         if len(ranges) > 1 and not self._should_split(segment, line):
@@ -101,6 +104,9 @@ class Sentences:
         parts = [Segment(tidy(text[start:end]), matches, paired_tags, usage=segment.usage) for start, end in ranges]
         return Passage(parts, lambda drafts: joined(drafts, gaps))
 
+    def _is_whole_subword(self, word: str) -> bool:
+        return self.limit.tokenizer.id_of(WORD_START + word.lower()) is not None
+
     def _should_split(self, segment: Segment, line: str) -> bool:
         if self.when == "never":
             return False
@@ -111,8 +117,8 @@ class Sentences:
 
 
 def _tidy_indented(line: str) -> str:
-    """Tidies a line, but keeps its indentation unless it is blank."""
-    words = tidy(line)
+    """Tidies a line, but keeps its inner tabs, and its indentation unless it is blank."""
+    words = "\t".join(map(tidy, line.split("\t"))).strip()
     return line.removesuffix(line.lstrip(" \t")) + words if words else ""
 
 
@@ -133,11 +139,11 @@ def _with_their_tags(ranges: Ranges, spans: tuple[Span, ...], mates: dict[Span, 
 
 
 def _widened(ranges: Ranges, text: str) -> Ranges:
-    """Widens the sentences until only spaces are between them, for a network that sees the text as it is."""
+    """Widens the sentences until only spaces and bars are between them, for a network that sees the text as it is."""
     gaps = [(end, start) for (_, end), (start, _) in pairwise(ranges)]
-    cuts = [max(gap[0], text.rfind(" ", *gap), text.rfind("\n", *gap)) for gap in gaps]
-    parts = [(start, text[start:end]) for start, end in pairwise([0, *cuts, len(text)])]
-    return [(start + len(part) - len(part.lstrip()), start + len(part.rstrip())) for start, part in parts]
+    cuts = [gap.span() if (gap := _LAST_GAP.search(text, end, start)) else (end, end) for end, start in gaps]
+    edges = [0, *chain.from_iterable(cuts), len(text)]
+    return list(zip(edges[::2], edges[1::2], strict=True))
 
 
 @dataclass(frozen=True)

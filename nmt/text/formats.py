@@ -9,6 +9,7 @@ from nmt.text.files import TextFile, first_chunk
 
 _BY_SUFFIX = {
     "tmx": ".tmx",
+    "tbx": ".tbx",
     "xliff": ".xlf .xliff .sdlxliff .mqxliff .mxliff",
     "po": ".po .pot",
     "mo": ".mo .gmo",
@@ -43,6 +44,7 @@ _IN_WORDS = {
     "mo": "an MO catalogue",
     "xliff": "an XLIFF file",
     "tmx": "a TMX memory",
+    "tbx": "a TBX termbase",
     "html": "an HTML page",
     "srt": "an SRT subtitle file",
     "json": "JSON",
@@ -65,6 +67,7 @@ _BY_START = {
     "jsonl": rb'\{\s*"[^"\t]*"\s*:',
     "xliff": _PROLOGUE + rb"<(?:\w+:)?xliff\b",
     "tmx": rb"<!DOCTYPE tmx|" + _PROLOGUE + rb"<tmx\b",
+    "tbx": _PROLOGUE + rb"<(?:martif|tbx)\b",
     "wmt": _PROLOGUE + rb"<dataset\b",
     "sgm": _PROLOGUE + rb"(?i:<(?:mteval|srcset|refset|tstset|seg\s+id|doc\s[^>]*docid)\b|<url>[^<]*</url>\s*<\w+>)",
     "html": _PROLOGUE + rb"(?i:<html\b)|(?i:<!DOCTYPE html)",
@@ -72,7 +75,7 @@ _BY_START = {
     "Qt Linguist": _PROLOGUE + rb"<TS\b",
     "XML": rb"<\?xml\s",
     "po": rb'(?:\s*+#[^\n\r]*+)*+\s*+msg(?:id|ctxt)[ \t]*"',
-    "srt": rb"\d+\s*[\r\n]\s*\d+:\d\d:\d\d[,.]\d+ *-->",
+    "srt": rb"\d+\s*[\r\n]\s*(?:\d+:)?\d+:\d\d[,.]\d+ *-+>",
     "WebVTT": rb"WEBVTT\b",
 }
 _FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in _BY_SUFFIX.items() for suffix in suffixes.split()}

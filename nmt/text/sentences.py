@@ -1,41 +1,161 @@
-"""Finds the sentences of a text with the sentencex library, and adds what it does not know about tags and lines."""
+"""Finds the sentences of a text.
 
-from collections.abc import Iterator
+The sentencex library proposes the cuts. It knows nothing of tags and lines, lacks the abbreviations of many languages,
+and takes every `art.` for one. So where a cut is in doubt, the way the corpus uses the words beside it decides.
+"""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 
 import regex
 import sentencex
+from babel import Locale, localedata
 
 from nmt.text.spans import Span, find_spans, is_block, is_break, replace_spans
 
-_MAY_END_INSIDE = regex.compile(r"[\p{Sentence_Terminal}…;].|[\n<]", regex.S)
+_MAY_END_INSIDE = regex.compile(r"[\p{Sentence_Terminal}…;།༎។].|[\n\t<|]", regex.S)
 _QUOTED = regex.compile(
     r'"[^"]+"|“[^“”]+”|„[^„“]+“|«[^«»]+»|»[^«»]+«|\([^()]+\)|「[^「」]+」|(?<!\w)[\'‘][^\'‘’]+[\'’](?!\w)'
 )
-_BEFORE_ITEM = regex.compile(r"\n(?=[ \t]*(?:[-*•]|\d+[.)] ))|:\n")  # of a list, or of a program's options
-# The library misses these ends: a blank line, a line too short to have been wrapped, and an ellipsis.
-_OTHER_ENDS = regex.compile(r"\n[ \t]*\n|^[^\n]{0,44}(?<!,)\n|^[^\n]{0,60}\w\n(?=\p{Lu})|…(?= \p{Lu})", regex.M)
-_STARTS_ANEW = regex.compile(r"\P{Ll}")
+# A bar between sentences has spaces round it, unlike that of `[yes|no]`, or follows a stop, or leads to several words.
+_BAR = regex.compile(r"(?<=[\s\p{STerm}])\|++(?= *+[\p{Lu}\p{Lo}])|(?<=\w \w{1,40})\|++(?=\p{Lu}\w*+ \w)")
+_SURE_ENDS = regex.compile(
+    r"\n[ \t]*\n|\n(?=[ \t]*(?:[-*•]|\d+[.)] ))|:\n"  # a blank line, and an item of a list or of a program's options
+    r"|…(?= \p{Lu})|(?<=[^\s,][ ]?)\t(?=\s*+[\p{Lu}\p{Lo}])"
+    # The library lacks the full stops of some scripts. Khmer writes `etc.` with two of its own.
+    r"|។ល។(*SKIP)(*FAIL)|[[\p{STerm}།༎។]--[\p{ASCII}\p{ea=W}\p{ea=F}\p{ea=A}]](?=\s*+[\p{L}--\p{Ll}])",
+    regex.V1,
+)
+_STOP = regex.compile(r"(?<![\w.])(?P<word>\w[\w.]{0,40})\.\s++(?=(?P<next>\w++)(?P<stop>\.)?)")
+_LINE_END = regex.compile(r"(?<!\S)(?P<word>\S++)[ \t]*+\n[ \t]*+(?=(?P<next>\S++))")
+_DOUBTFUL = regex.compile(
+    r"(?<=[\p{STerm}…]['\"”’»)]?)(?<!\d\.(?= \p{Ll}))\s++|(?<!\s) *+[\n\t]\s*+|(?<!\s)\s++\|++\s++"
+)
+_ORDINAL, _DOTTED = regex.compile(r"\d{1,3}|[IVX]{1,5}"), regex.compile(r"(?:\p{L}{1,2}\.)+\p{L}{1,4}")
+_RUN_END = regex.compile(r"\p{STerm}(?!\w)|\n[ \t]*\n|\Z")
+_FIRST_WORD, _STARTS_ANEW = regex.compile(r"[(\"'“‘«„]*+(\w++)"), regex.compile(r"\P{Ll}")
+_SHORT, _LONGEST_ABBREVIATION = 3, 5  # letters
+_NEARLY_ALWAYS = 0.8
 _WINDOW, _LOOKAHEAD = 10_000, 500  # characters
+Ranges = list[tuple[int, int]]
 
 
-def sentence_ranges(text: str, language: str) -> list[tuple[int, int]]:
-    """Returns each sentence's start and end. Between them lie spaces, tags, and quotes round several sentences."""
+class Usage(NamedTuple):
+    """Tells how a corpus uses a word. By default nothing is known."""
+
+    is_small: Callable[[str], bool] = lambda word: False
+    """This tells whether the corpus has the word, and inside a sentence mostly without a capital."""
+    is_unseen: Callable[[str], bool] = lambda word: False
+    is_abbreviation: Callable[[str], bool] = lambda word: False
+
+    def opens_sentence(self, word: str) -> bool:
+        """Tells whether the word has a capital that only the start of a sentence explains."""
+        return word[:1].isupper() and self.is_small(word)
+
+
+def sentence_ranges(text: str, language: str, usage: Usage = Usage()) -> Ranges:  # noqa: B008
+    """Returns each sentence's start and end. Between them lie spaces, tags, bars, and quotes round several."""
     if not _MAY_END_INSIDE.search(text):
         return [(0, len(text))] if text else []
     spans = find_spans(text)
-    masked = replace_spans(text, spans, _mask)
-    masked = regex.sub(r"\n(?![^\S\n]*+\n)", " ", masked)  # a single line end may be no more than wrapping
+    bars = [Span(*bar.span(), "tag", bar[0]) for bar in _BAR.finditer(replace_spans(text, spans, _hidden))]
+    lines = replace_spans(replace_spans(text, spans, _mask), bars, _mask)
+    masked = regex.sub(r"\n(?![^\S\n]*+\n)", " ", lines)  # a single line end may be no more than wrapping
     masked = _QUOTED.sub(lambda match: _opened(match[0], language), masked)
-    starts = set(_starts(masked, language))
-    starts |= {span.end for span in spans if span.kind == "tag" and _separates(span, text)}
-    starts |= {match.end() for pattern in (_BEFORE_ITEM, _OTHER_ENDS) for match in pattern.finditer(text)}
+    starts = _reviewed(set(_starts(masked, language)), masked, language, usage)
+    starts |= {bar.end for bar in bars} | {span.end for span in spans if span.kind == "tag" and _separates(span, text)}
+    starts |= {match.end() for match in _SURE_ENDS.finditer(text)} | set(_unwrapped_ends(lines, usage))
     ranges = []
     for start, end in pairwise(sorted(starts | {0, len(text)})):
         if core := masked[start:end].strip():
             first = masked.index(core, start)
             ranges.append((first, first + len(core)))
     return ranges
+
+
+def doubtful_gaps(sentence: str) -> Ranges:
+    """Returns the gaps inside a sentence at which another might start after all."""
+    if not _MAY_END_INSIDE.search(sentence):
+        return []
+    return [gap.span() for gap in _DOUBTFUL.finditer(replace_spans(sentence, find_spans(sentence), _hidden))]
+
+
+def abbreviations_of(texts: Iterable[str], counts: Counter[str]) -> list[str]:
+    """Returns the short words that nearly always have a full stop and then more text (Kiss and Strunk 2006).
+
+    `counts` says how often the texts have each word. One use is no evidence for a capitalised word, such as a name.
+    """
+    dotted = Counter(stop["word"] for text in texts if ". " in text for stop in _STOP.finditer(text))
+    short = (word for word in dotted if len(word) <= _LONGEST_ABBREVIATION and (word.islower() or dotted[word] > 1))
+    return sorted(word for word in short if counts[word] and dotted[word] >= _NEARLY_ALWAYS * counts[word])
+
+
+def _reviewed(starts: set[int], text: str, language: str, usage: Usage) -> set[int]:
+    """Adds and removes sentence starts after full stops, where the words beside them speak against the library."""
+    has_capitals = text != text.lower()
+    for stop in _STOP.finditer(text):
+        word, following, gap = stop["word"], stop["next"], range(stop.end("word") + 1, stop.end() + 1)
+        opens = usage.opens_sentence(following) and not stop["stop"]
+        surely_opens = opens and len(following) <= _SHORT  # a longer word may be a name too, as Baker is
+        is_abbreviation = usage.is_abbreviation(word) or bool(_DOTTED.fullmatch(word))
+        if starts.isdisjoint(gap):
+            is_word = word.islower() and len(word) > 1 and not is_abbreviation
+            if (opens and is_word) or (surely_opens and word.isupper() and not is_abbreviation):
+                starts.add(stop.end())
+            continue
+        may_be_one = len(word) <= _LONGEST_ABBREVIATION and word.isalpha() and not usage.is_small(word)
+        if following[0].islower():
+            goes_on = (
+                is_abbreviation
+                or word[-1].isdecimal()
+                or (len(word) == 1 and word.isalpha())
+                or (may_be_one and has_capitals)
+            )
+        elif is_abbreviation or (may_be_one and word.islower() and len(word) <= _SHORT and usage.is_unseen(word)):
+            goes_on = not opens
+        elif following[0].isdecimal():
+            goes_on = _dots_numbers(language) and (word.isdecimal() or (may_be_one and word.islower()))
+        else:  # a number at the very start is that of a list's item
+            goes_on = (
+                _dots_numbers(language) and bool(_ORDINAL.fullmatch(word)) and stop.start() > 0 and not surely_opens
+            )
+        if goes_on:
+            starts.difference_update(gap)
+    return starts
+
+
+@cache
+def _dots_numbers(language: str) -> bool:
+    """Tells whether a language may write an ordinal with a full stop, as those do that have one in their dates."""
+    return localedata.exists(language) and "." in Locale.parse(language).date_formats["short"].pattern
+
+
+def _unwrapped_ends(text: str, usage: Usage) -> Iterator[int]:
+    """Yields the line ends that do not just wrap a sentence. Their words decide, and the text's own width."""
+    if "\n" not in text:
+        return
+    width = max(map(len, text.split("\n")))
+    run_ends = list(_RUN_END.finditer(text))
+    places = [end.start() for end in run_ends]
+    for end in _LINE_END.finditer(text):
+        word, following = end["word"], end["next"]
+        line = text[text.rfind("\n", 0, end.start()) + 1 : end.end("word")]
+        is_full = len(line.split()) > 1 and len(line) + 1 + len(following) > width
+        if word[-1] in ",，、،":
+            continue
+        first = _FIRST_WORD.match(following)
+        if first and not first[1][0].isupper():
+            reaches_stop = bool(run_ends[bisect_left(places, end.end())][0].strip())
+            wraps = is_full or reaches_stop or (first[1][0].islower() and line.lstrip()[0].isupper())
+        else:
+            opens = first and usage.opens_sentence(first[1])
+            wraps = not opens and word.islower() and word.isalpha() and (is_full or len(word) < _LONGEST_ABBREVIATION)
+        if not wraps:
+            yield end.end()
 
 
 def _starts(text: str, language: str) -> Iterator[int]:
@@ -54,7 +174,14 @@ def _mask(span: Span) -> str:
     """Returns a text of the span's length, in which a code has no full stop and a tag hides no space after one."""
     if span.kind == "tag":
         return " " * len(span.text)
-    return span.text if span.kind == "number" else "X".ljust(len(span.text), "x")
+    if span.kind == "number" or _DOTTED.fullmatch(span.text):  # `f.eks` has the form of a file name
+        return span.text
+    return "X".ljust(len(span.text), "x")
+
+
+def _hidden(span: Span) -> str:
+    """Masks a span as `_mask` does, but without a capital that could seem to start a sentence."""
+    return _mask(span).replace("X", "x")
 
 
 def _opened(quotation: str, language: str) -> str:

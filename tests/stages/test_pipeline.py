@@ -17,7 +17,7 @@ from tests.stages.support import (
     ("source", "target"),
     [
         ("The dog sees the man. The man holds the hat.", "Der Hund sieht den Mann. Der Mann hält den Hut."),
-        ("  The dog.\tThe man.\n", "  Der Hund. Der Mann.\n"),
+        ("  The dog.\tThe man.\n", "  Der Hund.\tDer Mann.\n"),
         ("The dog.\nThe man.", "Der Hund.\nDer Mann."),
         ("...", "..."),
         ("%s: {0} <br/> 12 😀", "%s: {0} <br/> 12 😀"),

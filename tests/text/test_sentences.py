@@ -1,12 +1,25 @@
 """These tests check where a text is split into sentences."""
 
+from collections import Counter
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from nmt.text.lines import clean
-from nmt.text.sentences import sentence_ranges
+from nmt.text.sentences import Usage, abbreviations_of, sentence_ranges
 from nmt.text.spans import find_spans
+
+SMALL = {"a", "the", "we", "he", "she", "cats", "cat", "sleeps", "baker", "runs", "der", "dünya", "tzv"}
+USAGE = Usage(
+    is_small=lambda word: word.lower() in SMALL,
+    is_unseen=lambda word: word.lower() not in SMALL,
+    is_abbreviation=lambda word: word in ("tzv", "Doç"),
+)
+
+
+def split(text, language="en"):
+    return [text[start:end] for start, end in sentence_ranges(text, language, USAGE)]
 
 
 @pytest.mark.slow
@@ -42,3 +55,62 @@ def test_every_letter_outside_a_tag_is_in_one_sentence(text):
     tags = {place for span in find_spans(text) if span.kind == "tag" for place in range(span.start, span.end)}
     assert inside == sorted(set(inside))
     assert {place for place, each in enumerate(text) if each.isalpha()} <= {*inside, *tags}
+
+
+@pytest.mark.parametrize(
+    ("language", "sentences"),
+    [
+        ("en", ["She likes art.", "A cat sleeps."]),
+        ("en", ["He is ill.", "Cats sleep."]),
+        ("en", ["He eats a fig.", "We sleep."]),
+        ("en", ["We need vitamin C.", "The cat sleeps."]),
+        ("en", ["SHE LIKES ART.", "A CAT SLEEPS."]),
+        ("en", ["Dr. Baker and J. A. Baker see fig. 3, e.g. Olga's."]),
+        ("en", ["a cat sleeps.", "he runs."]),
+        ("en", ["A cat runs.", "he sleeps."]),
+        ("en", ["He is 5.", "Olga is 6.", "7 cats sleep."]),
+        ("no", ["Vi drar 3. juni med f.eks. Kari.", "Det blir fint."]),
+        ("hu", ["1999. március 8. után kb. 40 nap telt el a XIX. században."]),
+        ("hr", ["Rođen je 4. rujna 1980. godine, npr. u tzv. Donjem gradu."]),
+        ("sv", ["Vi ses kl. 9 med t.ex. en vän."]),
+        ("tr", ["Doç. Ayşe 1. Dünya Savaşı ve 4. bölüm vb. konuları okur."]),
+        ("pl", ["W 1990 r. zajął 2. miejsce."]),
+        ("de", ["Sie ist 30.", "Der Hund bellt."]),
+        ("km", ["ឆ្មាដេក។", "មានឆ្កែ ឆ្មា ។ល។ នៅផ្ទះ៕", "ឆ្កែរត់។"]),
+        ("bo", ["ཞི་མི་ཉལ། །", "ཁྱི་རྒྱུག།", "མི་འགྲོ།"]),
+    ],
+)
+def test_the_words_beside_a_full_stop_decide_a_doubtful_cut(language, sentences):
+    assert split(" ".join(sentences), language) == sentences
+
+
+@pytest.mark.parametrize("gap", [" | ", "|", " || ", "\t", " \t\t", "\n"])
+@pytest.mark.parametrize("stop", ["", "."])
+def test_bars_tabs_and_line_ends_part_sentences(gap, stop):
+    assert split(f"A cat sleeps{stop}{gap}He runs{stop}") == [f"A cat sleeps{stop}", f"He runs{stop}"]
+
+
+@pytest.mark.parametrize(
+    "text", ["Answer [Yes|No] now", "Run git log | less", "A cat\tsleeps.", "Use (A|B) or -a | -b"]
+)
+def test_a_bar_or_a_tab_inside_a_sentence_is_no_cut(text):
+    assert split(text) == [text]
+
+
+@pytest.mark.parametrize("width", range(4, 90, 4))
+def test_the_length_of_a_line_does_not_decide_whether_it_is_wrapped(width):
+    start = "A" + " cat" * (width // 4)
+    for rest in ("sleeps.", "sleeps", "of\nOlga sleeps.", "and\n5 dogs sleep."):
+        assert len(split(f"{start}\n{rest}")) == 1
+    assert split(f"{start}\nThe cat sleeps.") == [start, "The cat sleeps."]
+
+
+@pytest.mark.parametrize("text", ["apples\npears\nplums", "Name: %s\nSize: %d", "Street\nPostcode", "第一\n第二"])
+def test_the_lines_of_a_list_stay_apart(text):
+    assert split(text) == text.split("\n")
+
+
+def test_a_corpus_shows_its_abbreviations():
+    texts = ["Ask gosp. Ivo about art. He knows.", "Good art is rare.", "See Ivo. Or Doç. Ana.", "Doç. Ana is in."]
+    counts = Counter(" ".join(texts).replace(".", "").split())
+    assert abbreviations_of(texts, counts) == ["Doç", "gosp"]

@@ -4,12 +4,14 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import regex
 from pydantic import BaseModel
 
 from nmt.stages.protection.lexicon import Lexicon
+from nmt.text.sentences import Usage
 from nmt.text.words import TOKEN, hashed, stem_hash
 
 # `1,234` could be a thousand or a fraction. Its comma groups digits, unless the corpus has it as a decimal mark.
@@ -104,8 +106,13 @@ class Conventions(BaseModel):
     numbers: NumberStyle
     knows_titles: bool = False
     """This is true if the network has read enough headlines to tell a name from a word in Title Case."""
+<<<<<<< Updated upstream
     first_letters: list[str] = []
     """This has `upper` if nearly every translation starts with a capital where its source does, and so for `lower`."""
+=======
+    abbreviations: list[str] = []
+    """These source words nearly always have a full stop after them, and then more text."""
+>>>>>>> Stashed changes
 
 
 @dataclass(frozen=True)
@@ -140,8 +147,12 @@ class CorpusStatistics:
         characters = Counter(old.characters) + Counter(new.characters)
         usual, copy_rates = new.usual | old.usual, new.copy_rates | old.copy_rates
         conventions = old.model_copy(update={"usual": usual, "copy_rates": copy_rates, "characters": dict(characters)})
+<<<<<<< Updated upstream
         if old.knows_titles or not old.first_letters:
             conventions.first_letters = new.first_letters
+=======
+        conventions.abbreviations = sorted({*old.abbreviations, *new.abbreviations})
+>>>>>>> Stashed changes
         if old.knows_titles:  # a public model came without a corpus, so this one may say that `<file>` is translated
             conventions.translated_kinds = list(dict.fromkeys(old.translated_kinds + new.translated_kinds))
         lexicon = self.lexicon.extended(newer.lexicon)
@@ -154,8 +165,19 @@ class CorpusStatistics:
         usual = {key: word for key, word in self.conventions.usual.items() if hashed(word) in repeated}
         often_capitals = [key for key in self.conventions.often_capitals if hashed(key.upper()) in repeated]
         conventions = self.conventions.model_copy(update={"usual": usual, "often_capitals": often_capitals})
+        conventions.abbreviations = [word for word in conventions.abbreviations if hashed(word) in repeated]
         words, names, lexicon = self.words & repeated, self.names & repeated, self.lexicon.among(repeated)
         return CorpusStatistics(conventions, words, names, lexicon, repeated)
+
+    @cached_property
+    def usage(self) -> Usage:
+        """Returns what the sentence splitter needs to know of the words."""
+        short = set(self.conventions.abbreviations)
+        return Usage(
+            is_small=lambda word: (self.usual_form(word) or "").islower(),
+            is_unseen=lambda word: not self.usual_form(word),
+            is_abbreviation=lambda word: word in short or word.lower() in short,
+        )
 
     def knows(self, word: str) -> bool:
         """Tells whether the sources have the word in this very spelling."""
