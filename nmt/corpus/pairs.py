@@ -25,9 +25,10 @@ class Pair(NamedTuple):
     """Why the file itself rules the pair out, such as `unapproved`. Such a pair is only counted."""
     date: str = ""
     """When it was last changed, as digits from the year to the second, if the file says."""
-<<<<<<< Updated upstream
     usage: Usage = NO_USAGE
     """A message's context, and the plural category of its translation."""
+    is_fixed: bool = False
+    """Whether a glossary marks the translation as one that is never inflected."""
 
     @property
     def texts(self) -> tuple[str, str]:
@@ -38,10 +39,6 @@ class Pair(NamedTuple):
     def approved(self) -> tuple[str, str]:
         """Returns both sides as a memory stores them: as they were written, and the source with its usage."""
         return with_usage(self.as_written[0], self.usage), self.as_written[1]
-=======
-    is_fixed: bool = False
-    """Whether a glossary marks the translation as one that is never inflected."""
->>>>>>> Stashed changes
 
     def checked(self, file: object) -> "Pair":
         """Returns the pair, or raises an error if it is ragged. This serves where no pair may be dropped."""

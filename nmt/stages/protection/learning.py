@@ -61,11 +61,8 @@ def learn_statistics(pairs: Sequence[tuple[str, str]], tokenizer: Tokenizer) -> 
         copy_rates=_copy_rates([word for word in inner if counts[word] <= _RARE_WORD], copied, tokenizer),
         translated_kinds=translated_kinds,
         numbers=numbers,
-<<<<<<< Updated upstream
         first_letters=_kept_first_letters(pairs),
-=======
         abbreviations=abbreviations_of((source for source, _ in pairs), counts),
->>>>>>> Stashed changes
     )
     lexicon = Lexicon(np.zeros(0, np.uint64), np.zeros(0, np.float16))
     names = frozenset(map(hashed, _names(counts, copied, conventions.copy_rates)))
