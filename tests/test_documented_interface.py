@@ -28,7 +28,7 @@ LANGUAGES = "--source-lang= --target-lang="
 STAGES = "--split= --glossary= --memory="
 SEARCH = "--beam= --length-penalty="
 FLAGS = {
-    "init": f"--train= --source= --target= --columns= --encoding= {LANGUAGES}",
+    "init": f"--train= --source= --target= --columns= --encoding= --from= --background= {LANGUAGES}",
     "inspect": "--config=! --set= --json --encoding=",
     "train": f"--config=! --set= --restart --encoding= {RUNTIME}",
     "translate": "--model=! --input= --lines --output= --nbest= --sample --temperature= --top-k= --seed= --batch-size= "
@@ -56,8 +56,8 @@ CONFIG = {
     "data": "source_lang target_lang train valid test directions=forward|both monolingual min_pairs_to_split encoding "
     "max_length max_ratio drop_duplicates drop_copies drop_leaks seed memory background background_pairs "
     "background_weight teacher",
-    "data.train": "source target corpus=multi30k|synthetic split path format=tsv|csv|jsonl|json|tmx|xliff|po|mo "
-    "columns delimiter header quoting=csv|none member sheet encoding source_lang target_lang weight",
+    "data.train": "source target corpus=multi30k|opus|synthetic split path format=tsv|csv|jsonl|json|tmx|xliff|po|mo "
+    "name version columns delimiter header quoting=csv|none member sheet encoding source_lang target_lang weight",
     "text": "protect split=always|long|never normalize=nfc|none",
     "tokenizer": f"{TOKENIZER} shared split_hangul path",
     "tokenizer.source": TOKENIZER,
@@ -166,6 +166,10 @@ def test_inspect_keeps_its_json_fields(cli, config):
         assert_has(report[split]["lengths"]["source"], "p5 p50 p95 p100")
     assert_has(report["train"], "dropped_lines")
     assert_has(report["test"], "also_in_train also_in_valid")
+    other = write("other.tsv", "Good night\tGute Nacht\n")
+    report = json.loads(cli("inspect", "--config", config, "--set", f"data.background={other}", "--json").out)
+    assert_has(report["train"]["background"], "pairs unseen_words covered_words corpora")
+    assert_has(report["train"]["background"]["corpora"][0], "name source_lang target_lang pairs")
 
 
 def test_a_run_folder_keeps_its_files_and_the_fields_of_its_log(trained):

@@ -35,6 +35,20 @@ def inspect(
     side_names = ("source", "target") if other_directions else first
     for split, stats in report.items():
         _print_split(split, stats, side_names, report["train"]["keys_that_drop"])
+    if background := report["train"].get("background"):
+        _print_background(background)
+
+
+def _print_background(stats: dict[str, Any]) -> None:
+    from nmt.log import printable
+
+    print(f"\nbackground: {stats['pairs']:,} distinct pairs that your own corpus lacks")
+    for corpus in stats["corpora"]:
+        print(f"  {printable(corpus['name'])}, {corpus['source_lang']} to {corpus['target_lang']}: {corpus['pairs']:,}")
+    unseen, covered = stats["unseen_words"], stats["covered_words"]
+    print(f"  source words of valid and test that are not in train: {unseen:,}")
+    if unseen:
+        print(f"  of those, the background covers: {covered:,} ({covered / unseen:.0%})")
 
 
 def _print_split(split: str, stats: dict[str, Any], languages: tuple[str, str], keys: dict[str, str]) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from typer.core import TyperCommand
 
-_TAKE_SEVERAL_FILES = ("--train", "--reference", "--hypothesis")
+_TAKE_SEVERAL_FILES = ("--train", "--background", "--reference", "--hypothesis")
 
 
 class VariadicCommand(TyperCommand):

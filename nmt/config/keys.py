@@ -38,7 +38,7 @@ def put(tree: dict[str, Any], key: str, value: Any) -> None:
             node = node[int(part)]
             continue
         if not isinstance(node.get(part), dict | list):
-            is_file_name = isinstance(node.get(part), str) and part in ("train", "valid", "test")
+            is_file_name = isinstance(node.get(part), str) and part in ("train", "valid", "test", "background")
             node[part] = {"path": node[part]} if is_file_name else {}
         node = node[part]
     node[int(last) if isinstance(node, list) else last] = value

@@ -5,6 +5,7 @@ existed. scripts/config_reference.py makes docs/config.md from the docstrings un
 """
 
 import re
+from datetime import date
 from typing import Annotated, Any, Literal, Self, TypeVar, cast, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, field_validator, model_validator
@@ -30,6 +31,9 @@ _SAVED_WITHOUT_POINT = PlainSerializer(lambda count: int(count) if count == int(
 Epochs = Annotated[float, Field(gt=0, lt=2**31), _SAVED_WITHOUT_POINT]
 Name = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
 Language = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")]
+OPUS_NAME = r"[A-Za-z0-9][A-Za-z0-9_.+-]*"
+_AS_TEXT = BeforeValidator(lambda value: str(value) if isinstance(value, int | float | date) else value)
+OpusName = Annotated[str, Field(pattern=f"^{OPUS_NAME}$"), _AS_TEXT]
 VocabularySize = Annotated[int, Field(ge=1, le=1_000_000), _WHOLE]
 TokenizerType = Literal["bpe", "unigram", "char", "word"]
 Languages = tuple[str, str]
@@ -83,10 +87,14 @@ class CorpusEntry(Section):
     """Names the file with the source side, which is aligned line by line with `target`."""
     target: Name | None = None
     """Names the file with the target side, which is aligned line by line with `source`."""
-    corpus: Literal["multi30k", "synthetic"] | None = None
+    corpus: Literal["multi30k", "opus", "synthetic"] | None = None
     """Names a corpus that nmt downloads or generates itself."""
     split: Name | None = None
     """Picks a part of the named corpus, such as `train` or `val`."""
+    name: OpusName | None = None
+    """With `corpus: opus`, names one of OPUS's corpora, such as `KDE4`."""
+    version: OpusName | None = None
+    """Picks a release of that corpus, such as `v2`. Without it, the latest is downloaded, and then kept."""
     path: Name | None = None
     """Names one file that holds both sides, or a folder or an archive of such files.
 
@@ -142,7 +150,11 @@ class CorpusEntry(Section):
     def _one_form(self) -> Self:
         given = self.model_fields_set - {"source_lang", "target_lang", "weight"}
         one_file = {"path", "format", "columns", "delimiter", "header", "quoting", "member", "sheet", "encoding"}
-        if not (
+        if self.corpus == "opus":
+            if given - {"version"} != {"corpus", "name"}:
+                keys = ", ".join(sorted(given))
+                raise ValueError(f"write {{corpus: opus, name: NAME}}, with a `version` if you like; found: {keys}")
+        elif not (
             given == {"corpus", "split"}
             or given - {"encoding"} == {"source", "target"}
             or ("path" in given and given <= one_file)

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from nmt.config.schema import CorpusEntry, DataConfig, Languages
 from nmt.corpus import synthetic
-from nmt.corpus.formats import LAYOUT_KEYS, MEMORY_FORMATS, SOURCE, TARGET, read_pairs, read_side
-from nmt.corpus.locating import Part, locate
+from nmt.corpus.formats import LAYOUT_KEYS, MEMORY_FORMATS, read_pairs, read_side
+from nmt.corpus.locating import Part, is_background, locate
 from nmt.corpus.message_keys import without_keys
+from nmt.corpus.others_catalogues import is_catalogue, sifted
 from nmt.corpus.pairs import OtherLanguages, Pair, Reading, numbered, without_config_keys
 from nmt.errors import UserError
 from nmt.languages import base_code, language_of_file
@@ -19,26 +20,31 @@ from nmt.text.aligned import aligned
 from nmt.text.archives import open_raw
 from nmt.text.files import TextFile
 from nmt.text.formats import detect_format
-from nmt.text.lines import clean, composed
+from nmt.text.lines import clean, composed, read_raw_lines
 
 
 def read_entry(entry: CorpusEntry, data: DataConfig, normalize: str = "nfc") -> Iterator[Reading]:
-    """Yields the cleaned pairs of each file of an entry. Of several files, those in other languages are left out."""
-    for reading in _readings(entry, data, normalize):
-        may_have_keys = entry.path and not entry.columns
-        yield reading._replace(units=without_keys(reading.name, reading.units)) if may_have_keys else reading
+    """Returns the cleaned pairs of each file of an entry. Of several files, those in other languages are left out."""
+    return _readings(entry, data, normalize, refuses_keys=bool(entry.path and not entry.columns))
 
 
-def _readings(entry: CorpusEntry, data: DataConfig, normalize: str) -> Iterator[Reading]:
+def _readings(entry: CorpusEntry, data: DataConfig, normalize: str, refuses_keys: bool = False) -> Iterator[Reading]:
     languages = data.languages_of(entry)
     if entry.corpus == "synthetic":
         pairs = numbered(synthetic.generate(str(entry.split), languages))
         yield _cleaned(Reading(f"synthetic ({entry.split})", "the built-in synthetic corpus", pairs), normalize)
         return
     parts = locate(entry, data)
-    for part in parts:
-        read = _read_one_of_many if len(parts) > 1 else _read
-        yield _cleaned(read(part, entry, languages), normalize)
+    read = _read_one_of_many if len(parts) > 1 else _read
+
+    def checked(part: Part) -> Reading:
+        reading = _cleaned(read(part, entry, languages), normalize)
+        return reading._replace(units=without_keys(reading.name, reading.units)) if refuses_keys else reading
+
+    is_sifted = len(parts) > 1 and is_background(entry, data)
+    catalogues = [part for part in parts if is_sifted and is_catalogue(part[0].path)]
+    yield from sifted(catalogues, checked)
+    yield from (checked(part) for part in parts if part not in catalogues)
 
 
 def read_named(file: TextFile, languages: Languages, normalize: str = "none") -> Iterator[Pair]:
@@ -63,7 +69,7 @@ def read_named(file: TextFile, languages: Languages, normalize: str = "none") ->
 def name_of(entry: CorpusEntry) -> str:
     """Returns a short name for an entry, for a table of scores."""
     if entry.corpus:
-        return f"{entry.corpus} {entry.split}"
+        return f"{entry.corpus} {entry.name or entry.split}"
     return entry.member or Path(str(entry.path or entry.source)).name
 
 
@@ -105,7 +111,11 @@ def _read(part: Part, entry: CorpusEntry, languages: Languages) -> Reading:
         return read_pairs(part[0], entry, languages)
     if [language_of_file(file.path) for file in reversed(part)] == list(map(base_code, languages)):
         log.warning(f"by their names, `source: {part[0]}` and `target: {part[1]}` are the wrong way round.")
-    rows = aligned(part, [read_side(part[side], side, languages) for side in (SOURCE, TARGET)])
+    # A named corpus is plain lines, even where its first sentence starts like XML or JSON.
+    sides = [
+        read_raw_lines(file) if entry.corpus else read_side(file, side, languages) for side, file in enumerate(part)
+    ]
+    rows = aligned(part, sides)
     return Reading(f"{part[0]} and {part[1]}", "two aligned files", numbered(rows))
 
 

@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import polib
@@ -12,7 +13,7 @@ from nmt.corpus.catalogue import ENGLISH_PLURALS, counts_by_form, header_of, par
 from nmt.corpus.pairs import Pair, Reading, is_reversed
 from nmt.corpus.plurals import PluralForm, named_forms, plural_sources
 from nmt.errors import UserError
-from nmt.languages import same_language
+from nmt.languages import fit_of, same_language
 from nmt.log import log
 from nmt.text.files import TextFile, read_chunks
 from nmt.text.lines import as_declared, check_length, clean, read_raw_lines
@@ -57,6 +58,12 @@ def read_mo(file: TextFile, languages: Languages) -> Reading:
     return _reading(file, "MO", catalogue.metadata, messages, languages)
 
 
+def installed_language(path: Path) -> str | None:
+    """Returns the language that a catalogue is installed for, such as `de` for de/LC_MESSAGES/tar.mo."""
+    folder = path.absolute().parent
+    return folder.parent.name if folder.name == "LC_MESSAGES" else None
+
+
 def _check_table(content: bytes) -> None:
     """Checks the string table, as polib reads a string past the end as empty, and copies overlapping ones."""
     order = "<" if content.startswith(b"\xde") else ">"
@@ -72,7 +79,9 @@ def _check_table(content: bytes) -> None:
 
 def _reading(file: TextFile, kind: str, header: dict[str, str], messages: _Messages, languages: Languages) -> Reading:
     """Makes a pair of each message, and of each form of a plural message."""
-    language = header.get("Language")
+    language, installed = header.get("Language"), installed_language(file.path)
+    if not language and installed and any(fit_of(installed, side) for side in languages):
+        language = installed
     is_english = re.match("en[-_@]", language or "")  # such a catalogue only respells English messages
     step = -1 if is_reversed(file, "en" if is_english else None, language, languages) else 1
 

@@ -1,15 +1,17 @@
-"""Finds the files of a corpus entry. In a folder or an archive, it also matches up aligned files by their names."""
+"""Finds the files of a corpus entry. Where there are several, it also matches up aligned files by their names."""
 
+import glob
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 
 from nmt.config.schema import CorpusEntry, DataConfig, Languages
-from nmt.corpus import multi30k
+from nmt.corpus import multi30k, opus
 from nmt.corpus.formats import LAYOUT_KEYS, MEMORY_FORMATS
+from nmt.corpus.others_catalogues import worth_reading
 from nmt.errors import UserError, some
 from nmt.languages import base_code, fit_of, names
 from nmt.log import log
@@ -25,12 +27,15 @@ _LANGUAGE_PAIR = re.compile(r"(?<![A-Za-z_-])([a-z]{2})-([a-z]{2})(?=[./])")
 _SIDE_NAME = re.compile(
     r"(.*?)(?:[.-](?:src|ref))?\.([A-Za-z]{2,3}(?:[-_]\w{2,4})?)(\.(?:txt|sgm|xml))?(?:\.(?:gz|bz2|xz))?"
 )
+_WILDCARD = re.compile(r"[*?[]")
 _SPLITS = (r"train(ing)?", r"dev|val(id(ation)?)?", r"te?st")
 
 
 def locate(entry: CorpusEntry, data: DataConfig) -> list[Part]:
     """Returns the parts that an entry consists of. A named corpus is downloaded if it is missing."""
     languages, encoding = data.languages_of(entry), entry.encoding or data.encoding
+    if entry.corpus == "opus":
+        return [opus.fetch(str(entry.name), entry.version, languages)]
     if entry.corpus:
         return [[TextFile(multi30k.fetch(str(entry.split), language)) for language in languages]]
     paths = [user_path(name) for name in (entry.path, entry.source, entry.target) if name]
@@ -39,25 +44,37 @@ def locate(entry: CorpusEntry, data: DataConfig) -> list[Part]:
             raise UserError(f"{path} is a pipe or a device, and a corpus is read twice. Save it to a file.")
     if len(paths) == 2:
         return [[TextFile(path, encoding) for path in paths]]
-    return _parts(TextFile(paths[0], encoding), entry, languages)
+    return _parts(TextFile(paths[0], encoding), entry, languages, is_background(entry, data))
 
 
-def _parts(whole: TextFile, entry: CorpusEntry, languages: Languages) -> list[Part]:
-    """Returns the parts of a single file, an archive or a folder."""
-    path, is_folder = whole.path, whole.path.is_dir()
-    if not is_folder and (entry.member in all_members(path) or not members(path)):
+def is_background(entry: CorpusEntry, data: DataConfig) -> bool:
+    """Says whether an entry holds other people's pairs."""
+    return entry in (data.background or ())
+
+
+def _parts(whole: TextFile, entry: CorpusEntry, languages: Languages, is_others: bool) -> list[Part]:
+    """Returns the parts of a single file, an archive, a folder, or a pattern such as `de/*.mo`."""
+    path = whole.path
+    if not path.exists() and _WILDCARD.search(str(path)):
+        path, held = _matches(path)
+    elif path.is_dir():
+        held = _files_in(path)
+    elif entry.member in all_members(path) or not (held := members(path)):
         return [[replace(whole, member=entry.member)]]
-    held = _files_in(path) if is_folder else members(path)
+    is_folder = path.is_dir()
     chosen = [name for name in held if not entry.member or _is_picked(name, entry.member)]
     if not chosen:
         missing = f", but no {entry.member}" if entry.member else ""
         raise UserError(f"{path} holds {some(held) or 'no data file'}{missing}.")
+    if is_others and is_folder and len(chosen) > 1:
+        chosen = worth_reading(path, chosen, languages)
     chosen = chosen if entry.member else _without_others(chosen, languages, path)
     files = {name: replace(whole, path=path / name) if is_folder else replace(whole, member=name) for name in chosen}
     grouped = [[name] for name in chosen] if entry.model_fields_set & LAYOUT_KEYS else _grouped(files, languages, path)
     parts: list[Part] = [[files[name] for name in group] for group in grouped]
     if len(parts) > 1 and not entry.member:
-        mixes_splits = sum(any(_names_split(group[0], split) for group in grouped) for split in _SPLITS) > 1
+        splits = sum(any(_names_split(group[0], split) for group in grouped) for split in _SPLITS)
+        mixes_splits = splits > 1 and not is_others  # nothing is scored on background
         if mixes_splits or not (is_folder or all(detect_format(part[0]) in MEMORY_FORMATS for part in parts)):
             note = ", which seem to be different splits" if mixes_splits else ""
             raise UserError(
@@ -68,7 +85,20 @@ def _parts(whole: TextFile, entry: CorpusEntry, languages: Languages) -> list[Pa
         return parts
     # A folder's files may be archives in turn.
     inner = entry.model_copy(update={"member": None})
-    return list(chain.from_iterable(_parts(part[0], inner, languages) if len(part) == 1 else [part] for part in parts))
+    unpacked = (_parts(part[0], inner, languages, is_others) if len(part) == 1 else [part] for part in parts)
+    return list(chain.from_iterable(unpacked))
+
+
+def _matches(pattern: Path) -> tuple[Path, list[str]]:
+    """Returns the folder in which a pattern starts, and the files that it matches, with those of any folder."""
+    folder = Path(*takewhile(lambda part: not _WILDCARD.search(part), pattern.parts))
+    names = set[str]()
+    for match in glob.glob(str(pattern.relative_to(folder)), root_dir=folder, recursive=True):  # noqa: PTH207
+        inside = _files_in(folder / match) if (folder / match).is_dir() else [""]
+        names.update(Path(match, name).as_posix() for name in inside)
+    if held := sorted(name for name in names if (folder / name).is_file() and not PACKAGING.search(name)):
+        return folder, held
+    raise UserError(f"{pattern} does not exist, and matches no file. Relative paths start at {Path.cwd()}.")
 
 
 def _without_others(held: list[str], languages: Languages, whole: Path) -> list[str]:

@@ -1,13 +1,11 @@
 """Provides the named corpus `multi30k` (Elliott, Frank, Sima'an and Specia, 2016), downloaded on first use."""
 
-import os
 from importlib.resources import files
 from pathlib import Path
 
+from nmt.corpus.downloads import DownloadFailed, download, folder_of
 from nmt.errors import RunError, UserError
 from nmt.languages import base_code
-from nmt.log import log
-from nmt.text.files import user_path
 
 URL = "https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/"
 
@@ -30,19 +28,17 @@ def fetch(split: str, language: str) -> Path:
             raise UserError(f"multi30k's `split: {split}` has {', '.join(languages)}, but not {language}.")
         splits = sorted({file.split(".")[0] for file in known})
         raise UserError(f"multi30k has no `split: {split}`. Choose from {', '.join(splits)}.")
-    folder = user_path(os.environ.get("NMT_DATA_DIR") or pooch.os_cache("nmt")) / "multi30k"
+    folder = folder_of("multi30k")
     path = folder / name
     if path.exists():
         if pooch.file_hash(str(path)) != known[name]:
             raise UserError(f"{path} is damaged: its SHA-256 is wrong. Delete it, and it is downloaded again.")
         return path
-    log.info(f"Downloading {URL}{name}")
-    pooch.get_logger().setLevel("WARNING")
     try:
-        pooch.retrieve(URL + name, known[name], fname=name, path=folder)
-    except (OSError, ValueError) as error:
+        download(URL + name, path, known[name])
+    except DownloadFailed as error:
         raise RunError(
-            f"could not download {URL}{name} ({type(error).__name__}). Check the network, or put the file in "
+            f"could not download {URL}{name} ({error}). Check the network, or put the file in "
             f"{folder} yourself. NMT_DATA_DIR names another folder that holds multi30k/."
         ) from error
     return path

@@ -6,6 +6,7 @@ import pytest
 
 from nmt.config.loading import load_settings
 from nmt.config.resolving import applicable_settings, resolve
+from tests.corpus.support import catalogue
 from tests.support import toy_pairs, write_pairs
 
 
@@ -43,3 +44,38 @@ def test_init_explains_what_is_missing(cli):
         "init", "--train", "a.tsv", "typo.tsv", "--source-lang", "en", "--target-lang", "de", saying=["typo.tsv"]
     )
     assert [path.name for path in Path().iterdir()] == ["a.tsv"]
+
+
+@pytest.mark.slow
+def test_with_background_init_leaves_the_sizes_and_the_limit_to_the_defaults(cli):
+    Path("de").mkdir()
+    for number in range(12):
+        catalogue([(f"Open window {number}", f"Fenster {number} öffnen")] if number else []).save(f"de/app{number}.po")
+    other, own = write_pairs("other.tsv", [("Good night", "Gute Nacht")]), write_pairs("a.tsv", toy_pairs())
+    languages = "--source-lang", "en", "--target-lang", "de"
+    cli("init", "--train", own, *languages, "--background", *Path("de").iterdir(), "--background", other)
+    given = load_settings(Path("config.yaml"))
+    assert given["data.background"] == [{"path": "de/*.po"}, {"path": "other.tsv"}]
+    assert all(key.startswith("data.") for key in given.keys() - {"output_dir"})
+    assert "# hidden_size: " in Path("config.yaml").read_text()
+
+
+def test_init_from_a_model_takes_its_languages_and_sets_nothing_against_it(cli, trained):
+    few = write_pairs("few.tsv", toy_pairs()[:3])
+    cli("init", "--train", few, "--from", trained)
+    assert load_settings(Path("config.yaml")) == {
+        "output_dir": "runs/run-tuned",
+        "data.source_lang": "en",
+        "data.target_lang": "de",
+        "data.train": [{"path": "few.tsv"}],
+        "training.init_from": str(trained),
+    }
+    cli("train", "--config", "config.yaml", "--set", "training.max_steps=2")
+    cli("init", "french.yaml", "--train", few, "--from", trained, "--source-lang", "en", "--target-lang", "fr")
+    assert load_settings(Path("french.yaml"))["data.target_lang"] == "fr"
+
+
+def test_init_needs_the_users_pairs_and_a_model_that_exists(cli):
+    cli.refuses("init", "--background", "other.tsv", saying=["--background needs", "--train"])
+    cli.refuses("init", "--from", "model", saying=["--from needs", "--train"])
+    cli.refuses("init", "--from", "no-model", "--train", "a.tsv", saying=["no-model"])
