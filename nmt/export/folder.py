@@ -6,12 +6,12 @@ from nmt.atomic import new_folder, write_whole
 from nmt.config.resolving import portable_settings
 from nmt.errors import UserError
 from nmt.folder.manifest import Manifest
-from nmt.folder.model import MANIFEST, MEMORY, STATISTICS, ModelFolder
+from nmt.folder.model import COUNTERPARTS, MANIFEST, MEMORY, STATISTICS, ModelFolder
 from nmt.folder.prepared import learnt_files
 from nmt.folder.run import RunFolder
 from nmt.folder.tensors import write_tensors
 from nmt.stages.pipeline import load_memory
-from nmt.stages.upgrade import load_complete_statistics
+from nmt.stages.upgrade import load_complete_statistics, stored_counterparts
 
 
 def export_model(model: RunFolder, output: Path, with_memory: bool = False, as_onnx: bool = False) -> None:
@@ -30,6 +30,8 @@ def export_model(model: RunFolder, output: Path, with_memory: bool = False, as_o
                 if not with_memory:
                     statistics = statistics.without_rare_words()
                 write_tensors(staging / direction.file_name(STATISTICS), *statistics.stored())
+            if counterparts := stored_counterparts(model, direction):
+                write_tensors(staging / direction.file_name(COUNTERPARTS), counterparts)
             if with_memory and (memory := load_memory(model, direction)):
                 write_tensors(staging / direction.file_name(MEMORY), memory.arrays())
             else:

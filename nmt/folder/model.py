@@ -26,6 +26,7 @@ SHARED_TOKENIZER, SIDE_TOKENIZERS = "tokenizer.model", ("tokenizer.source.model"
 TOKENIZERS = (SHARED_TOKENIZER, *SIDE_TOKENIZERS)
 CHECKPOINT, PREPARED, LOCK = "checkpoint.safetensors", "prepared", ".train.lock"
 STATISTICS, MEMORY, PARENT_PAIRS = "habits.safetensors", "memory.safetensors", "parent-pairs.safetensors"
+COUNTERPARTS = "counterparts.safetensors"
 T = TypeVar("T")
 _FETCH_AGAIN = "Copy the folder again from where it came."
 
@@ -118,6 +119,10 @@ class ModelFolder:
             raise UserError(f"{self.path / name} is damaged. {_FETCH_AGAIN}") from None
         self._check_digest(name)
         return built
+
+    def has(self, name: str) -> bool:
+        """Tells whether the folder has a file that not every model has, or should have it."""
+        return (self.path / name).exists() or name in self.manifest().digests
 
     def digests(self, names: Iterable[str] = ()) -> dict[str, str]:
         """Computes the manifest's digests, of the tokenizers and of these files."""

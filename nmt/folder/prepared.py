@@ -28,7 +28,7 @@ from nmt.tokenizer import Tokenizer, Tokenizers
 
 SAMPLE, MONOLINGUAL, VARIANTS, _SUMMARY = "sample", "monolingual.txt", "variants.rows", "summary.json"
 _USAGES = "usage.tsv"
-_LEARNT = re.compile(r"(habits|memory|parent-pairs)(\.\d+)?\.safetensors")
+_LEARNT = re.compile(r"(habits|counterparts|memory|parent-pairs)(\.\d+)?\.safetensors")
 _FIRST = Direction()
 BACKGROUND = 0
 
@@ -66,7 +66,7 @@ def input_paths(data: DataConfig) -> set[Path]:
 
 
 def learnt_files(folder: Path) -> list[str]:
-    """Lists the files of each direction's corpus statistics, memory and parent's pairs."""
+    """Lists the files of each direction's corpus statistics, counterparts, memory and parent's pairs."""
     return sorted(file.name for file in folder.glob("*.safetensors") if _LEARNT.fullmatch(file.name))
 
 

@@ -18,8 +18,9 @@ from nmt.config.schema import Config
 from nmt.corpus.plurals import CATEGORIES
 from nmt.errors import UserError
 from nmt.folder.manifest import Direction
-from nmt.folder.model import MEMORY, STATISTICS, ModelFolder
+from nmt.folder.model import COUNTERPARTS, MEMORY, STATISTICS, ModelFolder
 from nmt.languages import base_code
+from nmt.stages.counterparts import Counterparts
 from nmt.stages.glossary import Glossary
 from nmt.stages.memory import StoredMemory, TranslationMemory
 from nmt.stages.memory_index import MemoryIndex
@@ -64,6 +65,7 @@ class Pipeline:
         self._stored_memory = load_memory(folder, direction)
         statistics = load_statistics(folder, direction) if config.text.protect else None
         self.span_finder = SpanFinder(statistics, tokenizer, glossary) if statistics else None
+        self.counterparts = load_counterparts(folder, direction, statistics, tokenizer)
         self._reads_matches = "matches" in direction.stages
         self._limit, self._split = LengthLimit(tokenizer, direction.longest_source), split or config.text.split
         self._use_memories([*(self._stored_memory.approved if self._stored_memory else ()), *memories])
@@ -138,6 +140,22 @@ def network_pair(span_finder: SpanFinder | None, source: str, target: str, match
 def load_statistics(folder: ModelFolder, direction: Direction) -> CorpusStatistics:
     """Reads a direction's corpus statistics from its model folder."""
     return folder.read(direction.file_name(STATISTICS), CorpusStatistics.from_stored)
+
+
+def load_counterparts(
+    folder: ModelFolder, direction: Direction, statistics: CorpusStatistics | None, tokenizer: Tokenizer
+) -> Counterparts | None:
+    """Reads a direction's counterparts, unless its text has no words to check.
+
+    The lexicon stands in where they were never counted, and adds to them where a public model knows far more words.
+    """
+    if "unchecked" in direction.stages:
+        return None
+    name, lexicon = direction.file_name(COUNTERPARTS), statistics.lexicon if statistics else None
+    if not folder.has(name):
+        return Counterparts.of({}, lexicon, tokenizer.pieces)
+    lexicon = lexicon if folder.manifest().origin else None
+    return folder.read(name, lambda arrays, _: Counterparts.of(arrays, lexicon, tokenizer.pieces))
 
 
 def load_memory(folder: ModelFolder, direction: Direction) -> StoredMemory | None:

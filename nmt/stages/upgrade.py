@@ -5,16 +5,19 @@ They are too slow for every load, and translating needs neither. Only exporting,
 
 from dataclasses import replace
 
+import numpy as np
+
 from nmt.config.schema import Config
 from nmt.corpus.splits import open_corpus
 from nmt.folder.manifest import FORMAT_VERSION, Direction
-from nmt.folder.model import MEMORY, STATISTICS
+from nmt.folder.model import COUNTERPARTS, MEMORY, STATISTICS
 from nmt.folder.prepared import SAMPLE, VARIANTS, learnt_files
 from nmt.folder.run import RunFolder
 from nmt.folder.tensors import write_tensors
 from nmt.stages.memory import StoredMemory
 from nmt.stages.memory_index import MemoryIndex
 from nmt.stages.pipeline import load_memory, load_statistics
+from nmt.stages.protection.counting import count_counterparts
 from nmt.stages.protection.statistics import CorpusStatistics, repeated_words
 from nmt.text.lines import tidy
 from nmt.text.words import TOKEN, hashed, stem_hash
@@ -38,6 +41,15 @@ def load_complete_statistics(folder: RunFolder, direction: Direction) -> CorpusS
     return replace(statistics, repeated=frozenset(repeated))
 
 
+def stored_counterparts(folder: RunFolder, direction: Direction) -> dict[str, np.ndarray] | None:
+    """Returns the arrays of the counterparts, which are counted now if a run was stored without them."""
+    if folder.has(name := direction.file_name(COUNTERPARTS)):
+        return folder.read(name, lambda arrays, _: arrays)
+    if folder.prepared.has(SAMPLE, direction) and not folder.config().training.init_from:  # a parent's are not here
+        return count_counterparts(zip(*folder.prepared.held_out(SAMPLE, direction), strict=True))
+    return None
+
+
 def write_upgrade(folder: RunFolder, config: Config) -> None:
     """Stores a run of an earlier format in today's. The manifest comes last, so an interrupted upgrade is repeated."""
     manifest, directions = folder.manifest(), folder.directions(config)
@@ -49,6 +61,8 @@ def write_upgrade(folder: RunFolder, config: Config) -> None:
         if config.text.protect:
             statistics = load_complete_statistics(folder, direction)
             write_tensors(folder.path / direction.file_name(STATISTICS), *statistics.stored())
+        if counterparts := stored_counterparts(folder, direction):
+            write_tensors(folder.path / direction.file_name(COUNTERPARTS), counterparts)
         if memory := load_memory(folder, direction):
             write_tensors(
                 folder.path / direction.file_name(MEMORY), _with_held_out_pairs(memory, config, direction).arrays()

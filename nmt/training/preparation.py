@@ -15,13 +15,14 @@ from nmt.corpus.splits import Corpus, TextPair
 from nmt.folder import prepared
 from nmt.folder.encoded import encoded_sides, write_encoded
 from nmt.folder.manifest import Direction
-from nmt.folder.model import MEMORY, PARENT_PAIRS, STATISTICS
+from nmt.folder.model import COUNTERPARTS, MEMORY, PARENT_PAIRS, STATISTICS
 from nmt.folder.prepared import BACKGROUND, MONOLINGUAL, SAMPLE, VARIANTS, Block, Contents
 from nmt.folder.tensors import write_tensors
 from nmt.log import log
 from nmt.stages.memory import StoredMemory, TranslationMemory
 from nmt.stages.pipeline import network_pair
 from nmt.stages.protection.augmentation import align_sample, make_variants
+from nmt.stages.protection.counting import count_counterparts
 from nmt.stages.protection.learning import learn_statistics
 from nmt.stages.protection.marking import SpanFinder
 from nmt.stages.protection.statistics import CorpusStatistics
@@ -150,6 +151,9 @@ class _DirectionData:
         own = sum(corpus.counts(direction.languages).values())
         rows = [*rows, *range(own, own + min(len(self.distilled), SAMPLE_PAIRS))]
         marked, variants = self._write_statistics(inherited) if self.config.text.protect else ([], {})
+        others = self.distilled[:SAMPLE_PAIRS] + self.background[:SAMPLE_PAIRS]
+        counterparts = count_counterparts(self.sample, parent_pairs["train"] if parent_pairs else (), others)
+        write_tensors(self.folder / direction.file_name(COUNTERPARTS), counterparts)
         memory = self._write_memory(inherited) if self.config.data.memory and direction.is_offered else None
         reads_matches = bool(memory) and MATCH in self.tokenizers.source.pieces
         if memory and not reads_matches:

@@ -4,12 +4,13 @@ One translation takes four steps, which `Translator.translate_nbest` shows in or
 
 1. Stages in: the pipeline splits a line into segments, and hides numbers, tags and names behind slots.
 2. Subwords: the tokenizer turns each segment into ids.
-3. Search: beam search or sampling finds the target's ids (see decoding.py).
+3. Search: beam search or sampling finds the target's ids (see decoding.py). Their words are then compared with
+   the source's, and a lost `not` is put back (see meaning.py).
 4. Stages out: the ids become text, and the stages put back what they took out, in reverse order.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -22,7 +23,6 @@ from nmt.config.schema import Config, DecodingConfig
 from nmt.errors import UserError
 from nmt.folder.manifest import pick
 from nmt.folder.model import ModelFolder
-from nmt.search.beam import Hypothesis
 from nmt.search.constraints import Constraints, has_repeat
 from nmt.search.sampling import Sampler
 from nmt.stages.pipeline import Pipeline
@@ -36,6 +36,7 @@ from nmt.translator.attention_map import AttentionMap
 from nmt.translator.decoding import Sampling
 from nmt.translator.ensemble import check_ensemble
 from nmt.translator.forcing import ScoredTarget, TeacherForcing
+from nmt.translator.meaning import Meaning, Reviewed
 from nmt.translator.resources import read_glossary, read_memory
 
 File = str | PathLike[str]
@@ -76,6 +77,7 @@ class Translator:
         self._backend, self._config, self._pipeline = backend, config, pipeline
         self._tokenizers = tokenizers.into(self.target_lang)
         self._forcing = TeacherForcing(backend, self._tokenizers, pipeline)
+        self._meaning = pipeline.counterparts and Meaning(backend, self._tokenizers, pipeline.counterparts)
 
     @classmethod
     def load(
@@ -163,9 +165,13 @@ class Translator:
         else:
             bias = decoding.memory_bias_of(segments, target)
             results = decoding.search_all(self._backend, sources, strategy, batch_size, max_lengths, constraints, bias)
+        if self._meaning:
+            reviewed = self._meaning.review(segments, results, mends=not sampling, checks=confidence)
+        else:
+            reviewed = [list(map(Reviewed, hypotheses)) for hypotheses in results]
 
         # 4. Stages out. Each line takes the drafts of its own segments, and its stages finish them.
-        drafts = map(self._drafts, segments, sources, results)
+        drafts = map(self._drafts, segments, sources, reviewed)
         return [_finish(line, list(islice(drafts, len(line.parts))), strategy.length_penalty) for line in lines]
 
     def score(self, sources: Iterable[str], targets: Iterable[str]) -> list[float]:
@@ -221,17 +227,18 @@ class Translator:
         texts, ordered_slots = [segment.text for segment in segments], [segment.in_order for segment in segments]
         return max_lengths, Constraints.of(texts, ordered_slots, may_repeat)
 
-    def _drafts(self, segment: Segment, source: Ids, hypotheses: list[Hypothesis]) -> list[Draft]:
+    def _drafts(self, segment: Segment, source: Ids, reviewed: list[Reviewed]) -> list[Draft]:
         """Turns a segment's hypotheses into text. If the search found none, the source is copied."""
-        if not hypotheses:
+        if not reviewed:
             return [Draft(segment.text, warnings=("copied",))]
         warnings = ("unknown",) if UNKNOWN in source and not segment.match else ()
-        similarity = segment.match.similarity if segment.match and segment.match.is_approved else None
+        similarity = segment.match.similarity if segment.match else None
         tokenizer, drafts = self._tokenizers.target, []
-        for hypothesis in hypotheses:
-            text = composed(tokenizer.decode(hypothesis.tokens), self._pipeline.normalize)
-            subwords = tuple(tokenizer.pieces[token] for token in (*hypothesis.tokens, END))
-            drafts.append(Draft(text, hypothesis.log_prob, subwords, warnings, similarity))
+        for each in reviewed:
+            text = composed(tokenizer.decode(each.hypothesis.tokens), self._pipeline.normalize)
+            subwords = tuple(tokenizer.pieces[token] for token in (*each.hypothesis.tokens, END))
+            draft = Draft(text, each.hypothesis.log_prob, subwords, warnings + each.warnings, similarity)
+            drafts.append(replace(draft, omitted_words=each.omitted, added_words=each.added))
         return drafts
 
 

@@ -25,6 +25,7 @@ def test_an_export_holds_the_model_and_nothing_private(cli, trained, translator)
         "tokenizer.model",
         "model.safetensors",
         "habits.safetensors",
+        "counterparts.safetensors",
     }
     assert not any(secret in content for content in files.values() for secret in (bytes(trained.parent), b"pairs.tsv"))
     assert nmt.Translator.load("moved", "cpu").translate(SOURCES) == translator.translate(SOURCES)

@@ -20,7 +20,8 @@ RARE = ["Zebulon", "ZEBU", "quokka", "Quokka", "Kurzschwanz"]
 
 def confirmed(folder, words):
     """Those that show as text, or by the hash of their spelling or of their stem."""
-    arrays = read_tensors(Path(folder) / "habits.safetensors", "")[0].values()
+    files = [Path(folder) / f"{name}.safetensors" for name in ("habits", "counterparts")]
+    arrays = [each for file in files for each in read_tensors(file, "")[0].values() if each.itemsize >= 4]
     hashes = {number for each in arrays if each.dtype.kind == "u" for number in each.view(np.uint32).tolist()}
     text = b"".join(contents(folder).values()).lower()
     return [word for word in words if {hashed(word), stem_hash(word)} & hashes or word.lower()[:5].encode() in text]
@@ -81,7 +82,7 @@ def other(tmp_path_factory):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["tokenizer.model", "habits.safetensors"])
+@pytest.mark.parametrize("name", ["tokenizer.model", "habits.safetensors", "counterparts.safetensors"])
 @pytest.mark.parametrize("kind", ["run", "torch", "onnx"])
 def test_another_models_file_does_not_fit(cli, trained, exported, other, kind, name):
     if kind == "torch":

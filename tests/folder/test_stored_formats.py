@@ -52,7 +52,12 @@ def test_resuming_stores_an_old_run_in_the_current_format(cli):
     cli("train", "--config", "config.yaml")
     manifest = json.loads(Path("run/nmt.json").read_text())
     assert [(each["source_lang"], each["target_lang"]) for each in manifest["directions"]] == [("en", "de")]
-    assert set(manifest["digests"]) == {"tokenizer.model", "habits.safetensors", "memory.safetensors"}
+    assert set(manifest["digests"]) == {
+        "tokenizer.model",
+        "habits.safetensors",
+        "counterparts.safetensors",
+        "memory.safetensors",
+    }
     assert len(read_tensors(Path("run/habits.safetensors"), "")[0]["repeated"])
 
 

@@ -2,10 +2,11 @@
 // Text reaches the page only as text nodes, so nothing that is typed or translated becomes markup.
 
 const WARNINGS = {
-  repaired: "A name, number or code was put back, perhaps in the wrong place.",
+  omitted: "A word that matters has no translation.",
+  added: "A word that matters has nothing behind it in the source.",
+  repaired: "A name, number, code or lost word was put back, perhaps in the wrong place.",
   tags: "The place of a tag is a guess.",
   changed: "Digits, placeholders, tags or brackets differ from the source.",
-  omitted: "A word that differs from the memory's match is missing.",
   leftover: "A word from the memory's match is left over.",
   cut: "A long sentence was translated in parts.",
   repeats: "The translation repeats itself.",
@@ -61,6 +62,8 @@ function showLine(line, from, into) {
   add(line.origin === "memory" ? "From the memory" : "From the model", [inLanguage("dd", into, line.text)]);
   add("Confidence", [plain(percent(line.confidence))]);
   add("Warnings", line.warnings.map((code) => plain(WARNINGS[code] ?? code)));
+  add("Omitted", line.omitted_words.map((word) => inLanguage("dd", from, word)));
+  add("Added", line.added_words.map((word) => inLanguage("dd", into, word)));
   add("Alternatives", line.alternatives.map((other) => inLanguage("dd", into, other)));
   for (const { source, target, similarity } of line.origin === "memory" ? [] : line.matches) {
     add(`Memory match, ${percent(similarity)}`, [inLanguage("dd", from, source), inLanguage("dd", into, target)]);

@@ -1,0 +1,235 @@
+"""Finds the words that a translation has lost or invented, and has a lost crucial word put back.
+
+A word has a gap if the other side shows none of the counterparts that the corpus gives it. For a word that was counted,
+that is proof enough. For any other the network is asked: if the translation is about as likely when the source lacks
+the word, the network has ignored it (Vamvas and Sennrich 2022).
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+from typing import NamedTuple
+
+from nmt.backends.protocol import Backend, Ids
+from nmt.search.beam import Hypothesis
+from nmt.stages.counterparts import ANY_WORD, APOSTROPHES, SHORTEST_PART, Counterparts, Group, Table, traces, words_of
+from nmt.stages.stage import Segment
+from nmt.symbols import END
+from nmt.text.words import stem_hash
+from nmt.tokenizer import Tokenizers
+from nmt.translator.decoding import force_all
+from nmt.translator.mending import Mender
+
+_OMITTED_SHARE, _ADDED_SHARE = 0.4, 0.5  # of a text's letters
+_FEWEST_WORDS = 2
+_IGNORED = 2.0  # a word that adds less than this to the translation's log-probability has not been translated
+_MOST_ASKED = 2  # words of one segment
+_MOST_COST = 13.0  # a mend may lower the log-probability by this
+_MOST_OTHER_GAPS = 2
+_PREFIX_LENGTHS, _SMALL_WORD_LENGTHS, _LONGEST_COMPOUND = (2, 3), (4, 5), 6  # letters
+
+
+class Reviewed(NamedTuple):
+    """Holds a translation, with the words that it has lost and those that it has invented."""
+
+    hypothesis: Hypothesis
+    omitted: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+    is_mended: bool = False
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Returns the codes that flag the translation. A mended one stays flagged, since its word may be misplaced."""
+        codes = {"omitted": self.omitted, "added": self.added, "repaired": self.is_mended}
+        return tuple(code for code, applies in codes.items() if applies)
+
+
+class _Gap(NamedTuple):
+    """Describes a word whose counterpart the other side lacks."""
+
+    place: int
+    """This is the word's index among the words of its text."""
+    word: str
+    group: Group | None
+    """This is the group that is lacking, or None if nothing is known of the word."""
+    is_crucial: bool = False
+    is_sure: bool = False
+    """This is true if the network need not be asked."""
+    rest: str = ""
+    """This part of the word has been translated, as `happy` of `unhappy`."""
+
+    @property
+    def matters(self) -> bool:
+        return self.is_crucial or bool(self.group and self.group.is_regular)
+
+
+class _Comparison(NamedTuple):
+    """Holds a segment and a translation of it, as the network has them, with the gaps of each."""
+
+    segment: Segment
+    hypothesis: Hypothesis
+    text: str
+    lost: list[_Gap]
+    new: list[_Gap]
+    is_mended: bool = False
+
+
+class Meaning:
+    """Compares the words of segments with those of their translations. No result depends on the other segments."""
+
+    def __init__(self, backend: Backend, tokenizers: Tokenizers, counterparts: Counterparts) -> None:
+        self._backend, self._tokenizers, self._counterparts = backend, tokenizers, counterparts
+        self._mender = Mender(counterparts, tokenizers.target)
+
+    def review(
+        self, segments: Sequence[Segment], results: Sequence[list[Hypothesis]], mends: bool, checks: bool
+    ) -> list[list[Reviewed]]:
+        """Mends each segment's best hypothesis where it can, and then checks them all. Either step can be left out."""
+        compared = [
+            [self._compare(segment, each) for each in its] for segment, its in zip(segments, results, strict=True)
+        ]
+        if mends:
+            found = [its for its in compared if its]
+            for its, mended in zip(found, self._mended([its[0] for its in found]), strict=True):
+                if mended:  # it goes first, and the list keeps its length
+                    first = self._compare(its[0].segment, mended)._replace(is_mended=True)
+                    its[:] = [first, *(each for each in its if each.text != first.text)][: len(its)]
+        if not checks:
+            return [[Reviewed(each.hypothesis, is_mended=each.is_mended) for each in its] for its in compared]
+        comparisons = list(chain.from_iterable(compared))
+        reviewed = map(
+            self._reviewed, comparisons, self._confirmed(comparisons, list(map(self._suspects, comparisons)))
+        )
+        return [list(islice(reviewed, len(its))) for its in compared]
+
+    def _reviewed(self, each: _Comparison, lost: list[_Gap]) -> Reviewed:
+        source, new = each.segment.text, [gap for gap in each.new if gap.matters]
+        omitted = _spelt(lost, source) if _is_serious(lost, source, _OMITTED_SHARE) else ()
+        # An unseen word such as `Nobody` may have been taken for a name, and copied.
+        table, names = self._counterparts.source, filter(str.istitle, each.segment.labels)
+        omitted += tuple(name for name in names if _holds_lost_word(table, name, each.text))
+        added = _spelt(new, each.text) if _is_serious(new, each.text, _ADDED_SHARE) else ()
+        return Reviewed(each.hypothesis, omitted, added, each.is_mended)
+
+    def _mended(self, comparisons: Sequence[_Comparison]) -> list[Hypothesis | None]:
+        """Returns each translation with its lost crucial word put in, or None if it has none or cannot be mended."""
+        lost = self._confirmed(comparisons, list(map(_mendable, comparisons)))
+        trials = [
+            (index, text, cost)
+            for index, (each, gaps) in enumerate(zip(comparisons, lost, strict=True))
+            for gap in gaps
+            if gap.group
+            for text, cost in self._mender.trials(each.segment.text, gap.place, gap.group, each.text)
+        ]
+        targets = self._tokenizers.target.encode([text for _, text, _ in trials])
+        log_probs = self._log_probs([comparisons[index].segment.network_text for index, _, _ in trials], targets)
+        mended: list[Hypothesis | None] = [None] * len(comparisons)
+        to_beat = [each.hypothesis.log_prob - _MOST_COST for each in comparisons]
+        for (index, _, cost), ids, log_prob in zip(trials, targets, log_probs, strict=True):
+            if log_prob - cost > to_beat[index]:
+                to_beat[index] = log_prob - cost
+                mended[index] = comparisons[index].hypothesis._replace(tokens=ids[:-1], log_prob=log_prob)
+        return mended
+
+    def _compare(self, segment: Segment, hypothesis: Hypothesis) -> _Comparison:
+        text = self._tokenizers.target.decode(hypothesis.tokens)
+        source, target = words_of(segment.text), words_of(text)
+        lost, new = _gaps(self._counterparts.source, source, target), _gaps(self._counterparts.target, target, source)
+        return _Comparison(segment, hypothesis, text, list(lost), list(new))
+
+    def _suspects(self, each: _Comparison) -> list[_Gap]:
+        """Returns the lost words that would be worth a warning."""
+        gaps = [_weighed(self._counterparts.source, gap, each.text) for gap in each.lost]
+        gaps = [gap for gap in gaps if gap.matters]
+        return gaps if _is_serious(gaps, each.segment.text, _OMITTED_SHARE) else []
+
+    def _confirmed(self, comparisons: Sequence[_Comparison], suspects: Sequence[list[_Gap]]) -> list[list[_Gap]]:
+        """Keeps the gaps that are sure, and those of a few others whose words the network has ignored."""
+        confirmed, asked = [[gap for gap in gaps if gap.is_sure] for gaps in suspects], []
+        for index, gaps in enumerate(suspects):
+            unsure = sorted((gap for gap in gaps if not gap.is_sure), key=lambda gap: not gap.is_crucial)
+            asked += [(index, gap) for gap in unsure[:_MOST_ASKED]]
+        sources = [_without(comparisons[index].segment, gap) for index, gap in asked]
+        targets = [[*comparisons[index].hypothesis.tokens, END] for index, _ in asked]
+        for (index, gap), log_prob in zip(asked, self._log_probs(sources, targets), strict=True):
+            if comparisons[index].hypothesis.log_prob - log_prob < _IGNORED:
+                confirmed[index].append(gap)
+        return confirmed
+
+    def _log_probs(self, sources: Sequence[str], targets: Sequence[Ids]) -> list[float]:
+        if not sources:
+            return []
+        by_token = force_all(self._backend, self._backend.log_probs, self._tokenizers.source.encode(sources), targets)
+        return [float(log_probs.sum()) for log_probs in by_token]
+
+
+def _gaps(table: Table, words: list[str], others: list[str]) -> Iterator[_Gap]:
+    """Yields the words whose counterparts are not among the other side's words."""
+    shown = traces(others)
+    for place, word in enumerate(words):
+        groups = table.groups(word)
+        for group in groups:
+            if group.stems.isdisjoint(shown):
+                yield _Gap(place, word, group, group.is_crucial, group.is_counted)
+        if not groups and stem_hash(word) not in shown:
+            yield _Gap(place, word, None)
+
+
+def _weighed(table: Table, gap: _Gap, translation: str) -> _Gap:
+    """Makes a gap crucial if its word may be a negation that the corpus says little of, or that is only a prefix."""
+    word, is_known = gap.word, bool(gap.group and gap.group.is_counted)
+    if gap.is_crucial or (is_known and not gap.matters):
+        return gap
+    if not is_known and _holds_lost_word(table, word, translation):
+        return gap._replace(is_crucial=True, is_sure=True)
+    for rest in (word[cut:] for cut in _PREFIX_LENGTHS if len(word) - cut >= SHORTEST_PART):
+        for group in table.groups(rest)[:1]:
+            if group.usual[0] in map(stem_hash, words_of(translation)):
+                return gap._replace(is_crucial=True, is_sure=False, rest=rest)
+            if not gap.group and group.is_regular:
+                return gap._replace(is_crucial=True)
+    return gap._replace(is_crucial=not gap.group and len(word) in _SMALL_WORD_LENGTHS)
+
+
+def _holds_lost_word(table: Table, word: str, translation: str) -> bool:
+    """Tells whether a word is made of two known ones, as `cannot` is, of which one is crucial and has been lost."""
+    for cut in range(2, min(len(word) - 2, _LONGEST_COMPOUND)):
+        if (starts := table.groups(word[:cut])) and (ends := table.groups(word[cut:])):
+            crucial = (group for group in starts + ends if group.is_crucial)
+            if any(group.stems.isdisjoint(traces(words_of(translation))) for group in crucial):
+                return True
+    return False
+
+
+def _mendable(each: _Comparison) -> list[_Gap]:
+    """Returns the crucial word to put back, if there is just one and the translation is otherwise fairly whole."""
+    crucial = [gap for gap in each.lost if gap.is_crucial]
+    if len(crucial) != 1 or sum(gap.matters for gap in each.lost) > 1 + _MOST_OTHER_GAPS:
+        return []
+    # A word that nothing accounts for may carry the negation, which a second one would undo.
+    may_be_translated = any(gap.matters or not gap.group for gap in each.new)
+    return [crucial[0]._replace(is_sure=False)] if may_be_translated else crucial
+
+
+def _is_serious(gaps: list[_Gap], text: str, share: float) -> bool:
+    """Tells whether one of the words is crucial, or they are a large share of the text."""
+    if not gaps or any(gap.is_crucial for gap in gaps):
+        return bool(gaps)
+    letters = sum({gap.place: len(gap.word) for gap in gaps}.values())
+    return len(gaps) >= _FEWEST_WORDS and letters >= share * sum(map(len, words_of(text)))
+
+
+def _spelt(gaps: list[_Gap], text: str) -> tuple[str, ...]:
+    """Returns the gaps' words in the text's order. One such as `'t` comes with the word that it is bound to."""
+    words = list(ANY_WORD.finditer(text))
+    ranges = {}
+    for place in sorted({gap.place for gap in gaps}):
+        is_bound = words[place][0][0] in APOSTROPHES
+        ranges[words[place - is_bound].start()] = words[place].end()
+    return tuple(text[start:end] for start, end in ranges.items())
+
+
+def _without(segment: Segment, gap: _Gap) -> str:
+    """Returns what the network would read if the segment lacked the gap's word, or the part of it that is lost."""
+    start, end = next(islice(ANY_WORD.finditer(segment.text), gap.place, None)).span()
+    return replace(segment, text=" ".join((segment.text[:start] + gap.rest + segment.text[end:]).split())).network_text
