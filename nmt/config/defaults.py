@@ -66,7 +66,7 @@ _TOKENS_PER_WORD = 1.3
 TOKENS_PER_SECOND = _WORDS_PER_MINUTE * _TOKENS_PER_WORD / 60
 _CONSISTENCY_COST = 1.7  # the time of a step with the consistency loss, relative to one without
 
-# These are points for `_ramp`: the corpus's size in words, and the value at that size.
+# These are points for `ramp`: the corpus's size in words, and the value at that size.
 # Large vocabularies win even on little data: at 170,000 words, 2,000 → 8,000 → 16,000 gave BLEU 9.0 → 12.0 → 12.9.
 _VOCABULARY = ((10e3, 1000), (20e3, 6000), (72e3, 6000), (100e3, 12_000), (1e6, 12_000), (2.25e6, 16_000))
 _VOCABULARY_BACKGROUND = 500_000  # more words of background do not enlarge the vocabulary
@@ -101,7 +101,7 @@ def _tokenizer(config: Config, given: Settings, profile: CorpusProfile) -> Setti
     large_alphabet = max(0, profile.characters - 200) // 100 * 100  # the sizes have room for 200 characters
     words = profile.words + min(profile.background_words, _VOCABULARY_BACKGROUND)
     defaults = {
-        "tokenizer.vocab_size": _rounded(_ramp(words, *_VOCABULARY), 100) + large_alphabet,
+        "tokenizer.vocab_size": _rounded(ramp(words, *_VOCABULARY), 100) + large_alphabet,
         "tokenizer.split_hangul": profile.has_hangul_words,
         "tokenizer.shared": shared,
         "model.tie_embeddings": "all" if shared else "target",
@@ -134,7 +134,7 @@ def _network(config: Config, given: Settings, profile: CorpusProfile) -> Setting
     given_width = given.get("model.hidden_size", given.get("model.embedding_size") if is_transformer else None)
     heads = given.get("model.attention.heads", math.gcd(4, given_width or 4) if is_transformer else 1)
     multiple = heads if is_transformer else math.lcm(heads, 2)  # each direction of an RNN encoder gets half
-    width = _rounded(_ramp(_words_to_size_for(config, profile), *_WIDTH), 32)  # the kernels are fastest at these
+    width = _rounded(ramp(_words_to_size_for(config, profile), *_WIDTH), 32)  # the kernels are fastest at these
     width = given_width or math.ceil(width / multiple) * multiple
     defaults = {
         "model.hidden_size": width,
@@ -171,9 +171,9 @@ def _epochs(config: Config, given: Settings, profile: CorpusProfile) -> Settings
 
 def _usual_epochs(profile: CorpusProfile) -> int:
     # At 54,000 words, 10 → 40 epochs gave chrF 22.9 → 23.4. On pronunciations, 12 → 25 gave 13.5% → 12.0% wrong.
-    most = _ramp(profile.words, (10e3, 40), (20e3, 25)) if profile.is_spelling else 40
+    most = ramp(profile.words, (10e3, 40), (20e3, 25)) if profile.is_spelling else 40
     if_small = max(16, min(most, 5e6 / profile.words_per_epoch))
-    return round(_ramp(profile.words, (250e3, if_small), (315e3, 10)))
+    return round(ramp(profile.words, (250e3, if_small), (315e3, 10)))
 
 
 def _background(config: Config, given: Settings, profile: CorpusProfile) -> Settings:
@@ -202,11 +202,11 @@ def _with_background(profile: CorpusProfile, config: Config) -> CorpusProfile:
 
 def _batch(config: Config, given: Settings, profile: CorpusProfile) -> Settings:
     """Chooses the batch size. A GPU is faster with large batches, and gets them as far as 5,000 updates remain."""
-    training, tokens = config.training, _ramp(_words_to_size_for(config, profile), *_BATCH_TOKENS)
+    training, tokens = config.training, ramp(_words_to_size_for(config, profile), *_BATCH_TOKENS)
     if profile.has_gpu and not training.max_steps:
         words = min(profile.words_per_epoch * (training.max_epochs or math.inf), _words_in_time(config, profile))
         largest = words * _TOKENS_PER_WORD / (5000 * training.accumulate)
-        plateau = _ramp(largest, (3000, 2048), (4096, 4096), (6000, 4096), (LARGEST_BATCH, LARGEST_BATCH))
+        plateau = ramp(largest, (3000, 2048), (4096, 4096), (6000, 4096), (LARGEST_BATCH, LARGEST_BATCH))
         tokens = max(tokens, min(largest, plateau))
     return {"training.batch_tokens": round(tokens)}
 
@@ -217,7 +217,7 @@ def _weight_decay(config: Config, given: Settings, profile: CorpusProfile) -> Se
     # In 600 steps, 0.25 and a longer decay of the rate gave a loss of 1.879, against 1.908. The recipe for running
     # text was measured with 0.1 at just over 2,000 steps, and that for spelling with 0.25 at just under.
     short, long = (2000, 3000) if profile.is_spelling else (1625, 2025)
-    return {"training.weight_decay": round(_ramp(steps, (short, 0.25), (long, 0.1)), 3)}
+    return {"training.weight_decay": round(ramp(steps, (short, 0.25), (long, 0.1)), 3)}
 
 
 def _dropout(config: Config, given: Settings, profile: CorpusProfile) -> Settings:
@@ -252,7 +252,7 @@ def _optimizer(config: Config, given: Settings, profile: CorpusProfile) -> Setti
         # With full batches a normalised RNN gains from more: 0.005 → 0.01 → 0.018 gave a loss of 1.977 → 1.908 → 1.907.
         scale = min(1, 160 / model.hidden_size)
         at_half = 0.008 * scale if profile.is_spelling else rate
-        rate = _ramp(training.batch_tokens, (512, rate), (1024, at_half), (2048, 0.01 * scale))
+        rate = ramp(training.batch_tokens, (512, rate), (1024, at_half), (2048, 0.01 * scale))
     return {
         "training.learning_rate": round(rate, 6),
         "training.share_spelling": training.optimizer == "muon",  # it gained 0.3 to 0.4 BLEU; `adamw` stays plain
@@ -304,7 +304,7 @@ def _passes(config: Config, profile: CorpusProfile, step_cost: float = 1.0) -> f
     return min(config.training.max_epochs or math.inf, in_steps, in_time)
 
 
-def _ramp(x: float, *points: tuple[float, float]) -> float:
+def ramp(x: float, *points: tuple[float, float]) -> float:
     """Interpolates geometrically between (x, y) points. The result is constant before the first and after the last."""
     for (start, low), (end, high) in pairwise(points):
         if x < end:

@@ -7,7 +7,7 @@ aids that make a step dearer. As in `defaults.py`, each rule is a pure function.
 import math
 from typing import NamedTuple
 
-from nmt.config.defaults import CorpusProfile, _ramp
+from nmt.config.defaults import CorpusProfile, ramp
 from nmt.config.keys import Settings
 
 # Two cores train on this many words a minute, if the layers have as many weights as those of t5-small and OPUS-MT.
@@ -16,7 +16,7 @@ _MINUTES = 12  # with preparing and scoring, and on slower cores, a run without 
 _GPU_SPEED = 20
 _TOKENS_PER_WORD = 2  # a public vocabulary was not made for the corpus
 
-# These are points for `_ramp`: the words in an epoch, and the value at that size.
+# These are points for `ramp`: the words in an epoch, and the value at that size.
 _MOST_EPOCHS = ((1e3, 10), (10e3, 5))
 _BATCH_TOKENS = ((2e3, 256), (40e3, 1024))
 # The rate is a share of the weights' size, which in T5 is many times that in other models.
@@ -34,13 +34,14 @@ class PublicParent(NamedTuple):
 
 def public_model_defaults(given: Settings, parent: PublicParent, profile: CorpusProfile, rehearsal: int) -> Settings:
     """Returns the defaults. `rehearsal` is the number of the parent's pairs in each epoch."""
-    words = profile.words_per_epoch * (1 + rehearsal / max(1, profile.pairs))
+    background, background_words = _background(given, profile)
+    words = profile.words_per_epoch * (1 + rehearsal / max(1, profile.pairs)) + background_words
     words_per_minute = _WORDS_PER_MINUTE * _USUAL_WEIGHTS / parent.layer_weights
-    defaults: Settings = {
-        "training.batch_tokens": round(_ramp(words, *_BATCH_TOKENS)),
+    defaults: Settings = background | {
+        "training.batch_tokens": round(ramp(words, *_BATCH_TOKENS)),
         # Muon would spend longer on orthogonalising these matrices than the batch takes.
         "training.optimizer": "adamw",
-        "training.learning_rate": float(f"{parent.weight_size * _ramp(words, *_RELATIVE_RATE):.2g}"),
+        "training.learning_rate": float(f"{parent.weight_size * ramp(words, *_RELATIVE_RATE):.2g}"),
         "training.share_spelling": False,
         "training.exact_gradient": False,
         "training.weight_decay": 0.0,
@@ -53,11 +54,24 @@ def public_model_defaults(given: Settings, parent: PublicParent, profile: Corpus
     if given.keys().isdisjoint(("training.max_steps", "training.max_minutes")):
         # The limit ignores a CPU's speed, so that the same command gives the same model on any.
         in_time = _MINUTES * words_per_minute * (_GPU_SPEED if profile.has_gpu else 1) / words
-        defaults["training.max_epochs"] = round(max(1, min(in_time, _ramp(words, *_MOST_EPOCHS))), 1)
+        defaults["training.max_epochs"] = round(max(1, min(in_time, ramp(words, *_MOST_EPOCHS))), 1)
     passes = _passes(defaults | given, words, words_per_minute * profile.speed)
     # Dropout slows learning, and pays only once the pairs come round often.
     needs_dropout = passes >= 3 or given.get("training.consistency_weight")
     return defaults | {"model.dropout": 0.1 if needs_dropout else 0.0}
+
+
+def _background(given: Settings, profile: CorpusProfile) -> tuple[Settings, float]:
+    """Returns the defaults for a background, and its words in each epoch.
+
+    The parent has read far more already. So it gets only as much as the user's own text, and half of that in an epoch.
+    """
+    if not profile.background_pairs:
+        return {}, 0.0
+    pair_words = max(1, profile.background_words / profile.background_pairs)
+    pairs = given.get("data.background_pairs", math.ceil(profile.words_per_epoch / pair_words))
+    pairs, weight = min(pairs, profile.background_pairs), given.get("data.background_weight", 0.5)
+    return {"data.background_pairs": pairs, "data.background_weight": weight}, pairs * pair_words * weight
 
 
 def _passes(settings: Settings, words: float, words_per_minute: float) -> float:

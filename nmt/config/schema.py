@@ -483,7 +483,10 @@ class TrainingConfig(Section):
     patience: Annotated[int, Field(ge=0), _WHOLE] = 10
     """Stops the run after this many validations without a better `metric` or loss. With 0, it never stops early."""
     init_from: Name | None = None
-    """Names a model folder to start from, to fine-tune that model or to transfer it to another language."""
+    """Names a model folder to start from, to fine-tune that model or to transfer it to another language.
+
+    An imported model, or a child of one, brings [defaults of its own](importing.md#fine-tuning) for many keys here.
+    """
     rehearsal: Annotated[int, Field(ge=0, le=10_000), _WHOLE] = fitted(0, "0; up to 1,818 when fine-tuning")
     """Sets how many of the parent's training pairs each epoch also has, so that the model does not forget them.
 

@@ -54,3 +54,11 @@ def test_dropout_is_on_where_the_pairs_come_round_often(given, dropout):
 @pytest.mark.parametrize("limit", ["training.max_steps", "training.max_minutes"])
 def test_a_given_limit_is_the_only_one(limit):
     assert "training.max_epochs" not in defaults(9000, {limit: 10})
+
+
+def test_a_background_takes_its_share_of_the_time_and_adds_none():
+    background = {"background_pairs": 100_000, "background_words": 800_000}
+    chosen = defaults(9000, **background)
+    words = 8 * (9000 + chosen["data.background_pairs"] * chosen["data.background_weight"])
+    assert words * chosen["training.max_epochs"] == pytest.approx(8 * 9000 * epochs(9000), rel=0.05)
+    assert epochs(9000, given={"data.background_pairs": 50_000}, **background) == 1
