@@ -114,7 +114,7 @@ class ModelFolder:
         """Reads one of the stages' files, and returns what `build` makes of its arrays and its note."""
         arrays, note = read_tensors(self.path / name, _FETCH_AGAIN)
         try:
-            built = build(upgrade.with_missing_arrays(name, arrays), note)
+            built = build(upgrade.with_missing_arrays(name, arrays), upgrade.with_prose_shapes(name, note))
         except (KeyError, TypeError, ValueError):
             raise UserError(f"{self.path / name} is damaged. {_FETCH_AGAIN}") from None
         self._check_digest(name)

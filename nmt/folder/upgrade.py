@@ -24,6 +24,7 @@ from nmt.log import log
 
 Fields = dict[str, Any]
 Arrays = dict[str, np.ndarray]
+_COMMON_MARK = 300  # occurrences in the corpus
 
 
 def with_list_of_directions(manifest: Fields) -> Fields:
@@ -69,6 +70,20 @@ def _with_usages(arrays: Arrays, name: str) -> np.ndarray:
     """Gives an empty context and plural category to the pairs of a memory that has three texts for each."""
     starts, pairs = arrays[name], len(arrays[name.removesuffix("starts") + "sizes"])
     return np.repeat(starts, [1, *[1, 1, 3] * pairs]) if len(starts) == 3 * pairs + 1 else starts
+
+
+def with_prose_shapes(file_name: str, note: Any) -> Any:
+    """Adds `prose_shapes` to the corpus statistics of the first rules, which did not count the shapes of tokens.
+
+    Such a network read every shape. It keeps those whose mark its corpus had often, if prose or a line of usage can
+    have the mark in that place. A public model came without a corpus, and keeps none.
+    """
+    if not file_name.startswith("habits.") or "rules" in note:
+        return note
+    counts = {} if note.get("knows_titles") else note["characters"]
+    common = [mark for mark in "[]<>()|=+:" if counts.get(mark, 0) >= _COMMON_MARK]
+    shapes = [shape for mark in common for shape in (f"{mark}a", f"a{mark}a", f"a{mark}")]
+    return note | {"rules": 1, "prose_shapes": [shape for shape in shapes if shape not in (":a", "|a", "=a")]}
 
 
 def refuse_plug_in_named_location(weights: Path, config: Config, version: int) -> None:

@@ -14,9 +14,9 @@ import torch
 from torch import Tensor, nn
 
 from nmt.stages.protection.lexicon import Lexicon
-from nmt.stages.protection.marking import LONGEST_UNIT
 from nmt.stages.protection.statistics import Conventions, CorpusStatistics, NumberStyle, case_key, word_classes
 from nmt.symbols import UNKNOWN
+from nmt.text.quantities import LONGEST_UNIT
 from nmt.text.words import TOKEN, WORD, has_words, hashed, stem_hash
 from nmt.tokenizer import WORD_START, Tokenizer, Tokenizers
 from nmt.tokenizer.model_proto import ModelProto

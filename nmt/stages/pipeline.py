@@ -64,7 +64,8 @@ class Pipeline:
         self.direction, self.normalize, self._glossary = direction, config.text.normalize, glossary
         self._stored_memory = load_memory(folder, direction)
         statistics = load_statistics(folder, direction) if config.text.protect else None
-        self.span_finder = SpanFinder(statistics, tokenizer, glossary) if statistics else None
+        language = base_code(direction.source_lang)
+        self.span_finder = SpanFinder(statistics, tokenizer, language, glossary) if statistics else None
         self.counterparts = load_counterparts(folder, direction, statistics, tokenizer)
         self._reads_matches = "matches" in direction.stages
         self._limit, self._split = LengthLimit(tokenizer, direction.longest_source), split or config.text.split

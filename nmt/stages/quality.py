@@ -9,6 +9,7 @@ import regex
 
 from nmt.folder.manifest import Calibration
 from nmt.stages.protection.lexicon import MAX_COMPARED, Lexicon
+from nmt.stages.protection.statistics import digits_of
 from nmt.stages.stage import Draft, Passage, Segment, changed
 from nmt.text.spans import bare_openings, find_spans, is_bare_opening, replace_spans
 from nmt.text.words import TOKEN, WORD
@@ -22,7 +23,8 @@ _PROSE_WORDS = 4
 _LENGTH_FACTOR, _LENGTH_SLACK = 2.0, 20
 _REPEATED_WORDS = re.compile(r"(?<!\S)((?:\S{1,40} ){1,4}?)\1\1")
 _REPEATED_LETTERS, _SHORTEST_REPETITIVE_WORD = re.compile(r"([^\W\d]{2,8}?)\1\1\1"), 8
-_BRACKET = re.compile(r"[][(){}]")
+_CODE_MARK = re.compile(r"[][{}<>=+|\\^@#°]")
+_NUMBER = re.compile(r"((?<![^\s(])[-−–])?(\d{1,3}(?:[.,'’\s\u066c]\d{3}(?!\d))+|\d+)")  # however thousands are grouped
 _ESCAPE = re.compile(r"\\[a-z]")
 # Scripts without capitals are left out, since they often join an ending to a Latin name, as Korean does.
 _ALPHABETS = [rf"\p{{{name}}}" for name in ("Latin", "Cyrillic", "Greek", "Armenian", "Georgian", "Cherokee")]
@@ -86,20 +88,17 @@ def _mixed_words(text: str) -> list[str]:
 
 
 def _fixed_parts(text: str) -> list[str]:
-    """Lists what translating must not change: placeholders, tags, digits in any script, and unmatched brackets.
+    """Lists what translating must not change: placeholders, tags, numbers, the marks of code, and unmatched brackets.
 
     Words such as `<old>` and `<new>` are only counted: they may be translated, but not lost or made equal.
     """
     bracketed = bare_openings(text)
-    parts = [f"{len(bracketed)} bracketed, {len(set(bracketed))} different"]
-    for span in find_spans(text):
-        if span.kind in ("number", "code"):
-            parts += (str(int(digit)) for digit in span.text if digit.isdecimal())
-        elif not is_bare_opening(span.text):
-            parts.append(span.text)
-    for opening, closing in ("()", "[]", "{}") if _BRACKET.search(text) else ():
-        unclosed = text.count(opening) - text.count(closing)
-        parts += opening * unclosed + closing * -unclosed
+    parts = [f"{len(bracketed)} bracketed, {len(set(bracketed))} different", *_CODE_MARK.findall(text)]
+    parts += (span.text for span in find_spans(text) if span.kind in ("placeholder", "tag"))
+    parts = [part for part in parts if not is_bare_opening(part)]
+    parts += (("-" if sign else "") + digits_of(number) for sign, number in _NUMBER.findall(text))
+    unclosed = text.count("(") - text.count(")")
+    parts += "(" * unclosed + ")" * -unclosed
     return sorted(parts)
 
 

@@ -18,6 +18,7 @@ from nmt.folder.manifest import Direction
 from nmt.folder.model import COUNTERPARTS, MEMORY, PARENT_PAIRS, STATISTICS
 from nmt.folder.prepared import BACKGROUND, MONOLINGUAL, SAMPLE, VARIANTS, Block, Contents
 from nmt.folder.tensors import write_tensors
+from nmt.languages import base_code
 from nmt.log import log
 from nmt.stages.memory import StoredMemory, TranslationMemory
 from nmt.stages.pipeline import network_pair
@@ -190,7 +191,7 @@ class _DirectionData:
             if distilled or background:  # they add words, but make no name of a word that the user has
                 outside = learn_statistics(distilled + background, tokenizer)
                 statistics = statistics.extended(replace(outside, names=outside.names - statistics.words))
-        self.span_finder = SpanFinder(statistics, tokenizer)
+        self.span_finder = SpanFinder(statistics, tokenizer, base_code(self.direction.source_lang))
         pairs = [self.for_network(*pair) for pair in self.sample + distilled]
         lexicon, variants = make_variants(pairs, self.config.data.seed)
         for index, (source, target) in variants.items():

@@ -13,13 +13,15 @@ from nmt.stages.glossary import Glossary
 from nmt.stages.protection.statistics import CorpusStatistics, case_key
 from nmt.stages.stage import Draft, Passage, Segment, changed
 from nmt.text.phrases import Phrases
+from nmt.text.shapes import conserved_spans
 from nmt.text.spans import Span, find_spans, replace_spans
 from nmt.text.words import WORD, has_words
 
 _MAY_HAVE_FORMATTING = regex.compile(r"^[^\w<]|[*_~&]")
 _BULLET = regex.compile(r"(?:(?:[-–—*•>]|#{1,6}) )*")
 _WRAPPED = regex.compile(r'"[^"]+"|“[^“”]+”|„[^„“]+“|«[^«»]+»|\([^()]+\)|\[[^][]+\]')
-_EMPHASIS = regex.compile(r"(?<![\w*~])(\*{1,3}|__?|~~)(?=\p{L})([^*_~]{1,500}?)(?<=\S)\1(?![\w*~])")
+# One word between double underscores is more likely a code, such as `__name__`.
+_EMPHASIS = regex.compile(r"(?<![\w*~])(?!__\w+__)(\*{1,3}|__?|~~)(?=\p{L})([^*_~]{1,500}?)(?<=\S)\1(?![\w*~])")
 _ACCESS_KEY = regex.compile(r"&(?=\p{L})(?!\w+[;=])(?!(?<=\p{Lu}&)\p{Lu})|(?<![\w%])_(?=\p{Lu}\p{Ll}+\b)")
 _MARK_TAG = regex.compile(r"</?(nmt-mark\d+)>")
 _LONGEST_LABEL = 8  # words
@@ -107,7 +109,7 @@ class Casing:
 
     def __call__(self, segment: Segment) -> Passage | None:
         """Hands on the truecased segment, unless it already looks like the corpus."""
-        spans = find_spans(segment.text)
+        spans = conserved_spans(segment.text, self.conventions.prose_shapes)
         masked = replace_spans(segment.text, spans, lambda span: "\x00" * len(span.text))
         style = self._style(masked)
         text, ending = self._with_usual_ending(self._truecased(segment.text, masked, spans, style), style)

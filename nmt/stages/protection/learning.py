@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from nmt.stages.protection.lexicon import Lexicon
-from nmt.stages.protection.marking import LONGEST_UNIT, span_class
+from nmt.stages.protection.marking import span_class
 from nmt.stages.protection.statistics import (
     Conventions,
     CorpusStatistics,
@@ -16,15 +16,18 @@ from nmt.stages.protection.statistics import (
     repeated_words,
     word_classes,
 )
+from nmt.text.quantities import LONGEST_UNIT
 from nmt.text.sentences import abbreviations_of
+from nmt.text.shapes import LITERAL, shaped_tokens
 from nmt.text.spans import find_spans, replace_spans
-from nmt.text.words import WORD, hashed, letter_case
+from nmt.text.words import WORD, has_words, hashed, letter_case
 from nmt.tokenizer import Tokenizer
 
 _NEARLY_ALL, _RARE_ENDING = 0.85, 0.01  # shares of the pairs
 _RARE_WORD, _FREQUENT_WORD, _FREQUENT_NAME = 2, 3, 20  # occurrences
 _MIN_SPANS, _MOSTLY_TRANSLATED = 10, 0.35
 _KEPT_CASE = 12  # so many translations keep the case of the first letter, for each one that changes it
+_MIN_CHANGED, _OFTEN = 5, 0.3  # distinct tokens of a shape, and their share
 _MOSTLY_COPIED = 0.55
 _PRIOR_WORDS = 4  # how many words' worth of evidence the wider class counts for in a narrower one
 
@@ -63,6 +66,7 @@ def learn_statistics(pairs: Sequence[tuple[str, str]], tokenizer: Tokenizer) -> 
         numbers=numbers,
         first_letters=_kept_first_letters(pairs),
         abbreviations=abbreviations_of((source for source, _ in pairs), counts),
+        prose_shapes=_prose_shapes(pairs),
     )
     lexicon = Lexicon(np.zeros(0, np.uint64), np.zeros(0, np.float16))
     names = frozenset(map(hashed, _names(counts, copied, conventions.copy_rates)))
@@ -133,3 +137,17 @@ def _span_statistics(pairs: Sequence[tuple[str, str]]) -> tuple[list[str], Numbe
     frequent = [kind for kind in ("number", "code", "bracketed") if len(seen[kind]) >= _MIN_SPANS]
     translated = [kind for kind in frequent if len(kept[kind]) < _MOSTLY_TRANSLATED * len(seen[kind])]
     return translated, NumberStyle.learn(numbers)
+
+
+def _prose_shapes(pairs: Sequence[tuple[str, str]]) -> frozenset[str]:
+    """Returns the shapes of the tokens that the translations often do not copy, such as `[FILE]`."""
+    tokens = {
+        (shape, token.text): token.text in target
+        for source, target in pairs
+        for token, shapes in shaped_tokens(source).items()
+        if has_words(replace_spans(token.text, find_spans(token.text), lambda _: " "))  # `[--all]` has none to change
+        for shape in shapes - {LITERAL}
+    }
+    seen = Counter(shape for shape, _ in tokens)
+    changed = Counter(shape for (shape, _), is_copied in tokens.items() if not is_copied)
+    return frozenset(shape for shape, count in changed.items() if count >= max(_MIN_CHANGED, _OFTEN * seen[shape]))

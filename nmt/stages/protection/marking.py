@@ -7,9 +7,11 @@ import regex
 from nmt.stages.glossary import Glossary
 from nmt.stages.protection.statistics import CorpusStatistics, word_classes
 from nmt.symbols import MATCH, SLOTS
-from nmt.text.spans import Span, find_spans, is_bare_opening, replace_spans, tag_mates, tag_name
+from nmt.text.quantities import Quantities
+from nmt.text.shapes import conserved_spans
+from nmt.text.spans import Span, is_bare_opening, replace_spans, tag_mates, tag_name
 from nmt.text.words import WORD, hashed
-from nmt.tokenizer import Tokenizer
+from nmt.tokenizer import WORD_START, Tokenizer
 
 _MIN_COPY_RATE = 0.3  # below a half, since a wrongly copied word can be read and a garbled one cannot
 _COMMON_BRACKET, _COMMON_SYMBOL, _COMMON_PUNCTUATION = 300, 100, 5  # occurrences in the corpus
@@ -18,11 +20,8 @@ _NAME_JOINT = regex.compile(r"[ '’-]?")
 _COMPOUND = regex.compile(rf"{WORD.pattern}(?:['’-]{WORD.pattern})*", regex.V1)
 _STARTS_SENTENCE = regex.compile(r"(?:^|[.!?:]\s)[^\p{L}\d]*", regex.REVERSE)
 _IN_ADDRESS = regex.compile(r"\w[.@:]\S|/")
-_VERSION, _VERSION_WORD = regex.compile(r"\d+\.\d{1,2}"), regex.compile(r"(?i)v|ver|ver[sz]i\w+|верси\w+|§")
-_WORD_BEFORE = regex.compile(r"([\p{L}§]+)[.:]? ", regex.REVERSE)
 _CHARACTER = regex.compile(r"\p{RI}{2}(?=\p{RI})|\X")  # `\X` alone counts back over every flag in a row
-LONGEST_UNIT = 3
-"""A unit of measure, such as `km`, has at most this many letters."""
+_COMMONEST_TOKENS, _LONGEST_FUNCTION_WORD = 600, 4
 _HIDDEN = "\x00"  # masks the spans that have been found already
 
 
@@ -45,18 +44,23 @@ def _times_to_learn(character: str) -> int:
 class SpanFinder:
     """Finds the spans to protect: those known by their form, glossary terms, names, and rare characters."""
 
-    def __init__(self, statistics: CorpusStatistics, tokenizer: Tokenizer, glossary: Glossary | None = None) -> None:
+    def __init__(
+        self, statistics: CorpusStatistics, tokenizer: Tokenizer, language: str, glossary: Glossary | None = None
+    ) -> None:
         self.statistics, self.tokenizer, self.glossary = statistics, tokenizer, glossary
         counts = statistics.conventions.characters
         common = [character for character, count in counts.items() if count >= _times_to_learn(character)]
         known = "".join(map(regex.escape, sorted({*common, " ", _HIDDEN} - {*SLOTS, MATCH})))
         self._unseen = regex.compile(f"[^{known}]")
+        suffix = statistics.conventions.suffix
+        self._quantities = Quantities(language, suffix, statistics.knows, self._is_learnt, self._is_function_word)
 
     def spans(self, text: str, paired_tags: frozenset[str] = frozenset()) -> list[Span]:
         """Returns the spans in order. A span's `text` is what the translation is to have in its place."""
         spans = list(self._by_form(text, paired_tags))
         if self.glossary:
             spans = self._with_terms(text, spans, self.glossary)
+        spans = self._with_quantities(text, spans)
         for find in (self._names, self._signs):
             masked = replace_spans(text, spans, lambda span: _HIDDEN * (span.end - span.start))
             spans = sorted([*spans, *find(masked)])
@@ -64,26 +68,38 @@ class SpanFinder:
 
     def _by_form(self, text: str, paired_tags: frozenset[str]) -> Iterator[Span]:
         """Yields the tags, placeholders, codes and numbers, except the kinds that the corpus translates."""
-        spans, conventions = find_spans(text), self.statistics.conventions
+        conventions = self.statistics.conventions
+        spans = conserved_spans(text, conventions.prose_shapes)
         mates = tag_mates(spans) if spans else {}
         for span in spans:
             if span_class(span) == "bracketed" and (span in mates or tag_name(span.text)[0] in paired_tags):
                 yield span
-            elif span_class(span) in conventions.translated_kinds:
+            elif span.kind != "number" and span_class(span) in conventions.translated_kinds:
                 continue
             elif span_class(span) == "bracketed":
                 yield span._replace(kind="code")
-            elif span.kind == "number" and not self._is_version(text, span):
-                yield span._replace(text=conventions.numbers.write(span.text))
             else:
                 yield span
 
-    def _is_version(self, text: str, number: Span) -> bool:
-        """Tells whether a number is a version, as in `Python 3.11`, whose point is no decimal mark."""
-        before = _WORD_BEFORE.match(text, 0, number.start) if _VERSION.fullmatch(number.text) else None
-        if not before or _VERSION_WORD.fullmatch(before[1]):
-            return bool(before)
-        return not before[1].islower() and (before.start() > 0 or not self.statistics.knows(before[1].lower()))
+    def _with_quantities(self, text: str, spans: list[Span]) -> list[Span]:
+        """Widens each number to its quantity, and writes each amount as the target language does."""
+        conventions = self.statistics.conventions
+        spans = self._quantities.widened(text, spans)
+        if "number" in conventions.translated_kinds:
+            spans = [span for span in spans if span.kind != "number" or self._unseen.search(span.text)]
+        amounts, write = set(self._quantities.amounts(text, spans)), conventions.numbers.write
+        return [
+            span._replace(text=write(span.text, span in amounts)) if span.kind == "number" else span for span in spans
+        ]
+
+    def _is_learnt(self, word: str) -> bool:
+        """Tells whether the corpus has a word so often that it is one token."""
+        return self.statistics.knows(word) and self.tokenizer.id_of(WORD_START + word) is not None
+
+    def _is_function_word(self, word: str) -> bool:
+        """Tells whether a word is as short and as common as `in` or `with`. The commonest tokens have the first ids."""
+        token = self.tokenizer.id_of(WORD_START + word) if self.statistics.knows(word) else None
+        return token is not None and token < _COMMONEST_TOKENS and len(word) <= _LONGEST_FUNCTION_WORD
 
     def _with_terms(self, text: str, spans: list[Span], glossary: Glossary) -> list[Span]:
         """Adds the glossary's terms. One may hold a number or a code, as `Node.js` does, but not be part of one."""
@@ -120,13 +136,13 @@ class SpanFinder:
         """Tells whether to copy a word. An unseen one is copied if the corpus copies rare words of its shape."""
         statistics = self.statistics
         before = text[max(0, start - 2) : start]
-        touches_span = before.endswith((_HIDDEN, f"{_HIDDEN}°"))
+        touches_span = before.endswith(_HIDDEN)
         if hashed(word) in statistics.names or (touches_span and len(word) == 1):
             return True
         if statistics.knows(word):
             return False
-        if touches_span or (before == f"{_HIDDEN} " and len(word) <= LONGEST_UNIT) or self._unseen.search(word):
-            return True  # such as the unit in 5km
+        if touches_span or self._unseen.search(word):
+            return True
         if word.istitle() and _STARTS_SENTENCE.match(text, max(0, start - 20), start) and _HIDDEN not in before:
             lower = word.lower()
             if statistics.knows(lower) or statistics.knows(lower.removesuffix(statistics.conventions.suffix)):

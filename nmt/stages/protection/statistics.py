@@ -16,10 +16,13 @@ from nmt.text.words import TOKEN, hashed, stem_hash
 
 # `1,234` could be a thousand or a fraction. Its comma groups digits, unless the corpus has it as a decimal mark.
 _AMOUNT = regex.compile(
-    r"(?P<before>\D*)(?P<whole>[^\D0]\d{0,2}(?:(?P<group>[.,'’\u00a0\u202f\u066c ])\d{3})(?:(?P=group)\d{3})*|\d+)"
-    r"(?:(?P<point>[.,\u066b])(?P<fraction>\d+))?(?P<after>\D*)"
+    r"(?P<whole>[^\D0]\d{0,2}(?:(?P<group>[.,'’\u00a0\u202f\u066c ])\d{3})(?:(?P=group)\d{3})*|\d+)"
+    r"(?:(?!(?P=group))(?P<point>[.,\u066b])(?P<fraction>\d+))?"
 )
+_NUMBER = regex.compile(r"\d+(?:[.,'’\u00a0\u202f\u066b\u066c]\d+)*")
 _MIN_EVIDENCE = 2
+RULES = 2
+"""Raise this with each change to what the network is shown for a text, and test what stored models then see."""
 
 
 class NumberStyle(BaseModel):
@@ -40,7 +43,10 @@ class NumberStyle(BaseModel):
         zeros: Counter[tuple[str, str]] = Counter()
         for source, target in pairs:
             zeros["", _zero(target) if _zero(target) != _zero(source) else ""] += 1
-            if (before := _AMOUNT.fullmatch(source)) and (after := _AMOUNT.fullmatch(target)):
+            for numbers in zip(_NUMBER.findall(source), _NUMBER.findall(target), strict=False):
+                before, after = map(_AMOUNT.fullmatch, numbers)
+                if not before or not after:
+                    continue
                 if before["point"] and after["point"]:
                     points[before["point"], after["point"]] += 1
                 if before["group"]:
@@ -53,8 +59,12 @@ class NumberStyle(BaseModel):
                     other.setdefault(new, mark)
         return style
 
-    def write(self, number: str) -> str:
-        """Returns a source number as the target language writes it."""
+    def write(self, quantity: str, is_amount: bool = True) -> str:
+        """Returns a quantity as the target language writes it. One that is no amount keeps its marks."""
+        written = _NUMBER.sub(lambda number: self._with_marks(number[0]), quantity) if is_amount else quantity
+        return regex.sub(r"\d", lambda digit: chr(ord(self.zero) + int(digit[0])), written) if self.zero else written
+
+    def _with_marks(self, number: str) -> str:
         if (self.points or self.groups) and (amount := _AMOUNT.fullmatch(number)):
             whole, group, point = amount["whole"], amount["group"], amount["point"] or ""
             if group in self.points and group not in self.groups and not point and whole.count(group) == 1:
@@ -62,8 +72,8 @@ class NumberStyle(BaseModel):
             elif group:
                 whole = whole.replace(group, self.groups.get(group, group))
             fraction = self.points.get(point, point) + (amount["fraction"] or "")
-            number = amount["before"] + whole + fraction + amount["after"]
-        return regex.sub(r"\d", lambda digit: chr(ord(self.zero) + int(digit[0])), number) if self.zero else number
+            return whole + fraction
+        return number
 
 
 def digits_of(number: str) -> str:
@@ -104,6 +114,10 @@ class Conventions(BaseModel):
     translated_kinds: list[str]
     """The translations do not copy these kinds of span."""
     numbers: NumberStyle
+    prose_shapes: frozenset[str] = frozenset()
+    """The translations often change the words of a token with these shapes, which `nmt.text.shapes` explains."""
+    rules: int = RULES
+    """This is the version of the rules that made the network's training pairs."""
     knows_titles: bool = False
     """This is true if the network has read enough headlines to tell a name from a word in Title Case."""
     first_letters: list[str] = []
@@ -136,7 +150,9 @@ class CorpusStatistics:
         """Returns the arrays and the JSON note to store."""
         sets = {"words": self.words, "names": self.names, "repeated": self.repeated}
         arrays = {key: np.array(sorted(hashes), np.uint32) for key, hashes in sets.items()}
-        return arrays | self.lexicon._asdict(), self.conventions.model_dump()
+        return arrays | self.lexicon._asdict(), self.conventions.model_dump() | {
+            "prose_shapes": sorted(self.conventions.prose_shapes)
+        }
 
     def extended(self, newer: "CorpusStatistics") -> "CorpusStatistics":
         """Returns these statistics with those of a fine-tuning corpus added. Where they differ, these win."""
@@ -147,6 +163,7 @@ class CorpusStatistics:
         if old.knows_titles or not old.first_letters:
             conventions.first_letters = new.first_letters
         conventions.abbreviations = sorted({*old.abbreviations, *new.abbreviations})
+        conventions.prose_shapes, conventions.rules = old.prose_shapes | new.prose_shapes, new.rules
         if old.knows_titles:  # a public model came without a corpus, so this one may say that `<file>` is translated
             conventions.translated_kinds = list(dict.fromkeys(old.translated_kinds + new.translated_kinds))
         lexicon = self.lexicon.extended(newer.lexicon)
