@@ -2,12 +2,13 @@
 // Text reaches the page only as text nodes, so nothing that is typed or translated becomes markup.
 
 const WARNINGS = {
+  doubtful: "The model is unsure, or the text is unlike its corpus.",
   omitted: "A word that matters has no translation.",
   added: "A word that matters has nothing behind it in the source.",
   repaired: "A name, number, code or lost word was put back, perhaps in the wrong place.",
   tags: "The place of a tag is a guess.",
   changed: "Digits, placeholders, tags or brackets differ from the source.",
-  leftover: "A word from the memory's match is left over.",
+  alphabets: "A word mixes two alphabets.",
   cut: "A long sentence was translated in parts.",
   repeats: "The translation repeats itself.",
   length: "The translation is far shorter or longer than expected.",
