@@ -18,6 +18,7 @@ from nmt.errors import UserError
 
 if TYPE_CHECKING:
     from nmt.documents.document import Translated
+    from nmt.stages.stage import Segment
     from nmt.text.files import TextFile
     from nmt.translator import Translation
 
@@ -201,7 +202,7 @@ def _translate_document(
     file: "TextFile",
     kind: str,
     languages: tuple[str, str],
-    search: Callable[[list[str]], list[list["Translation"]]],
+    search: Callable[[list["Segment"]], list[list["Translation"]]],
     min_confidence: float,
     replace_fuzzy: bool,
 ) -> "Translated":
@@ -211,7 +212,7 @@ def _translate_document(
 
     with progress_bar("Translating", total=0, unit=" texts") as bar:
 
-        def translate(texts: list[str]) -> list["Translation"]:
+        def translate(texts: list["Segment"]) -> list["Translation"]:
             bar.total = bar.n + len(texts)
             bar.refresh()
             translations: list[Translation] = []

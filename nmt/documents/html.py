@@ -9,10 +9,12 @@ from itertools import accumulate, groupby
 
 from nmt.config.schema import Languages
 from nmt.documents.markup import Markup, Token, attribute_values
-from nmt.documents.unit import Code, Edit, Part, Placed, Translate, Unit, edited, translation_edits
+from nmt.documents.unit import Edit, Placed, Translate, Unit, edited, translation_edits
 from nmt.errors import UserError
 from nmt.languages import same_language
+from nmt.text.codes import Code, Part
 from nmt.text.files import TextFile
+from nmt.text.inline import tag_code
 from nmt.text.words import has_words
 
 
@@ -178,19 +180,21 @@ class _Page(HTMLParser):
 
     def _block(self, items: list[_Item]) -> Placed:
         parts: list[Part] = []
-        openings: dict[int, Code] = {}  # by the index of their end tags
+        openings: dict[int, str] = {}  # the names of the pairs, by the index of their end tags
         for number, (first, last) in enumerate(items, start=1):
             token, raw = self._tokens[first], self.markup.raw(first, last)
             name = "span" if "-" in token.value else token.value
             if token.kind == "text":
                 parts.append(_SPACES.sub(" ", token.value))
             elif first in openings:
-                parts.append(Code(raw, f"</{name}>", openings[first]))
+                parts.append(Code(raw, f"</{name}>", "closing", openings[first]))
             elif first == last and first in self._closings:
-                parts.append(code := Code(raw, f'<{name} id="{number}">' if token.attributes else f"<{name}>"))
-                openings[self._closings[first]] = code
+                parts.append(
+                    Code(raw, f'<{name} id="{number}">' if token.attributes else f"<{name}>", "opening", str(first))
+                )
+                openings[self._closings[first]] = str(first)
             elif name in ("br", "wbr") or token.kind == "other":  # these stand between words, and not for one
-                parts.append(Code(raw, "<br>" if name == "br" else f'<wbr id="{number}"/>'))
+                parts.append(tag_code("<br>" if name == "br" else f'<wbr id="{number}"/>', raw))
             else:
                 parts.append(Code(raw, f'<{"img" if name == "img" else "x"} id="{number}"/>'))
         start, end = self.markup.span(items[0][0], items[-1][1])

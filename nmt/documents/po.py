@@ -13,9 +13,11 @@ from nmt.corpus.message_keys import refuse_keys
 from nmt.corpus.pairs import check_direction
 from nmt.documents.notes import notes_on, own_note
 from nmt.documents.translating import fixed_spans
-from nmt.documents.unit import Code, Edit, Selection, Translate, Unit, edited, line_end, with_codes
+from nmt.documents.unit import Edit, Selection, Translate, Unit, edited, line_end, with_codes
 from nmt.errors import UserError
+from nmt.text.codes import Code
 from nmt.text.files import TextFile
+from nmt.text.inline import tag_code
 
 _CONTROL = re.compile(r"((?<! ) *+\t[\t ]*|\x1b\[[\d;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f])")
 
@@ -157,7 +159,7 @@ def _gaps(entry: Entry, forms: list[list[int]], selection: Selection) -> dict[in
 
 def _control(characters: str, number: int) -> Code:
     """Returns the code for control characters. Tabs separate columns, which are translated each on its own."""
-    return Code(_escape(characters), "<hr>" if "\t" in characters else f'<x id="{number}"/>')
+    return tag_code("<hr>" if "\t" in characters else f'<x id="{number}"/>', _escape(characters))
 
 
 def _as_fuzzy(entry: Entry, newline: str) -> list[Edit]:

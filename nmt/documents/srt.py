@@ -5,10 +5,12 @@ from bisect import bisect_left, bisect_right
 from itertools import pairwise
 
 from nmt.config.schema import Languages
-from nmt.documents.unit import Code, Edit, Translate, Unit, edited, with_codes
+from nmt.documents.unit import Edit, Translate, Unit, edited, with_codes
 from nmt.errors import UserError
 from nmt.languages import base_code
+from nmt.text.codes import Code
 from nmt.text.files import TextFile
+from nmt.text.inline import tag_code
 from nmt.text.subtitles import MARKUP, has_times, utterances
 
 _MARKUP = re.compile(f"({MARKUP})")
@@ -37,7 +39,7 @@ def _joined(text: str, lines: list[tuple[int, int]]) -> str:
 
 
 def _code(markup: str, number: int) -> Code:
-    return Code(markup, markup if re.match("</?[A-Za-z]", markup) else f'<wbr id="{number}"/>')
+    return tag_code(markup if re.match("</?[A-Za-z]", markup) else f'<wbr id="{number}"/>', markup)
 
 
 def _escape(text: str) -> str:

@@ -2,19 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import TypeGuard
 
-from nmt.documents.unit import Code, Part, Result, Unit, with_codes
+from nmt.documents.unit import Result, Unit, with_codes
 from nmt.stages.protection.slots import must_keep_order
 from nmt.stages.segmentation import outer_space
+from nmt.stages.stage import Segment
+from nmt.text.codes import Code, CodedText, Part, concatenated, spelled
+from nmt.text.inline import coded
 from nmt.text.spans import Span, find_spans, is_bare_opening, replace_spans, tag_mates
 from nmt.text.words import has_words
 from nmt.translator import Translation
 
-TranslateLines = Callable[[list[str]], list[Translation]]
+TranslateLines = Callable[[list[Segment]], list[Translation]]
 _DIRECTIVE = re.compile(r"%[^A-Za-z%\x00]{0,9}[A-Za-z%]?|~[\d,:@]*[A-Za-z%&~]|[{}]")
 _CHOICE = re.compile(r"\{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,")  # in ICU's messages
 _CHOICE_SYNTAX = re.compile(rf"((?:{_CHOICE.pattern}(?:\s*offset:\d+)?|\}})\s*=?[\w-]+\s*\{{|\{{[^{{}}]*\}}|[{{}}#])")
@@ -22,20 +25,25 @@ _CHOICE_SYNTAX = re.compile(rf"((?:{_CHOICE.pattern}(?:\s*offset:\d+)?|\}})\s*=?
 
 def translate_units(units: Sequence[Unit], translate: TranslateLines) -> list[Result]:
     """Returns each unit's result. A unit without words is its own translation."""
-    translations = _translated([unit.line for unit in units if _has_text(unit)], translate)
-    whole = [_checked(unit, translations[unit.line]) if _has_text(unit) else unit.parts for unit in units]
+    texts = [Segment("").holding(coded(unit.parts)) for unit in units]
+    translations = _translated((text for text in texts if has_words(text.text)), translate)
+    whole = [
+        _checked(unit, text, translations[text]) if text in translations else unit.parts
+        for unit, text in zip(units, texts, strict=True)
+    ]
     broken = {index: list(_in_runs(units[index])) for index, parts in enumerate(whole) if parts is None}
-    runs = _translated([run for parts in broken.values() for run in parts if _is_text(run)], translate)
+    runs = _translated((Segment(run) for parts in broken.values() for run in parts if _is_text(run)), translate)
     results = []
-    for index, (unit, parts) in enumerate(zip(units, whole, strict=True)):
-        translation = translations[unit.line] if _has_text(unit) else Translation(unit.line, 0.0, 0.0, [])
+    for index, (unit, text, parts) in enumerate(zip(units, texts, whole, strict=True)):
+        translation = translations.get(text) or Translation(unit.line, 0.0, 0.0, [])
         if parts is None:
             is_strict = unit.is_format_string or bool(_CHOICE.search(unit.line))
-            parts = [_without_fixed(runs[run].text, is_strict) if _is_text(run) else run for run in broken[index]]
-            used = [runs[run] for run in broken[index] if _is_text(run)]
-            translation = _repaired(unit._replace(parts=parts).line, used)
-        written = None if unit._replace(parts=parts).line == unit.line else unit.written(parts)
-        results.append(Result(translation, written, _needs_no_review(unit, translation)))
+            used = {run: runs[Segment(run)] for run in broken[index] if _is_text(run)}
+            parts = [_without_fixed(used[run].text, is_strict) if _is_text(run) else run for run in broken[index]]
+            translation = _repaired(spelled(parts), list(used.values()))
+        written = unit.written(parts)
+        is_same = written == unit.written(unit.parts)
+        results.append(Result(translation, None if is_same else written, _needs_no_review(unit, translation)))
     return results
 
 
@@ -84,27 +92,43 @@ def _is_text(part: Part) -> TypeGuard[str]:
     return isinstance(part, str) and has_words(part)
 
 
-def _has_text(unit: Unit) -> bool:
-    return any(map(_is_text, unit.parts))
-
-
-def _translated(texts: list[str], translate: TranslateLines) -> dict[str, Translation]:
+def _translated(texts: Iterable[Segment], translate: TranslateLines) -> dict[Segment, Translation]:
     """Translates each distinct text once, and keeps the white space round it, which not every model does."""
     texts, translations = list(dict.fromkeys(texts)), {}
-    for text, translation in zip(texts, translate([text.strip() for text in texts]) if texts else [], strict=True):
-        leading, trailing = outer_space(text)
-        translations[text] = replace(translation, text=leading + (translation.text.strip() or text.strip()) + trailing)
+    inners = [text.holding(_stripped(text)) for text in texts]
+    for text, inner, translation in zip(texts, inners, translate(inners) if texts else [], strict=True):
+        leading, trailing = outer_space(str(text))
+        found = _stripped(translation.coded) if translation.coded.text.strip() else inner
+        found = concatenated([leading, found, trailing])
+        translations[text] = replace(translation, text=str(found), coded=found)
     return translations
 
 
-def _checked(unit: Unit, translation: Translation) -> Sequence[Part] | None:
+def _stripped(text: CodedText) -> CodedText:
+    """Drops the white space before the first code or word, and after the last."""
+    start = min([len(text.text) - len(text.text.lstrip()), *(mark.offset for mark in text.marks[:1])])
+    end = max([start, len(text.text.rstrip()), *(mark.offset for mark in text.marks[-1:])])
+    return CodedText(
+        text.text[start:end], marks=tuple(mark._replace(offset=mark.offset - start) for mark in text.marks)
+    )
+
+
+def _checked(unit: Unit, source: CodedText, translation: Translation) -> Sequence[Part] | None:
     """Returns a translation's parts, or None if it loses, adds or wrongly reorders a placeholder or a code."""
     before, after = (fixed_spans(text, unit.is_format_string) for text in (unit.line, translation.text))
     is_same = Counter(span.text for span in before) == Counter(span.text for span in after)
     in_order = [[span.text for span in spans if must_keep_order(span)] for spans in (before, after)]
     is_sound = is_same and in_order[0] == in_order[1] and not _CHOICE.search(unit.line)
     # An approved translation may number its placeholders.
-    return unit.parts_of(translation.text) if is_sound or _is_exact_match(translation) else None
+    is_sound = (is_sound or _is_exact_match(translation)) and _structure(source) == _structure(translation.coded)
+    return translation.coded.parts() if is_sound else None
+
+
+def _structure(text: CodedText) -> tuple[Counter[Code], list[Code]]:
+    """Counts the document's codes in a text, and lists the halves of pairs that must keep their order."""
+    codes = {index: code for index, (_, code, _) in enumerate(text.marks) if code.raw is not None}
+    halves = [code for index, code in codes.items() if code.kind in ("opening", "closing") and index not in text.mates]
+    return Counter(codes.values()), halves
 
 
 def _in_runs(unit: Unit) -> Iterator[Part]:

@@ -1,30 +1,13 @@
 """Defines the unit, a stretch of a document that is translated as one, and the edits that put it back."""
 
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from nmt.text.codes import Code, Part, spelled
 from nmt.translator import Translation
-
-_NUMBER, _TAG = re.compile(r'"\d+"'), re.compile("<[^<>]*>")
-
-
-@dataclass(frozen=True, eq=False)
-class Code:
-    """Stands for one bit of inline markup, which must come out exactly once."""
-
-    raw: str
-    """The markup as the document has it."""
-    shown: str
-    """The tag or placeholder that the translator sees in its place."""
-    opening: "Code | None" = None
-    """The code that this one closes."""
-
-
-Part = str | Code
-"""A part of a unit is plain text, with no escapes, or a code."""
 
 
 class Unit(NamedTuple):
@@ -42,44 +25,14 @@ class Unit(NamedTuple):
 
     @property
     def line(self) -> str:
-        """Returns the text that the translator sees, with a tag for each code."""
-        return "".join(part if isinstance(part, str) else part.shown for part in self.parts)
+        """Returns the text as a plain line would spell it."""
+        return spelled(self.parts)
 
     def written(self, parts: Iterable[Part]) -> str:
         """Returns these parts as the document must have them: text escaped, and codes as they were."""
-        return "".join(self.escape(part) if isinstance(part, str) else part.raw for part in parts)
-
-    def parts_of(self, translation: str) -> list[Part] | None:
-        """Splits a translation into text and codes, or returns None if a code is missing, doubled or badly nested."""
-        unused: dict[str, deque[Code]] = {}
-        closings: dict[Code, Code] = {}
-        tags = _Tags({part.shown for part in self.parts if isinstance(part, Code)})
-        for code in self._codes(tags):
-            if code.opening:
-                closings[code.opening] = code
-            else:
-                unused.setdefault(code.shown, deque()).append(code)
-        parts: list[Part] = []
-        due: list[Code] = []  # the closing codes that must still come, innermost last
-        for text, shown in tags.split(translation):
-            parts.append(text)
-            if due and due[-1].shown == shown:
-                parts.append(due.pop())
-            elif unused.get(shown):
-                parts.append(code := unused[shown].popleft())
-                if code in closings:
-                    due.append(closings[code])
-            elif shown:
-                return None
-        return None if due or any(unused.values()) else parts
-
-    def _codes(self, tags: "_Tags") -> Iterable[Code]:
-        """Yields the unit's codes. Text that happens to read like one counts as a code too, and is written as text."""
-        for part in self.parts:
-            if isinstance(part, Code):
-                yield part
-            else:
-                yield from (Code(self.escape(shown), shown) for _, shown in tags.split(part) if shown)
+        return "".join(
+            self.escape(spelled([part])) if isinstance(part, str) or part.raw is None else part.raw for part in parts
+        )
 
 
 class Result(NamedTuple):
@@ -149,26 +102,3 @@ def line_end(text: str) -> str:
     """Returns the line ending that a text uses."""
     match = re.search(r"\r\n|\n|\r", text)
     return match[0] if match else "\n"
-
-
-class _Tags:
-    """Finds codes as they are shown. Numbered ones go by their form, so that an invented number is found too."""
-
-    def __init__(self, tags: set[str]) -> None:
-        self._forms = {_form(tag) for tag in tags}
-        others = sorted({_form(tag) for tag in tags if not _TAG.fullmatch(tag)}, key=len, reverse=True)
-        self._candidate = re.compile("|".join([*others, _TAG.pattern]))  # short, however many tags there are
-
-    def split(self, text: str) -> Iterable[tuple[str, str]]:
-        """Yields each stretch of text with the tag after it, which for the last is blank."""
-        done = place = 0
-        while match := self._candidate.search(text, place):
-            if _form(match[0]) in self._forms:
-                yield text[done : match.start()], match[0]
-                done = match.end()
-            place = max(done, match.start() + 1)
-        yield text[done:], ""
-
-
-def _form(tag: str) -> str:
-    return _NUMBER.sub(r'"\\d+"', re.escape(tag))

@@ -2,18 +2,25 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from xml.parsers import expat
 from xml.sax.saxutils import escape, quoteattr
 
 from nmt.corpus.approval import Attributes, Content, is_deletion, is_revision
 from nmt.corpus.xml_segments import CONTROL, EMPTY_CODES, NATIVE_CODES, as_span, as_tag, id_of_code
 from nmt.documents.markup import Markup, Token, attribute_values
-from nmt.documents.unit import Code, Edit, Part, Unit, edited
+from nmt.documents.unit import Edit, Unit, edited
+from nmt.text.codes import Boundary, Code, Kind, Part
 from nmt.text.files import TextFile
+from nmt.text.inline import tag_code
 from nmt.text.lines import clean
 
 Changes = Mapping[str, str | None]
 """The attributes to set. None removes one."""
+_HALVES: dict[str, Kind] = {
+    **dict.fromkeys(("bpt", "bx", "sc", "sm"), "opening"),
+    **dict.fromkeys(("ept", "ex", "ec", "em"), "closing"),
+}
 
 
 class XliffTree:
@@ -69,7 +76,7 @@ class XliffTree:
     def unit(self, element: int) -> Unit:
         """Returns an element's content. Codes are shown as the corpus reader shows them, so that a memory matches."""
         parts: list[Part] = []
-        openings: dict[int | str, Code] = {}  # by the index of the end tag, or by the id of a native pair
+        openings: dict[int, Code] = {}  # by the index of the end tag
         index = element + 1
         while index < self.closings[element]:
             token, last = self.tokens[index], self.closings.get(index, index)
@@ -83,20 +90,36 @@ class XliffTree:
                 parts.append(parts.pop() + name if parts and isinstance(parts[-1], str) else name)  # type: ignore[operator]
             elif token.kind == "end":
                 if index in openings:
-                    parts.append(Code(self.markup.raw(index), f"</{name}>", openings[index]))
-            elif token.kind == "start" and name in NATIVE_CODES:
-                native = "".join(inner.value for inner in self.tokens[index:last] if inner.kind == "text")
-                shown = as_span(name, code_id, native if clean(native) == native else "")
-                parts.append(code := Code(self.markup.raw(index, last), shown, openings.pop(code_id, None)))
-                if name == "bpt":
-                    openings[code_id] = code
-            elif token.kind == "other" or is_protected or name in EMPTY_CODES or last == index + 1:
-                parts.append(Code(self.markup.raw(index, last), as_tag(name if name in EMPTY_CODES else "x", code_id)))
+                    parts.append(
+                        replace(openings[index], raw=self.markup.raw(index), shown=f"</{name}>", kind="closing")
+                    )
+            elif token.kind == "other":
+                parts.append(Code(self.markup.raw(index), as_tag("x", code_id), "point"))
+            elif is_protected:
+                parts.append(Code(self.markup.raw(index, last), as_tag("x", code_id)))
+            elif name in NATIVE_CODES | EMPTY_CODES or last == index + 1:
+                parts.append(self._code(index, code_id))
             else:  # the start of a pair, whose content is read next
-                parts.append(code := Code(self.markup.raw(index), as_tag(name, code_id)))
+                code = Code(self.markup.raw(index), as_tag(name, code_id), "opening", str(index), _boundary(token))
+                parts.append(code)
                 openings[last], last = code, index
             index = last + 1
         return Unit(parts, escaped, self.tokens[element].start)
+
+    def _code(self, element: int, code_id: str) -> Code:
+        """Returns the code for an element that holds no prose. Its name says whether it is half of a pair."""
+        token, native = self.tokens[element], self.text(element)
+        name, raw = token.value, self.markup.raw(element, self.closings[element])
+        if name in NATIVE_CODES:
+            shown = as_span(name, code_id, native if clean(native) == native else "")
+        else:
+            shown = as_tag(name if name in EMPTY_CODES else "x", code_id)
+        code = tag_code(shown, raw)
+        boundary = code.boundary or _boundary(token)
+        if name in _HALVES:
+            return Code(raw, shown, _HALVES[name], f"#{name.endswith('m')}{code_id}", boundary)
+        is_point = name in ("it", "g", "pc", "mrk") or boundary
+        return replace(code, kind="point" if is_point and code.kind == "word" else code.kind, boundary=boundary)
 
     def _end_of_marked(self, start: int, source: int) -> int:
         """Returns the last token of what an `sm` marks: that of its `em`, if the two are siblings."""
@@ -142,6 +165,15 @@ class XliffTree:
     def text(self, element: int) -> str:
         """Returns all the text inside an element."""
         return "".join(token.value for token in self.tokens[element : self.closings[element]] if token.kind == "text")
+
+
+def _boundary(code: Token) -> Boundary:
+    """Tells from a code's attributes whether it stands for a line break or for the edge of a block."""
+    get = code.attributes.get
+    if get("ctype") == "lb" or get("subType") == "xlf:lb":
+        return "line"
+    element = f"<{get('ctype', '').removeprefix('x-').removeprefix('html-')}>"
+    return tag_code(get("equiv-text") or get("dispStart") or get("disp") or element).boundary
 
 
 def new_element(name: str, attributes: Changes, content: str) -> str:

@@ -1,10 +1,12 @@
 """Translates the lines of all waiting requests together. A lone request never waits for others."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import SimpleQueue
 from typing import NamedTuple
 
+from nmt.stages.stage import Segment
 from nmt.translator import Translation, Translator
 
 
@@ -18,7 +20,7 @@ class SearchOptions(NamedTuple):
 
 class _Job(NamedTuple):
     search: SearchOptions
-    lines: list[str]
+    lines: Sequence[str | Segment]
     answer: "Future[list[list[Translation]]]"
 
 
@@ -29,7 +31,7 @@ class Batcher:
         self._waiting: SimpleQueue[_Job] = SimpleQueue()
         self._worker = ThreadPoolExecutor(1, "nmt-batcher")
 
-    def translate(self, search: SearchOptions, lines: list[str]) -> list[list[Translation]]:
+    def translate(self, search: SearchOptions, lines: Sequence[str | Segment]) -> list[list[Translation]]:
         """Returns each line's n-best list, and blocks until that is ready. Any thread may call it."""
         self._waiting.put(job := _Job(search, lines, Future()))
         self._worker.submit(self._run_waiting_jobs)

@@ -33,7 +33,7 @@ def plain_texts(batcher: Batcher, translator: Translator, texts: Sequence[str], 
 def html_text(batcher: Batcher, translator: Translator, text: str) -> str:
     """Translates HTML as a document, so that only its text changes."""
 
-    def best_translations(lines: list[str]) -> list[Translation]:
+    def best_translations(lines: list[Segment]) -> list[Translation]:
         return [best for best, *_ in batcher.translate(SearchOptions(translator), lines)]
 
     return translate_html(

@@ -68,7 +68,7 @@ class TranslationMemory:
 
     def approved(self, segment: Segment) -> Passage | None:
         """Answers a segment that has an exact match with the approved translation, the one for its usage if it can."""
-        source, wanted = tidy(segment.text), segment.usage
+        source, wanted = tidy(str(segment)), segment.usage
         layers = [pairs for layer in reversed(self.layers) if (pairs := layer.written_as(source))]
         if not layers:
             return None
@@ -76,7 +76,7 @@ class TranslationMemory:
         if self._is_other_form(usage, wanted):
             return None
         in_usage = ([pair for pair in pairs if usage_of(pair[0]) == usage] for pairs in layers)
-        target = _as_approved(segment.text, next(filter(None, in_usage)))
+        target = _as_approved(str(segment), next(filter(None, in_usage)))
         is_in_place = all(asked in ("", stored) for asked, stored in zip(wanted, usage, strict=True))
         similarity = 1.0 if is_in_place else OUT_OF_CONTEXT
         if self.glossary and not self.glossary.is_followed(source, tidy(target)):
@@ -90,12 +90,12 @@ class TranslationMemory:
         """
         if segment.matches:
             return None
-        segment = replace(segment, matches=self._matches(segment.text, segment.usage))
+        segment = replace(segment, matches=self._matches(str(segment), segment.usage))
         if segment.match and segment.match.usage.category and not segment.usage.category:
             numbers = [span.text for span in find_spans(segment.text) if span.kind == "number"]
             if len(numbers) == 1 and (category := category_of(numbers[0], self.target_lang)):
                 usage = segment.usage._replace(category=category)
-                segment = replace(segment, usage=usage, matches=self._matches(segment.text, usage))
+                segment = replace(segment, usage=usage, matches=self._matches(str(segment), usage))
         return changed(segment)
 
     def _matches(self, text: str, usage: Usage) -> tuple[Match, ...]:

@@ -7,12 +7,14 @@ A line goes down the left column, and its translation comes back up the right on
     Casing       Hello. | Tom holds 2.5 <b>red</b> kites.     Hallo. | Tom hält 2,5 <b>rote</b> Drachen.
     Spans        Hello. | ⓵ holds ⓶ red kites.  → network →   Hallo. | ⓵ hält ⓶ rote Drachen.
 
+The tags are shown here as a plain line spells them. The stages get them beside the prose (see `text/codes.py`).
 Training pairs get their slots from the same `SpanFinder`, in `network_pair`, so the network has learnt to copy them.
 """
 
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
+from functools import partial
 
 from nmt.config.schema import Config
 from nmt.corpus.plurals import CATEGORIES
@@ -22,6 +24,7 @@ from nmt.folder.model import COUNTERPARTS, MEMORY, STATISTICS, ModelFolder
 from nmt.languages import base_code
 from nmt.stages.counterparts import Counterparts
 from nmt.stages.glossary import Glossary
+from nmt.stages.markup import Blocks, read_escapes, spell_codes
 from nmt.stages.memory import StoredMemory, TranslationMemory
 from nmt.stages.memory_index import MemoryIndex
 from nmt.stages.protection.formatting import Casing, keep_inline_formatting
@@ -33,6 +36,7 @@ from nmt.stages.quality import Checks, Confidence
 from nmt.stages.segmentation import Cutting, LengthLimit, Sentences, copy_wordless, keep_outer_space
 from nmt.stages.stage import Match, Passage, Segment, Stage, through
 from nmt.symbols import category_tag
+from nmt.text.inline import parsed
 from nmt.text.messages import usage_of
 from nmt.tokenizer import Tokenizer
 
@@ -71,12 +75,14 @@ class Pipeline:
         self._limit, self._split = LengthLimit(tokenizer, direction.longest_source), split or config.text.split
         self._use_memories([*(self._stored_memory.approved if self._stored_memory else ()), *memories])
 
-    def enter(self, text: str, is_rated: bool = True) -> Passage:
+    def enter(self, text: str | Segment, is_rated: bool = True) -> Passage:
         """Returns the segments that the network must translate for a line, and the function that finishes them.
 
         Estimating the confidence takes time, which `is_rated=False` saves. No line is then `doubtful`.
         """
-        return through(self._stages if is_rated else self._unrated_stages, Segment(str(text), usage=usage_of(text)))
+        if isinstance(text, str):
+            text = Segment("", usage=usage_of(text)).holding(parsed(str(text)))
+        return through(self._stages if is_rated else self._unrated_stages, text)
 
     def pair(self, source: str, target: str) -> tuple[Segment, str]:
         """Returns both sides of a pair as the network would read them in training."""
@@ -109,12 +115,15 @@ class Pipeline:
         cut_limit = LengthLimit(self._limit.tokenizer, _MAX_UNSPLIT_TOKENS) if self._split == "never" else self._limit
         attach_match = memory.attach_match if memory and self._reads_matches else None
         look_up: list[Stage | None] = [memory.approved if memory else None, attach_match]
+        sentences = Sentences(self._split, source_lang, self._limit, space, bool(span_finder), statistics)
         stages: list[Stage | None] = [
             *look_up,  # for the whole line
+            Blocks(self._split),
             keep_outer_space if "spacing" in direction.stages else None,
-            Sentences(self._split, source_lang, self._limit, space, bool(span_finder), statistics),
+            sentences,
             *look_up,  # for each sentence
             copy_wordless if "wordless" in direction.stages else None,
+            partial(read_escapes, sentences) if span_finder else spell_codes,
             Confidence(lexicon, bool(attach_match), direction.character_ratio, direction.calibration),
             None if "unchecked" in direction.stages else Checks(direction.character_ratio, source_lang == target_lang),
             keep_inline_formatting if span_finder else None,

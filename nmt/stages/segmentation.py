@@ -1,7 +1,6 @@
 """Splits a line into the segments that the network translates: sentences, or parts of one that is too long."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
@@ -14,7 +13,7 @@ from nmt.stages.stage import Draft, Passage, Segment, answered, changed, joined
 from nmt.symbols import SLOTS
 from nmt.text.lines import tidy
 from nmt.text.sentences import Ranges, Usage, sentence_ranges
-from nmt.text.spans import Span, find_spans, is_bare_opening, replace_spans, tag_mates, tag_name
+from nmt.text.spans import find_spans, replace_spans
 from nmt.text.words import has_words
 from nmt.tokenizer import WORD_START, Tokenizer
 
@@ -23,7 +22,6 @@ _LEADING, _TRAILING = regex.compile(_OUTER_SPACE), regex.compile(_OUTER_SPACE, r
 _CLAUSE_END, _WORD_END = re.compile(r"[,;:–—،]\s+|[，；、：]"), re.compile(" ")
 _LAST_GAP = regex.compile(r"[\s|]+", regex.REVERSE)
 _LOWEST_LIMIT = 16  # tokens. A tiny corpus's longest sentence is no reason to cut up an ordinary one
-_CLOSE_MATCH = 0.7  # a line with such a match is translated better whole than sentence by sentence without it
 
 
 def outer_space(text: str) -> tuple[str, str]:
@@ -37,7 +35,7 @@ def keep_outer_space(segment: Segment) -> Passage | None:
     if (inner := segment.text.strip()) == segment.text:
         return None
     leading, trailing = outer_space(segment.text)
-    stripped = replace(segment, text=inner)
+    stripped = segment.with_text(inner)
     return changed(stripped, lambda draft: draft.with_text(leading + draft.text + trailing if draft.text else ""))
 
 
@@ -77,8 +75,8 @@ class Sentences:
     limit: LengthLimit
     space: str
     """The target language puts this between sentences."""
-    keeps_tags: bool
-    """If this is true, the tags between sentences go round the network."""
+    is_protected: bool
+    """If this is true, the quotes between sentences go round the network."""
     statistics: CorpusStatistics | None
 
     def __call__(self, segment: Segment) -> Passage | None:
@@ -90,18 +88,15 @@ class Sentences:
         text = "\n".join(map(_tidy_indented, segment.text.split("\n"))).strip() if line != segment.text else line
         usage = self.statistics.usage if self.statistics else Usage(self._is_whole_subword)
         ranges = sentence_ranges(text, self.language, usage) or [(0, len(text))]
-        if ranges == [(0, len(text))] and "<" not in text:
-            return None if line == segment.text else changed(replace(segment, text=line))
+        if ranges == [(0, len(text))] and not segment.marks:
+            return None if line == segment.text else changed(segment.with_text(line))
         if len(ranges) > 1 and not self._should_split(segment, line):
             ranges = [(0, len(text))]
-        mates = tag_mates(find_spans(text))
-        ranges = _with_their_tags(ranges, find_spans(text), mates) if self.keeps_tags else _widened(ranges, text)
-        edges = [0, *chain.from_iterable(ranges), len(text)]
-        gaps = [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
-        gaps[1:-1] = [self.space if gap in ("", " ") else gap for gap in gaps[1:-1]]
-        paired_tags = frozenset(tag_name(tag.text)[0] for tag in mates)
-        matches = segment.matches if len(ranges) == 1 else ()
-        parts = [Segment(tidy(text[start:end]), matches, paired_tags, usage=segment.usage) for start, end in ranges]
+        pieces = segment.with_text(text).split(ranges if self.is_protected else _widened(ranges, text))
+        gaps = pieces[::2]
+        gaps[1:-1] = [gap.with_text(self.space) if gap.text in ("", " ") else gap for gap in gaps[1:-1]]
+        whole = segment if len(ranges) == 1 else replace(segment, matches=())
+        parts = [whole.holding(piece.with_text(tidy(piece.text))) for piece in pieces[1::2]]
         return Passage(parts, lambda drafts: joined(drafts, gaps))
 
     def _is_whole_subword(self, word: str) -> bool:
@@ -110,32 +105,16 @@ class Sentences:
     def _should_split(self, segment: Segment, line: str) -> bool:
         if self.when == "never":
             return False
-        if not self.limit.fits(replace_spans(line, find_spans(line), lambda _: "x") if self.keeps_tags else line):
+        if not self.limit.fits(replace_spans(line, find_spans(line), lambda _: "x") if self.is_protected else line):
             self.limit.warn_once()
             return True
-        return self.when == "always" and not (segment.match and segment.match.similarity >= _CLOSE_MATCH)
+        return self.when == "always" and not segment.has_close_match
 
 
 def _tidy_indented(line: str) -> str:
     """Tidies a line, but keeps its inner tabs, and its indentation unless it is blank."""
     words = "\t".join(map(tidy, line.split("\t"))).strip()
     return line.removesuffix(line.lstrip(" \t")) + words if words else ""
-
-
-def _with_their_tags(ranges: Ranges, spans: tuple[Span, ...], mates: dict[Span, Span]) -> Ranges:
-    """Widens each sentence by the tags at its edges whose mate is inside it, or that may be words, like `<file>`."""
-    widened: Ranges = []
-    tags = [span for span in spans if span.kind == "tag"]
-    starts = [tag.start for tag in tags]
-    for index, (start, end) in enumerate(ranges):
-        previous_end = widened[-1][1] if widened else 0
-        next_start = ranges[index + 1][0] if index + 1 < len(ranges) else float("inf")
-        first, last = bisect_left(starts, start), bisect_left(starts, end)
-        wanted = [mates[tag] for tag in tags[first:last] if tag in mates]
-        wanted += [tag for tag in tags[max(0, first - 1) : last + 1] if tag not in mates and is_bare_opening(tag.text)]
-        taken = [tag for tag in wanted if previous_end <= tag.start and tag.end <= next_start]
-        widened.append((min([start, *(tag.start for tag in taken)]), max([end, *(tag.end for tag in taken)])))
-    return widened
 
 
 def _widened(ranges: Ranges, text: str) -> Ranges:

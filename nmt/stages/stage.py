@@ -7,7 +7,7 @@ This stage hides an exclamation mark from the network, and puts it back:
     def keep_exclamation(segment):
         if not segment.text.endswith("!"):
             return None  # the segment passes unchanged
-        return changed(replace(segment, text=segment.text[:-1]), lambda draft: draft.with_text(draft.text + "!"))
+        return changed(segment.with_text(segment.text[:-1]), lambda draft: draft.with_text(draft.text + "!"))
 
 `changed` makes a passage of one part, and `answered` one of none, for a text that needs no network. A stage that splits
 a line into sentences makes one of several parts. `through` chains stages, so that a translation takes three steps:
@@ -16,19 +16,24 @@ a line into sentences makes one of several parts. `through` chains stages, so th
     drafts = [Draft("Lauf")]                                # the network translates each part
     passage.finish(drafts)                                  # Draft("Lauf!")
 
+Both `Segment` and `Draft` are a `CodedText`, whose `text` is prose without tags. `with_text` moves the codes along, so
+a stage that changes only prose need not know of them.
+
 No stage calls the network, so the translator can put the parts of many lines into one batch.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from nmt.symbols import MATCH
+from nmt.text.codes import CodedText, concatenated
 from nmt.text.messages import NO_USAGE, Usage, with_usage
 
 _MIN_SIMILARITY = 0.6  # a poorer match would mislead the network more than it helps
+_CLOSE_MATCH = 0.7
 
 
 class Match(NamedTuple):
@@ -47,14 +52,11 @@ class Match(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Segment:
+class Segment(CodedText):
     """Holds a text on its way to the network, with what earlier stages have found out about it."""
 
-    text: str
     matches: tuple[Match, ...] = ()
     """These are the nearest pairs in the memory, best first."""
-    paired_tags: frozenset[str] = frozenset()
-    """These are the names of the tags that are both opened and closed somewhere in the whole line."""
     in_order: str = ""
     """These slots may not change places."""
     labels: tuple[str, ...] = ()
@@ -70,6 +72,11 @@ class Segment:
         return self.matches[0] if self.matches and self.matches[0].similarity >= _MIN_SIMILARITY else None
 
     @property
+    def has_close_match(self) -> bool:
+        """Tells whether the text is translated better whole with its match, than in sentences without it."""
+        return bool(self.match and self.match.similarity >= _CLOSE_MATCH)
+
+    @property
     def network_text(self) -> str:
         """Returns the network's input: the text, followed by its match's translation (Bulté and Tezcan 2019).
 
@@ -82,10 +89,9 @@ class Segment:
 
 
 @dataclass(frozen=True)
-class Draft:
+class Draft(CodedText):
     """Holds a segment's translation on its way back through the stages."""
 
-    text: str
     log_prob: float = 0.0
     pieces: tuple[str, ...] = ()
     """These are the subwords that the network wrote, with an end symbol after each sentence."""
@@ -100,7 +106,7 @@ class Draft:
 
     def with_text(self, text: str, *warnings: str) -> "Draft":
         """Returns a copy with another text, and with these warnings added."""
-        return replace(self, text=text, warnings=tuple(dict.fromkeys(self.warnings + warnings)))
+        return replace(CodedText.with_text(self, text), warnings=tuple(dict.fromkeys(self.warnings + warnings)))
 
 
 class Passage(NamedTuple):
@@ -128,24 +134,30 @@ def through(stages: Sequence[Stage], segment: Segment) -> Passage:
     """Passes a segment through the stages in order. The first to see it is the last to finish its translation."""
     for index, stage in enumerate(stages):
         if outer := stage(segment):
-            return _nested(outer, [through(stages[index + 1 :], part) for part in outer.parts])
+            return _nested(segment, outer, [through(stages[index + 1 :], part) for part in outer.parts])
     return changed(segment)
 
 
-def _nested(outer: Passage, inners: Sequence[Passage]) -> Passage:
+def _nested(segment: Segment, outer: Passage, inners: Sequence[Passage]) -> Passage:
     """Combines a passage with those that the later stages made of its parts."""
 
     def finish(drafts: Sequence[Draft]) -> Draft:
         remaining = iter(drafts)
-        return outer.finish([inner.finish(list(islice(remaining, len(inner.parts)))) for inner in inners])
+        draft = outer.finish([inner.finish(list(islice(remaining, len(inner.parts)))) for inner in inners])
+        if draft.marks or not segment.marks:
+            return draft
+        # The stage gave a plain string: a copy of the prose, or a translation that spells the codes out.
+        return draft.holding(segment if draft.text == segment.text else segment.read(draft.text))
 
     return Passage([part for inner in inners for part in inner.parts], finish)
 
 
-def joined(drafts: Sequence[Draft], gaps: Sequence[str]) -> Draft:
+def joined(drafts: Sequence[Draft], gaps: Sequence[str | CodedText]) -> Draft:
     """Joins drafts into one, with a gap before each and after the last. It is as sure as its weakest part."""
+    whole = concatenated([gaps[0], *chain.from_iterable(zip(drafts, gaps[1:], strict=True))])
     return Draft(
-        text=gaps[0] + "".join(draft.text + gap for draft, gap in zip(drafts, gaps[1:], strict=True)),
+        text=whole.text,
+        marks=whole.marks,
         log_prob=math.fsum(draft.log_prob for draft in drafts),
         pieces=tuple(subword for draft in drafts for subword in draft.pieces),
         warnings=tuple(dict.fromkeys(warning for draft in drafts for warning in draft.warnings)),

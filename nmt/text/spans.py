@@ -22,9 +22,9 @@ _PATTERNS = {
         rf"</(?:{_ELEMENT}|\d+)\s*>|<(?!(?:ph|it|ut|img|input)\b)(?:{_ELEMENT}|\d+){_ATTRIBUTES}>",
     ],
     "placeholder": [
-        # A single code of TMX or XLIFF, an empty element, a comment, and an instruction.
+        # A single code of TMX or XLIFF, an empty element, a comment, an instruction, and a code's anchor.
         rf"<(?P<inline>ph|it|ut){_ATTRIBUTES}>.{{0,4000}}?</(?P=inline)>|<(?:{_ELEMENT}|\d+){_ATTRIBUTES}/?>",
-        r"<!--.{0,4000}?-->|<\?.{1,4000}?\?>|<%.{1,400}?%>",
+        r"<!--.{0,4000}?-->|<\?.{1,4000}?\?>|<%.{1,400}?%>|\ufffc",
         # The formats of printf and its relatives.
         r"%#@\w+@|%[A-Z_]{2,40}%|%(?:\d+\$|\(\w[\w .-]{0,80}\))?[-+#0']{0,5}(?:\d{1,9}|\*(?:\d+\$)?)?"
         r"(?:\.(?:\d{1,9}|\*(?:\d+\$)?))?(?:<PRI\w+>|(?:hh|ll|[hlLjzt])?[diuoxXfFeEgGaAcCsSpn]|[a-zA-Z@])|%%|%\d+",
@@ -54,7 +54,7 @@ _PATTERNS = {
         r"(?:%(?![sd](?!\p{L}))|[‰\p{Sc}])?"
     ],
 }
-_MAY_HAVE_SPAN = re.compile(r"[\d%{$<&@#\\/_`:;-]|\.\w")  # a quick test that most prose fails
+_MAY_HAVE_SPAN = re.compile(r"[\d%{$<&@#\\/_`:;\ufffc-]|\.\w")  # a quick test that most prose fails
 _TAG = regex.compile(r"<(/?)([\w:.-]+)")
 _VOID = regex.compile(r"(?i:br|hr|wbr)\d*")
 _BLOCK = regex.compile(r"p|div|li|[uod]l|d[dt]|t[drh]|table|h[1-6r]|blockquote")

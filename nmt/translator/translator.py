@@ -11,9 +11,11 @@ One translation takes four steps, which `Translator.translate_nbest` shows in or
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from os import PathLike
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -28,6 +30,7 @@ from nmt.search.sampling import Sampler
 from nmt.stages.pipeline import Pipeline
 from nmt.stages.stage import Draft, Passage, Segment
 from nmt.symbols import END, UNKNOWN
+from nmt.text.codes import CodedText
 from nmt.text.lines import clean, composed
 from nmt.text.messages import usage_of, with_usage
 from nmt.tokenizer import Tokenizers
@@ -40,6 +43,7 @@ from nmt.translator.meaning import Meaning, Reviewed
 from nmt.translator.resources import read_glossary, read_memory
 
 File = str | PathLike[str]
+AnyText = TypeVar("AnyText", bound=str | Segment)
 DEFAULT_BATCH_SIZE = 256
 
 
@@ -64,6 +68,8 @@ class Translation:
     """These are the words of the source that the warning `omitted` is about."""
     added_words: list[str] = field(default_factory=list)
     """These are the words of the translation that the warning `added` is about."""
+    coded: CodedText = field(default=CodedText(""), repr=False, compare=False)
+    """This is `text` as prose and codes, which documents write."""
 
 
 class Translator:
@@ -134,7 +140,7 @@ class Translator:
 
     def translate_nbest(
         self,
-        texts: Iterable[str],
+        texts: Iterable[str | Segment],
         nbest: int,
         *,
         beam_size: int | None = None,
@@ -209,10 +215,14 @@ class Translator:
         """Returns the length of a source text in subwords."""
         return self._tokenizers.source.count(source)
 
-    def _normalized(self, texts: Iterable[str]) -> list[str]:
+    def _normalized(self, texts: Iterable[AnyText]) -> list[AnyText]:
         if isinstance(texts, str):
             raise TypeError("expected a list of texts, not one string")
-        return [with_usage(composed(text, self._pipeline.normalize), usage_of(text)) for text in texts]
+        normal = partial(composed, normalize=self._pipeline.normalize)
+        return [
+            with_usage(normal(text), usage_of(text)) if isinstance(text, str) else text.with_text(normal(text.text))
+            for text in texts
+        ]
 
     def _limits(self, segments: list[Segment], sources: Sequence[Ids]) -> tuple[np.ndarray, Constraints | None]:
         """Returns the most subwords that each translation may have, and the constraints on its slots and repeats."""
@@ -256,7 +266,7 @@ def _translation(draft: Draft, length_penalty: float) -> Translation:
     subwords, warnings = list(draft.pieces), list(draft.warnings)
     words = list(draft.omitted_words), list(draft.added_words)
     return Translation(
-        draft.text, draft.log_prob, score, subwords, draft.confidence, warnings, origin, draft.match, *words
+        str(draft), draft.log_prob, score, subwords, draft.confidence, warnings, origin, draft.match, *words, draft
     )
 
 

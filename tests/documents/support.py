@@ -1,6 +1,7 @@
 """Builds documents, and translates them with fake models so that each result is known exactly."""
 
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
 from xml.sax.saxutils import escape
 
@@ -41,10 +42,11 @@ def annotated(name, content, model=by_word, languages=("en", "de"), origin=("mod
     """Writes a document and returns its translation as bytes. The model gives a text, or a whole `Translation`."""
 
     def translate(texts):
-        found = map(model, texts)
-        return [
+        found = (model(str(text)) for text in texts)
+        found = [
             each if isinstance(each, Translation) else Translation(each, 0, 0, [], 1, [], *origin) for each in found
         ]
+        return [replace(each, coded=text.read(each.text)) for text, each in zip(texts, found, strict=True)]
 
     file = TextFile(write(name, content))
     return translate_document(file, detect_format(file), languages, translate, **options).content

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from dataclasses import replace
 from itertools import product
 
 import nmt
@@ -54,7 +55,8 @@ def loaded(folder, **options):
 
 def through(pipeline, text, network=word_by_word):
     passage = pipeline.enter(text)
-    return passage.finish([Draft(network(part.text), -1.0, ("piece",)) for part in passage.parts])
+    draft = passage.finish([Draft(network(part.text), -1.0, ("piece",)) for part in passage.parts])
+    return replace(draft, text=str(draft), marks=())
 
 
 def seen(pipeline, text):

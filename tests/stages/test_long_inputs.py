@@ -25,7 +25,7 @@ def pipeline(tmp_path_factory):
 def assert_comes_back_whole(pipeline, middle):
     line = f"The man sees {middle}the hat."
     passage = pipeline.enter(line)
-    found = passage.finish([Draft(part.text, -1.0, ("a",)) for part in passage.parts]).text
+    found = str(passage.finish([Draft(part.text, -1.0, ("a",)) for part in passage.parts]))
     assert re.findall(r"\S", found.casefold()) == re.findall(r"\S", line.casefold())
 
 

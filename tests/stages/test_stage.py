@@ -1,7 +1,5 @@
 """These tests check how stages are chained, with the example of `stage.py`."""
 
-from dataclasses import replace
-
 from nmt.stages.segmentation import copy_wordless
 from nmt.stages.stage import Draft, Passage, Segment, changed, joined, through
 
@@ -9,7 +7,7 @@ from nmt.stages.stage import Draft, Passage, Segment, changed, joined, through
 def keep_exclamation(segment):
     if not segment.text.endswith("!"):
         return None
-    return changed(replace(segment, text=segment.text[:-1]), lambda draft: draft.with_text(draft.text + "!"))
+    return changed(segment.with_text(segment.text[:-1]), lambda draft: draft.with_text(draft.text + "!"))
 
 
 def split_at_spaces(segment):

@@ -1,6 +1,6 @@
 """Holds two stages that hide inline formatting and unusual case from the network, and give them back afterwards.
 
-Both mark a word with a tag of their own, which the later `Spans` stage then places round the word's translation.
+Both put a pair of codes round a word, which the later `Spans` stage then places round the word's translation.
 """
 
 from collections.abc import Container, Sequence
@@ -12,6 +12,7 @@ import regex
 from nmt.stages.glossary import Glossary
 from nmt.stages.protection.statistics import CorpusStatistics, case_key
 from nmt.stages.stage import Draft, Passage, Segment, changed
+from nmt.text.codes import Code, Mark, concatenated
 from nmt.text.phrases import Phrases
 from nmt.text.shapes import conserved_spans
 from nmt.text.spans import Span, find_spans, replace_spans
@@ -21,15 +22,13 @@ _MAY_HAVE_FORMATTING = regex.compile(r"^[^\w<]|[*_~&]")
 _BULLET = regex.compile(r"(?:(?:[-–—*•>]|#{1,6}) )*")
 _WRAPPED = regex.compile(r'"[^"]+"|“[^“”]+”|„[^„“]+“|«[^«»]+»|\([^()]+\)|\[[^][]+\]')
 # One word between double underscores is more likely a code, such as `__name__`.
-_EMPHASIS = regex.compile(r"(?<![\w*~])(?!__\w+__)(\*{1,3}|__?|~~)(?=\p{L})([^*_~]{1,500}?)(?<=\S)\1(?![\w*~])")
+_EMPHASIS = regex.compile(r"(?<![\w*~])(?!__\w+__)(\*{1,3}|__?|~~)(?=\p{L})[^*_~]{1,500}?(?<=\S)(\1)(?![\w*~])")
 _ACCESS_KEY = regex.compile(r"&(?=\p{L})(?!\w+[;=])(?!(?<=\p{Lu}&)\p{Lu})|(?<![\w%])_(?=\p{Lu}\p{Ll}+\b)")
-_MARK_TAG = regex.compile(r"</?(nmt-mark\d+)>")
 _LONGEST_LABEL = 8  # words
 
 _PLAIN_MARKS = {"‘’ʼ´": "'", "“”„«»": '"', "‐‑–—": "-", "\u00a0\u2009\u202f": " "}
 _COMMON_MARK = 50  # occurrences in the corpus. A rarer typographic mark is replaced by its plain form
-_STRESS = "nmt-stress"  # the tag round a word that is in capitals for emphasis
-_STRESSED = regex.compile(f"<{_STRESS}>((?:(?!<{_STRESS}>).)*?)</{_STRESS}>")
+_STRESS = tuple(Code(None, "", kind, "stress") for kind in ("opening", "closing"))  # round a word in capitals
 _ENDING = regex.compile(r"(?<=[^\s?!:….]) ?(?:[?!:…][?!….]*|\.{2,})$")
 _STOP = regex.compile(r"(?<!\s)\s*+[.。।։።۔]?$")
 _WHOLE_WORD = regex.compile(rf"(?<![\p{{L}}\p{{M}}\u200c\u200d])(?>{WORD.pattern})\b", regex.V1)
@@ -41,36 +40,41 @@ def keep_inline_formatting(segment: Segment) -> Passage | None:
     """Takes out bullets, outer quotes, Markdown emphasis and access keys, and puts them into the translation."""
     if not _MAY_HAVE_FORMATTING.search(segment.text):
         return None
-    before, text, after = _unwrapped(segment.text)
-    marks: dict[str, str] = {}  # each emphasis mark, by the name of the tag that stands for it
-
-    def as_tags(match: regex.Match[str]) -> str:
-        marks[name := f"nmt-mark{len(marks) + 1}"] = match[1]
-        return f"<{name}>{match[2]}</{name}>"
-
-    text = _EMPHASIS.sub(as_tags, text)
-    key = _access_key(text)
-    text = text[: key.start()] + text[key.end() :] if key else text
-    if text == segment.text or not has_words(text):
+    before, inner, after = segment.split([_unwrapped(segment.text)])
+    codes = {
+        match.span(group): Code(None, match[1], kind, "emphasis")
+        for match in _EMPHASIS.finditer(inner.text)
+        for group, kind in ((1, "opening"), (2, "closing"))
+    }
+    inner = inner.edited((*span, concatenated([Mark(0, code)])) for span, code in codes.items())
+    if key := _access_key(inner.text):
+        inner = inner.edited([(*key.span(), "")])
+    if inner.text == segment.text or not has_words(inner.text):
         return None
 
     def finish(draft: Draft) -> Draft:
-        target = _with_access_key(draft.text, key[0], key.string[key.end()]) if key else draft.text
-        return draft.with_text(before + _MARK_TAG.sub(lambda tag: marks.get(tag[1], tag[0]), target) + after)
+        if key:
+            draft = draft.with_text(_with_access_key(draft.text, key[0], key.string[key.end()]))
+        own = set(codes.values())
+        pieces = (
+            each.code.shown if isinstance(each, Mark) and each.code in own else each for each in draft.stretches()
+        )
+        return draft.holding(concatenated([before, *pieces, after]))
 
-    matches = () if before or after else segment.matches  # a match would bring the bullet or the quotes a second time
-    return changed(replace(segment, text=text, matches=matches), finish)
+    # A match would bring the bullet or the quotes a second time.
+    return changed(
+        replace(segment.holding(inner), matches=() if before.text or after.text else segment.matches), finish
+    )
 
 
-def _unwrapped(text: str) -> tuple[str, str, str]:
-    """Splits a text into its bullets and opening quote or bracket, the sentence itself, and what closes it."""
+def _unwrapped(text: str) -> tuple[int, int]:
+    """Returns the range of the sentence itself, without its bullets and the quotes or brackets round it."""
     bullet = _BULLET.match(text)
     start, end = bullet.end() if bullet else 0, len(text)
     if _WRAPPED.fullmatch(text, start) and text[-2] in ".!?…":
         start, end = start + 1, end - 1
     inner = text[start:end]
-    start, end = end - len(inner.lstrip()), start + len(inner.rstrip())
-    return text[:start], text[start:end], text[end:]
+    return end - len(inner.lstrip()), start + len(inner.rstrip())
 
 
 def _access_key(label: str) -> regex.Match[str] | None:
@@ -112,19 +116,28 @@ class Casing:
         spans = conserved_spans(segment.text, self.conventions.prose_shapes)
         masked = replace_spans(segment.text, spans, lambda span: "\x00" * len(span.text))
         style = self._style(masked)
-        text, ending = self._with_usual_ending(self._truecased(segment.text, masked, spans, style), style)
+        truecased = self._truecased(segment, masked, spans, style)
+        text, ending = self._with_usual_ending(truecased.text, style)
         if text == segment.text and style != "upper":
             return None
 
         def finish(draft: Draft) -> Draft:
-            target = draft.text if ending is None else _STOP.sub("", draft.text, count=1) + ending
+            if ending is not None:
+                draft = draft.with_text(_STOP.sub("", draft.text, count=1) + ending)
             codes = Phrases(span.text for span in spans if span.text != span.text.upper())
-            target = _STRESSED.sub(lambda match: self._in_capitals(match[1], codes), target)
-            if style == "upper":
-                target = self._in_capitals(target, codes, {word for word in WORD.findall(masked) if not word.isupper()})
-            return draft.with_text(target)
+            pieces, depth = list[str | Mark](), 0
+            for piece in draft.stretches():
+                if isinstance(piece, Mark) and piece.code in _STRESS:
+                    depth += 1 if piece.code.kind == "opening" else -1
+                else:
+                    pieces.append(self._in_capitals(piece, codes) if depth and isinstance(piece, str) else piece)
+            draft = draft.holding(concatenated(pieces))
+            if style != "upper":
+                return draft
+            small_words = {word for word in WORD.findall(masked) if not word.isupper()}
+            return draft.with_text(self._in_capitals(draft.text, codes, small_words))
 
-        return changed(replace(segment, text=text), finish)
+        return changed(truecased.with_text(text), finish)
 
     def _style(self, masked: str) -> _Style:
         """Tells whether a text is in ALL CAPITALS, in Title Case or in lower case, where the corpus's would not be."""
@@ -148,22 +161,25 @@ class Casing:
         )
         return "title" if capitalised >= max(1, len(small)) and all(len(word) < 5 for word in small) else None
 
-    def _truecased(self, text: str, masked: str, spans: Sequence[Span], style: _Style) -> str:
+    def _truecased(self, segment: Segment, masked: str, spans: Sequence[Span], style: _Style) -> Segment:
         """Spells the words and the marks as the corpus does. Spans and glossary terms stay as they are."""
         if style is None and masked[1:].islower() and masked.isascii():
-            return text
+            return segment
+        text = segment.text
         terms, plain = self.glossary.find(text) if self.glossary else (), self._plain_marks
         in_terms = {offset for start, end, _ in terms for offset in range(start, end)}
         edits = [Span(offset, offset + 1, "mark", plain[mark]) for offset, mark in enumerate(masked) if mark in plain]
+        stressed = []
         for index, word in enumerate(WORD.finditer(masked)):
             start = word.start()
             is_unit = masked[start - 1 : start] == "\x00" and text[start - 1].isdecimal()  # as in 5GB
             if is_unit or start in in_terms or any(letter in plain for letter in word[0]):
                 continue
-            is_first = index == 0 and not has_words(masked[:start])
-            is_first = is_first and all(span.kind == "tag" for span in spans if span.start < start)
-            edits.append(Span(start, word.end(), "word", self._truecased_word(word[0], style, is_first)))
-        return replace_spans(text, sorted(edits), lambda edit: edit.text)
+            is_first = index == 0 and not has_words(masked[:start]) and not (spans and spans[0].start < start)
+            edits.append(Span(start, word.end(), "word", usual := self._truecased_word(word[0], style, is_first)))
+            if not style and usual != word[0]:
+                stressed.append((*word.span(), concatenated([Mark(0, _STRESS[0]), usual, Mark(0, _STRESS[1])])))
+        return segment.with_text(replace_spans(text, sorted(edits), lambda edit: edit.text)).edited(stressed)
 
     def _truecased_word(self, word: str, style: _Style, is_first: bool) -> str:
         usual = self.statistics.usual_form(word)
@@ -171,11 +187,8 @@ class Casing:
             return word.capitalize() if style == "upper" and word.isupper() else word
         if is_first and (self.conventions.capitalises or self.conventions.knows_titles):
             usual = usual[0].upper() + usual[1:]
-        if style:
-            return usual
-        if word.isupper() and len(word) > 2 and not usual.isupper() and case_key(word) not in self._often_capitals:
-            return f"<{_STRESS}>{usual}</{_STRESS}>"
-        return word
+        is_stressed = word.isupper() and len(word) > 2 and len(usual) == len(word)
+        return usual if style or (is_stressed and case_key(word) not in self._often_capitals) else word
 
     def _with_usual_ending(self, text: str, style: _Style) -> tuple[str, str | None]:
         """Returns the text with the corpus's full stop, and what is to replace that in the translation, if anything."""

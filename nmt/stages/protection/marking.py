@@ -9,7 +9,7 @@ from nmt.stages.protection.statistics import CorpusStatistics, word_classes
 from nmt.symbols import MATCH, SLOTS
 from nmt.text.quantities import Quantities
 from nmt.text.shapes import conserved_spans
-from nmt.text.spans import Span, is_bare_opening, replace_spans, tag_mates, tag_name
+from nmt.text.spans import Span, is_bare_opening, replace_spans
 from nmt.text.words import WORD, hashed
 from nmt.tokenizer import WORD_START, Tokenizer
 
@@ -55,9 +55,9 @@ class SpanFinder:
         suffix = statistics.conventions.suffix
         self._quantities = Quantities(language, suffix, statistics.knows, self._is_learnt, self._is_function_word)
 
-    def spans(self, text: str, paired_tags: frozenset[str] = frozenset()) -> list[Span]:
+    def spans(self, text: str) -> list[Span]:
         """Returns the spans in order. A span's `text` is what the translation is to have in its place."""
-        spans = list(self._by_form(text, paired_tags))
+        spans = list(self._by_form(text))
         if self.glossary:
             spans = self._with_terms(text, spans, self.glossary)
         spans = self._with_quantities(text, spans)
@@ -66,15 +66,11 @@ class SpanFinder:
             spans = sorted([*spans, *find(masked)])
         return _merged(spans, text)
 
-    def _by_form(self, text: str, paired_tags: frozenset[str]) -> Iterator[Span]:
+    def _by_form(self, text: str) -> Iterator[Span]:
         """Yields the tags, placeholders, codes and numbers, except the kinds that the corpus translates."""
         conventions = self.statistics.conventions
-        spans = conserved_spans(text, conventions.prose_shapes)
-        mates = tag_mates(spans) if spans else {}
-        for span in spans:
-            if span_class(span) == "bracketed" and (span in mates or tag_name(span.text)[0] in paired_tags):
-                yield span
-            elif span.kind != "number" and span_class(span) in conventions.translated_kinds:
+        for span in conserved_spans(text, conventions.prose_shapes):
+            if span.kind != "number" and span_class(span) in conventions.translated_kinds:
                 continue
             elif span_class(span) == "bracketed":
                 yield span._replace(kind="code")

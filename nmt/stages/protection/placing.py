@@ -6,11 +6,12 @@ target words that is best linked to the source words inside it: `the <b>red</b> 
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 import numpy as np
 
 from nmt.stages.protection.lexicon import MAX_COMPARED, Lexicon, link_tokens
-from nmt.text.spans import Span, tag_mates, tag_name
+from nmt.text.codes import CodedText, Mark
 from nmt.text.words import TOKEN
 
 _MAX_DEPTH = 50
@@ -22,10 +23,10 @@ _UNLINKED = -0.01  # an unlinked token's gain, so that a range includes one only
 class _Node:
     """Holds a pair of tags round the source tokens `first` to `last`, or a single tag before the token `first`."""
 
-    opening: str
+    opening: Mark
     first: int
     last: int
-    closing: str = ""
+    closing: Mark | None = None
     children: list["_Node"] = field(default_factory=list)
 
 
@@ -53,33 +54,32 @@ class Placer:
         inserts = []
         for position, word in words:
             offset = self._end_before(min(self._cut(self._token_from(position), 0, len(self.spans)), last))
-            inserts.append((offset, f" {word}" if offset else f"{word} "))
-        return self._inserted(sorted(inserts, key=lambda insert: insert[0])).strip()
+            inserts.append((offset, offset, f" {word}" if offset else f"{word} "))
+        return CodedText(self.target).edited(sorted(inserts, key=lambda insert: insert[0])).text.strip()
 
-    def with_tags(self, tags: Sequence[tuple[int, str]]) -> str:
-        """Returns the target with these tags, nested as they were. Each comes with its offset in the source."""
-        return self._inserted(list(self._placed(self._tree(tags), 0, len(self.spans))))
+    def with_codes(self, source: CodedText) -> CodedText:
+        """Returns the target with the source's codes, nested as they were."""
+        placed = list(self._placed(self._tree(source), 0, len(self.spans)))
+        offsets = accumulate((offset for offset, _ in placed), max)
+        marks = tuple(mark._replace(offset=offset) for offset, (_, mark) in zip(offsets, placed, strict=True))
+        return CodedText(self.target, marks=marks)
 
-    def _tree(self, tags: Sequence[tuple[int, str]]) -> list[_Node]:
-        """Nests the tags, and returns the outermost."""
-        # A span's `start` is its tag's index here, since several tags may share an offset. Its `end` is that offset.
-        spans = [Span(index, position, "tag", tag) for index, (position, tag) in enumerate(tags)]
-        mates, path, opened = tag_mates(spans), [_Node("", 0, 0)], list[Span]()
-        for span in spans:
-            if opened and span == mates[opened[-1]]:
-                opened.pop()
-                node = path.pop()
-                node.closing, node.last = span.text, int(np.searchsorted(self.source_starts, span.end))
+    def _tree(self, source: CodedText) -> list[_Node]:
+        """Nests the codes, and returns the outermost."""
+        outermost, path = list[_Node](), list[tuple[int, _Node]]()  # each open pair, with the index that closes it
+        for index, mark in enumerate(source.marks):
+            if path and index == path[-1][0]:
+                _, node = path.pop()
+                node.closing, node.last = mark, int(np.searchsorted(self.source_starts, mark.offset))
                 continue
-            first = self._token_from(span.end)
-            path[-1].children.append(_Node(span.text, first, first))
-            if span in mates and not tag_name(span.text)[1] and len(path) < _MAX_DEPTH:
-                opened.append(span)
-                path.append(path[-1].children[-1])
-        return path[0].children
+            node = _Node(mark, first := self._token_from(mark.offset), first)
+            (path[-1][1].children if path else outermost).append(node)
+            if source.mates.get(index, 0) > index and len(path) < _MAX_DEPTH:
+                path.append((source.mates[index], node))
+        return outermost
 
-    def _placed(self, nodes: list[_Node], low: int, high: int) -> Iterator[tuple[int, str]]:
-        """Yields the tags of these siblings and their offsets in order, within the target tokens `low` to `high`."""
+    def _placed(self, nodes: list[_Node], low: int, high: int) -> Iterator[tuple[int, Mark]]:
+        """Yields the codes of these siblings and their offsets in order, within the target tokens `low` to `high`."""
         ranges, earliest = {}, low
         taken: dict[int, int] = {}  # each token in a range, with that range's end
         for index, node in enumerate(nodes):
@@ -93,10 +93,23 @@ class Placer:
                 ranges[index] = earliest, earliest
         for index in sorted(ranges, key=lambda index: (*ranges[index], index)):
             (first, last), node = ranges[index], nodes[index]
-            opens = first < last or (first < high and not node.closing and not tag_name(node.opening)[1])
-            yield self.spans[first][0] if opens else self._end_before(first), node.opening
-            yield from self._placed(node.children, first, last)
-            yield self._end_before(last), node.closing
+            opens = first < last or (first < high and not node.closing and node.opening.code.kind == "opening")
+            start = self.spans[first][0] if opens else self._end_before(first)
+            yield start, node.opening
+            if not node.closing:
+                continue
+            if first < last and self._is_initial(node.opening.offset, node.closing.offset):
+                inside = self._placed(node.children, first, last)
+                yield from ((min(offset, start + 1), mark) for offset, mark in inside)
+                yield start + 1, node.closing
+            else:
+                yield from self._placed(node.children, first, last)
+                yield self._end_before(last), node.closing
+
+    def _is_initial(self, start: int, end: int) -> bool:
+        """Tells whether a range of the source is the first letter of a word, as a drop cap is."""
+        pair = self.source[start : end + 1]
+        return len(pair) == end - start + 1 == 2 and pair.isalpha() and not self.source[start - 1 : start].isalpha()
 
     def _range(self, node: _Node, low: int, high: int, taken: Container[int]) -> tuple[int, int] | None:
         """Returns the run of free target tokens with the most links into a pair of tags, and the fewest out of it."""
@@ -146,10 +159,3 @@ class Placer:
     def _end_before(self, token: int) -> int:
         """Returns the offset at which the target token before this one ends."""
         return self.spans[token - 1][1] if token else 0
-
-    def _inserted(self, inserts: Sequence[tuple[int, str]]) -> str:
-        parts, position = list[str](), 0
-        for offset, text in inserts:
-            parts += self.target[position:offset], text
-            position = max(position, offset)
-        return "".join(parts) + self.target[position:]

@@ -9,7 +9,8 @@ import regex
 from nmt.stages.protection.marking import SpanFinder
 from nmt.stages.stage import Match
 from nmt.symbols import MATCH, SLOTS
-from nmt.text.spans import Span, find_spans, is_bare_opening, is_break, replace_spans, tag_mates
+from nmt.text.inline import untagged
+from nmt.text.spans import Span, replace_spans
 from nmt.text.words import would_join
 
 SLOT = regex.compile(f"[{SLOTS}]")
@@ -20,8 +21,8 @@ Slots = dict[Span, str]
 
 
 def slots_for(spans: Sequence[Span]) -> Slots:
-    """Gives each span but the tags a slot, in order. After the last slot they start again from the first."""
-    return dict(zip((span for span in spans if span.kind != "tag"), cycle(SLOTS), strict=False))
+    """Gives each span a slot, in order. After the last slot they start again from the first."""
+    return dict(zip(spans, cycle(SLOTS), strict=False))
 
 
 def must_keep_order(span: Span) -> bool:
@@ -29,46 +30,38 @@ def must_keep_order(span: Span) -> bool:
     return span.kind == "placeholder" and bool(_UNNUMBERED.search(span.text))
 
 
-def with_slots(text: str, spans: Sequence[Span], slots: Slots) -> tuple[str, list[tuple[int, str]]]:
-    """Returns the text with slots and without tags, and each tag with its offset there. Other spans stay as text."""
-    plain, tags, end = "", [], 0
-    for span in [*spans, Span(len(text), len(text), "end", "")]:
-        between = text[end : span.start]
-        plain += between.lstrip(" ") if plain[-1:] in ("", " ") else between
-        if span.kind == "tag":
-            tags.append((len(plain), span.text))
-            if is_break(span.text) and plain[-1:] not in ("", " "):
-                plain += " "
-        else:
-            plain += slots.get(span) or _RESERVED.sub("", text[span.start : span.end])
-        end = span.end
-    return plain.rstrip(), tags
+def with_slots(text: str, spans: Sequence[Span], slots: Slots) -> str:
+    """Returns the text with slots. Other spans stay as text."""
+    slotted = replace_spans(text, spans, lambda span: slots.get(span) or _RESERVED.sub("", text[span.start : span.end]))
+    return regex.sub("  +", " ", slotted).strip() if "  " in slotted else slotted.strip()
 
 
 def slot_pair(span_finder: SpanFinder, source: str, target: str) -> tuple[str, str, Slots]:
     """Returns a pair with slots on both sides, and the slots. A span that the target does not copy stays text."""
+    source, target = untagged(source), untagged(target)
     spans = span_finder.spans(source)
     target_spans, copies = _located(spans, target)
     slots = slots_for([span for span in spans if span in copies])
     in_target = {copies[span]: slot for span, slot in slots.items()}
-    return with_slots(source, spans, slots)[0], with_slots(target, target_spans, in_target)[0], slots
+    return with_slots(source, spans, slots), with_slots(target, target_spans, in_target), slots
 
 
 def slot_match(span_finder: SpanFinder, match: Match, text: str, slots: Slots) -> Match | None:
     """Gives a match the slots of the text that it serves. Returns None if its translation might be filled wrongly."""
+    match = match._replace(source=untagged(match.source), target=untagged(match.target))
     spans = span_finder.spans(match.source)
     target_spans, copies = _located(spans, match.target)
     match_slots = dict(zip(copies, slots.values(), strict=False))  # by position, which is right if the words agree
-    has_same_words = with_slots(match.source, spans, match_slots)[0] == text
+    has_same_words = with_slots(match.source, spans, match_slots) == text
     if not has_same_words:
         match_slots = _slots_of_similar_spans(copies, slots)
     spare = cycle([slot for slot in SLOTS if slot not in slots.values()] or SLOTS)
     match_slots |= {span: next(spare) for span in copies if span not in match_slots and span.kind != "name"}
-    target = with_slots(match.target, target_spans, {copies[span]: slot for span, slot in match_slots.items()})[0]
+    target = with_slots(match.target, target_spans, {copies[span]: slot for span, slot in match_slots.items()})
     text_of = {slot: span.text for span, slot in slots.items()}
     if has_same_words and not _can_refill(target, {span: text_of.get(slot, "") for span, slot in match_slots.items()}):
         return None
-    return match._replace(source=with_slots(match.source, spans, match_slots)[0], target=target)
+    return match._replace(source=with_slots(match.source, spans, match_slots), target=target)
 
 
 def _slots_of_similar_spans(spans: Collection[Span], slots: Slots) -> Slots:
@@ -97,14 +90,10 @@ def _can_refill(slotted_target: str, new_texts: dict[Span, str]) -> bool:
 
 
 def _located(spans: Sequence[Span], target: str) -> tuple[list[Span], dict[Span, Span]]:
-    """Returns the target's tags, copied spans and reserved symbols, and the copy of each source span that has one."""
-    if not spans and "<" not in target and not _RESERVED.search(target):
-        return [], {}
-    mates = tag_mates(find_spans(target))
-    tags = [tag for tag in find_spans(target) if tag.kind == "tag" and (tag in mates or not is_bare_opening(tag.text))]
-    rest, copies = replace_spans(target, tags, lambda tag: "\x00" * len(tag.text)), {}
+    """Returns the target's copied spans and reserved symbols, and the copy of each source span that has one."""
+    rest, copies = target, {}
     # The longest spans are looked for first, since a short one may be part of them.
-    for span in sorted((span for span in spans if span.kind != "tag"), key=lambda span: -len(span.text)):
+    for span in sorted(spans, key=lambda span: -len(span.text)):
         start, size = rest.find(span.text), len(span.text)
         while start >= 0 and span.kind != "placeholder" and _is_part_of_more(rest, start, start + size):
             start = rest.find(span.text, start + 1)
@@ -112,19 +101,18 @@ def _located(spans: Sequence[Span], target: str) -> tuple[list[Span], dict[Span,
             copies[span] = Span(start, start + size, span.kind, span.text)
             rest = rest[:start] + "\x00" * size + rest[start + size :]
     strays = [Span(*match.span(), "sign", match[0]) for match in _RESERVED.finditer(rest)]
-    return sorted([*tags, *copies.values(), *strays]), dict(sorted(copies.items()))
+    return sorted([*copies.values(), *strays]), dict(sorted(copies.items()))
 
 
 def _is_part_of_more(text: str, start: int, end: int) -> bool:
     return would_join(text[start - 1 : start], text[start]) or would_join(text[end - 1], text[end : end + 1])
 
 
-def filled(text: str, slots: Slots) -> str:
-    """Replaces each slot by its span. The text must have each slot as often as the source had."""
+def spans_in_order(text: str, slots: Slots) -> list[Span]:
+    """Returns the span for each slot in a text, which must have each slot as often as the source had."""
     waiting: dict[str, list[Span]] = {}
     for span, slot in reversed(slots.items()):
         waiting.setdefault(slot, []).append(span)
     spans = [waiting[slot].pop() for slot in SLOT.findall(text)]
     positional = filter(must_keep_order, slots)
-    ordered = iter([next(positional) if must_keep_order(span) else span for span in spans])
-    return SLOT.sub(lambda _: next(ordered).text, text)
+    return [next(positional) if must_keep_order(span) else span for span in spans]

@@ -8,15 +8,17 @@ import regex
 from nmt.stages.protection.marking import SpanFinder
 from nmt.stages.protection.match_weights import with_match_weights
 from nmt.stages.protection.placing import Placer
-from nmt.stages.protection.slots import SLOT, Slots, filled, must_keep_order, slot_match, slots_for, with_slots
-from nmt.stages.stage import Draft, Match, Passage, Segment, answered, changed
+from nmt.stages.protection.slots import SLOT, Slots, must_keep_order, slot_match, slots_for, spans_in_order
+from nmt.stages.stage import Draft, Match, Passage, Segment, answered, changed, joined
 from nmt.symbols import MATCH, SLOTS
+from nmt.text.codes import ANCHOR, CodedText, Mark, spelled
 from nmt.text.spans import Span, find_spans, is_bare_opening, replace_spans
-from nmt.text.words import WORD, has_words, would_join
+from nmt.text.words import TOKEN, WORD, has_words, would_join
 
-# A tag may contain a slot's character, which waits as a private-use character until the real slots are filled.
-_ESCAPE = {ord(slot): 0x10FF00 + index for index, slot in enumerate(SLOTS)}
-_UNESCAPE = {private: slot for slot, private in _ESCAPE.items()}
+_FORMULA = regex.compile(r"(?<![\p{L}\d])[\p{L}\d]{1,12}+$")
+_LONG_WORD = regex.compile(r"\p{L}{4}")
+Fillings = dict[Span, CodedText]
+"""This maps each span, in source order, to what the translation is to have in the place of its slot."""
 
 
 @dataclass(frozen=True)
@@ -27,31 +29,54 @@ class Spans:
 
     def __call__(self, segment: Segment) -> Passage:
         """Hands on the segment and its matches with slots, unless it can be translated without the network."""
-        whole = segment.text
-        spans = self.span_finder.spans(whole, segment.paired_tags)
+        spans = self._with_formulas(segment, self.span_finder.spans(segment.text))
         spans = [span for span in spans if not self._is_translated_by(segment.match, span)]
-        if spans and not has_words(replace_spans(whole, spans, lambda _: "")):
+        if spans and not has_words(replace_spans(segment.text, spans, lambda _: "")):
+            source, fillings = _slotted(segment, spans)
             warnings = ("copied",) if any(map(self._may_be_label, spans)) else ()
-            return answered(Draft(replace_spans(whole, spans, lambda span: span.text), warnings=warnings))
-        start, end = _without_outer_signs(whole, spans)
+            return answered(Draft("", warnings=warnings).holding(_filled(source, slots_for([*fillings]), fillings)))
+        start, end = _without_outer_signs(segment, spans)
+        before, sentence, after = segment.split([(start, end)])
         inner = [span for span in spans if start <= span.start < end]
         spans = [span._replace(start=span.start - start, end=span.end - start) for span in inner]
-        slots = slots_for(spans)
-        text, tags = with_slots(whole[start:end], spans, slots)
+        source, fillings = _slotted(sentence, spans)
+        text, slots = source.text, slots_for([*fillings])
         slotted = filter(None, (slot_match(self.span_finder, match, text, slots) for match in segment.matches))
         matches = tuple(with_match_weights(match, text, self.span_finder.statistics.lexicon) for match in slotted)
 
         def finish(draft: Draft) -> Draft:
-            draft = self._restored(draft, text, slots, tags)
-            return draft.with_text(whole[:start] + draft.text + whole[end:]) if end - start < len(whole) else draft
+            draft = self._restored(draft, source, slots, fillings)
+            return draft if sentence.text == segment.text and not segment.marks else joined([draft], [before, after])
 
         # An approved match that differs only in its spans needs no network.
         best = next((match for match in matches if match.is_approved and not match.is_other_form), None)
         if best and best.source == text and sorted(SLOT.findall(best.target)) == sorted(slots.values()):
             return answered(finish(Draft(best.target, match=best.similarity)))
-        labels = tuple(whole[start + span.start : start + span.end] for span in slots)
-        marked = replace(segment, text=text, matches=matches, in_order=_fixed_order(slots), labels=labels)
+        labels = tuple(
+            span.text if ANCHOR in (label := sentence.text[span.start : span.end]) else label for span in slots
+        )
+        marked = replace(segment, text=text, marks=(), matches=matches, in_order=_fixed_order(slots), labels=labels)
         return changed(replace(marked, target_labels=tuple(span.text for span in slots)), finish)
+
+    def _with_formulas(self, segment: Segment, spans: list[Span]) -> list[Span]:
+        """Makes one span of each formula, in which a pair of tags is attached to a symbol: `x<sub>i + 1</sub>`."""
+        text, formulas = segment.text, []
+        for opening, closing in segment.mates.items():
+            start, end = segment.marks[opening].offset, segment.marks[closing].offset
+            base = _FORMULA.search(text, max(0, start - 13), start) if 0 < end - start < 20 else None
+            if base and not _LONG_WORD.search(text, start, end) and WORD.sub("", base[0]).isascii():
+                word = next(TOKEN.finditer(text, base.start()))
+                if word.end() <= start or not self.span_finder.statistics.knows(word[0].lower()):
+                    stop = max(word.end(), start + len(text[start:end].rstrip()))
+                    formulas.append(Span(base.start(), stop, "code", text[base.start() : stop]))
+        merged: list[Span] = []
+        for span in sorted([*spans, *formulas], key=lambda span: (span.start, -span.end)) if formulas else ():
+            if not merged or merged[-1].end <= span.start:
+                merged.append(span)
+            elif span.end > merged[-1].end:
+                last = merged.pop()
+                merged.append(Span(last.start, span.end, "code", last.text + text[last.end : span.end]))
+        return merged or spans
 
     def _may_be_label(self, span: Span) -> bool:
         """Tells whether what was taken for a name may need translating: a word is unseen, and is no acronym."""
@@ -64,25 +89,51 @@ class Spans:
             return False
         return span.text in match.source and span.text not in match.target
 
-    def _restored(self, draft: Draft, source: str, slots: Slots, tags: list[tuple[int, str]]) -> Draft:
+    def _restored(self, draft: Draft, coded: CodedText, slots: Slots, fillings: Fillings) -> Draft:
         """Repairs the slots that the network lost or invented, places the tags, and fills the slots."""
-        lexicon, in_order = self.span_finder.statistics.lexicon, _fixed_order(slots)
+        source, lexicon, in_order = coded.text, self.span_finder.statistics.lexicon, _fixed_order(slots)
         text = _without_inventions(draft.text, source, slots)
-        if not slots and not tags and text == draft.text:
+        if not slots and not coded.marks and text == draft.text:
             return draft
         if missing := _missing(source, text):
             text = Placer(lexicon, source, text).with_words(missing)
         is_swapped = "".join(slot for slot in SLOT.findall(text) if slot in in_order) != in_order
         warnings = ["repaired"] if text != draft.text or is_swapped else []
-        text = _set_apart(text, source, slots) or source
-        slots = _capitalised_at_start(text, source, slots)
-        if not tags:
-            return draft.with_text(filled(text, slots), *warnings)
-        placer = Placer(lexicon, source, text)
-        text = placer.with_tags([(offset, tag.translate(_ESCAPE)) for offset, tag in tags])
-        if not placer.is_sure:
-            warnings.append("tags")
-        return draft.with_text(filled(text, slots).translate(_UNESCAPE), *warnings)
+        target = CodedText(_set_apart(text, source, slots) or source)
+        if coded.marks:
+            placer = Placer(lexicon, source, target.text)
+            target = placer.with_codes(coded)
+            warnings += [] if placer.is_sure else ["tags"]
+        fillings = fillings | _capitalised_at_start(target.text, source, fillings)
+        return draft.holding(target := _filled(target, slots, fillings)).with_text(target.text, *warnings)
+
+
+def _slotted(text: CodedText, spans: list[Span]) -> tuple[CodedText, Fillings]:
+    """Returns the text with slots, and what is to fill them. A span takes along the codes inside it.
+
+    In the result, a span's `text` spells out the codes that stand for words, so that it can be compared.
+    """
+    fillings, taken = {}, set[int]()
+    for span in spans:
+        inside = text.marks_in(span.start, span.end)
+        own = [i for i in inside if text.mates.get(i, i) in inside and (i in text.mates or _is_single(text.marks[i]))]
+        marks = tuple(text.marks[index]._replace(offset=text.marks[index].offset - span.start) for index in own)
+        filling = CodedText(text.text[span.start : span.end], marks=marks).with_text(span.text)
+        words = (part for part in filling.parts() if isinstance(part, str) or part.kind == "word")
+        fillings[span._replace(text=spelled(words))] = filling
+        taken.update(own)
+    rest = CodedText(text.text, marks=tuple(mark for index, mark in enumerate(text.marks) if index not in taken))
+    return rest.edited((span.start, span.end, slot) for span, slot in slots_for(spans).items()), fillings
+
+
+def _is_single(mark: Mark) -> bool:
+    return mark.code.kind in ("word", "point")
+
+
+def _filled(text: CodedText, slots: Slots, fillings: Fillings) -> CodedText:
+    """Replaces each slot by its span."""
+    places = zip(SLOT.finditer(text.text), spans_in_order(text.text, slots), strict=True)
+    return text.edited((*slot.span(), fillings[span]) for slot, span in places)
 
 
 def _fixed_order(slots: Slots) -> str:
@@ -90,20 +141,23 @@ def _fixed_order(slots: Slots) -> str:
     return "".join(slot for span, slot in slots.items() if must_keep_order(span)) if len(slots) <= len(SLOTS) else ""
 
 
-def _without_outer_signs(text: str, spans: list[Span]) -> tuple[int, int]:
+def _without_outer_signs(segment: Segment, spans: list[Span]) -> tuple[int, int]:
     """Returns the sentence's range, without a sign such as an emoji after it, or before its capital."""
-    start, end = 0, len(text)
-    if spans and spans[0].start == 0 and spans[0].kind in ("sign", "placeholder") and not _acts_as_word(spans[0]):
+    text, start, end = segment.text, 0, len(segment.text)
+    if spans and spans[0].start == 0 and _stands_apart(spans[0], segment):
         rest = text[spans[0].end :].lstrip()
         start = len(text) - len(rest) if rest[:1].isupper() else 0
-    if spans and spans[-1].end == len(text) and spans[-1].kind == "sign" and not _acts_as_word(spans[-1]):
-        end = len(text[: spans[-1].start].rstrip())
+    if spans and spans[-1].end == len(text) and (rest := text[: spans[-1].start].rstrip()):
+        is_sign = spans[-1].kind == "sign" and not has_words(spans[-1].text)
+        end = len(rest) if is_sign or (spans[-1].text == ANCHOR and rest[-1] in ".!?") else end
     return start, end
 
 
-def _acts_as_word(span: Span) -> bool:
-    is_variable = span.kind == "placeholder" and span.text[0] != "<"
-    return is_variable or (has_words(span.text) and not span.text.startswith("<img"))
+def _stands_apart(first: Span, segment: Segment) -> bool:
+    """Tells whether the first span is no word of the sentence: a sign, a picture, or a code with no space after it."""
+    if first.text != ANCHOR:
+        return first.kind == "sign" and not has_words(first.text)
+    return any(mark.pads[1] or mark.code.shown.startswith("<img") for mark in segment.marks if mark.offset == 0)
 
 
 def _without_inventions(text: str, source: str, slots: Slots) -> str:
@@ -145,10 +199,9 @@ def _set_apart(text: str, source: str, slots: Slots) -> str:
     return SLOT.sub(spaced, text)
 
 
-def _capitalised_at_start(text: str, source: str, slots: Slots) -> Slots:
+def _capitalised_at_start(text: str, source: str, fillings: Fillings) -> Fillings:
     """Capitalises a glossary term that opens the translation, unless the source starts in lower case."""
-    first = next((span for span, slot in slots.items() if text.startswith(slot)), None)
+    first = next((span for span, slot in slots_for([*fillings]).items() if text.startswith(slot)), None)
     if not first or first.kind != "term" or source[0].islower() or not first.text.split()[0].islower():
-        return slots
-    capital = first._replace(text=first.text[0].upper() + first.text[1:])
-    return {capital if span == first else span: slot for span, slot in slots.items()}
+        return {}
+    return {first: fillings[first].with_text(first.text[0].upper() + first.text[1:])}

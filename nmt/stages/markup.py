@@ -1,0 +1,73 @@
+"""Holds the stages that cut a text at its blocks, read its escapes, and spell its codes out for a bare network."""
+
+import html
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from nmt.stages.stage import Draft, Passage, Segment, Stage, answered, changed, joined, through
+from nmt.text.codes import Mark
+
+_ESCAPE = re.compile(r"&(?:[A-Za-z]\w{1,30}|#\d{1,7}|#[xX][\dA-Fa-f]{1,6});|(?<!\\)\\(?:u[\dA-Fa-f]{4}|['\"])")
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """This stage cuts a text at the codes that no sentence runs over, so that prose stays in its block."""
+
+    when: str
+    """This is `always`, `long` or `never`. Only with the first does a line break before a new sentence cut too."""
+
+    def __call__(self, segment: Segment) -> Passage | None:
+        """Hands on each block that has any prose, and keeps the codes between them for the translation."""
+        text = segment.text
+        if segment.marks and not text.strip():
+            return answered(Draft(text, marks=segment.marks))
+        cuts = sorted({mark.offset for mark in segment.marks if self._cuts(mark, segment)})
+        blocks = [(start, text[start:end]) for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True)]
+        ranges = [(at + len(block) - len(block.lstrip()), at + len(block.rstrip())) for at, block in blocks]
+        if len(ranges := [(start, end) for start, end in ranges if start < end]) < 2:
+            return None
+        pieces = segment.split(ranges)
+        parts = [replace(segment.holding(piece), matches=()) for piece in pieces[1::2]]
+        return Passage(parts, lambda drafts: joined(drafts, pieces[::2]))
+
+    def _cuts(self, mark: Mark, segment: Segment) -> bool:
+        if mark.code.boundary != "line":
+            return mark.code.boundary == "block" and self.when != "never"
+        starts_anew = not segment.text[mark.offset : mark.offset + 3].lstrip()[:1].islower()
+        return starts_anew and self.when == "always" and not segment.has_close_match
+
+
+def read_escapes(sentences: Stage, segment: Segment) -> Passage | None:
+    """Reads `caf&eacute;` as `café`. Where the translation has such a character, it is spelt in the same way.
+
+    The sentences are looked for again, since an escape such as `&nbsp;` may have hidden the end of one.
+    """
+    found = [(match, _character(match[0])) for match in _ESCAPE.finditer(segment.text)]
+    plain = set(_ESCAPE.sub("", segment.text)) if found else set()
+    # A sign that is there both ways may be markup in the one and text in the other, and so stays escaped.
+    found = [(match, new) for match, new in found if len(new) == 1 and (new.isalpha() or new not in plain)]
+    if not (found := [(match, new) for match, new in found if new.isprintable() or new == "\xa0"]):
+        return None
+    escapes = {character: match[0] for match, character in found}
+    inner = through([sentences], segment.edited((*match.span(), character) for match, character in found))
+
+    def finish(drafts: Sequence[Draft]) -> Draft:
+        draft = inner.finish(drafts)
+        kept = {offset for match in _ESCAPE.finditer(draft.text) for offset in range(*match.span())}
+        places = ((at, each) for at, each in enumerate(draft.text) if each in escapes and at not in kept)
+        return draft.edited((at, at + 1, escapes[each]) for at, each in places)
+
+    return Passage(inner.parts, finish)
+
+
+def _character(escape: str) -> str:
+    if escape.startswith("&"):
+        return html.unescape(escape)
+    return chr(int(escape[2:], 16)) if escape[1] == "u" else escape[1]
+
+
+def spell_codes(segment: Segment) -> Passage | None:
+    """Hands on a text with its codes spelt out, as a network without protection has learnt to read them."""
+    return changed(replace(segment, text=str(segment), marks=())) if segment.marks else None

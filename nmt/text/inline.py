@@ -1,0 +1,108 @@
+"""Reads the codes that a text spells out itself: tags, XLIFF's codes, template statements and Weblate's masks."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from nmt.text.codes import ANCHOR, Boundary, Code, CodedText, Part, from_parts
+from nmt.text.spans import Span, find_spans, is_bare_opening, is_block, is_break, tag_name
+
+_MAY_HAVE_CODE = re.compile(rf"[<\\{ANCHOR}]|\[X\d|\{{%")
+_MASKS = re.compile(r"((?:\[X\d+X\])+)")
+_HALF = re.compile(r'<(?:(?P<opens>bx|sc|sm)|ex|ec|em) [^<>]*?\b(?:r?id|startRef)="(?P<id>[^"]*)"[^<>]*/>')
+# Angular writes each tag of a template as an empty code, whose name tells what it was.
+_ANGULAR = re.compile(r'<x id="(?:(?P<opens>START_)|(?P<closes>CLOSE_)|(?=LINE_BREAK))(?P<name>\w+?)(?:_\d+)?"[^<>]*/>')
+_ANGULAR_BLOCK = re.compile(r"\w*LIST(?:_ITEM)?|PARAGRAPH|HEADING_LEVEL\d|TABLE\w*|TAG_DIV|BLOCK_\w+")
+_ESCAPES: dict[str, Boundary] = {r"\n": "line", r"\r": "line", r"\t": "block"}
+_PRINTS = re.compile(r"<[?%][=-]|<\?php\s+(?:echo|print)\b|\{\{(?![-~\s]*(?:[#/^]|(?:if|else|end|range|with)\b))")
+_COMMENT = re.compile(r"<!--|<%(?:#|--)|\{#|\{\{[-~\s]*(?:!|/\*)")
+
+
+def coded(parts: Iterable[Part]) -> CodedText:
+    """Makes a text of these parts, with the tags that their prose spells out as codes too."""
+    parts = [each for part in parts for each in (_read(part) if isinstance(part, str) else [part])]
+    closed = {part.pair for part in parts if isinstance(part, Code) and part.kind == "closing"}
+    return from_parts([part.shown if isinstance(part, Code) and _is_word(part, closed) else part for part in parts])
+
+
+def parsed(line: str) -> CodedText:
+    """Reads a plain line as prose and codes."""
+    return coded([line]) if _MAY_HAVE_CODE.search(line) else CodedText(line)
+
+
+def untagged(line: str) -> str:
+    """Returns a line's prose, in which the codes that stand for words are spelt out."""
+    if not (text := parsed(line)).marks:
+        return line
+    words = ((at, at + 1, code.shown) for at, code, _ in text.marks if code.kind == "word")
+    return re.sub("  +", " ", text.edited(words).text).strip()
+
+
+def tag_code(tag: str, raw: str | None = None) -> Code:
+    """Returns the code for a tag, an empty element or a placeholder, whose form tells its kind."""
+    if half := _HALF.fullmatch(tag):
+        return Code(raw, tag, "opening" if half["opens"] else "closing", f"#{half['id']}")
+    if angular := _ANGULAR.fullmatch(tag):
+        if not (angular["opens"] or angular["closes"]):
+            return Code(raw, tag, "point", boundary="line")
+        boundary: Boundary = "block" if _ANGULAR_BLOCK.fullmatch(angular["name"]) else ""
+        return Code(raw, tag, "opening" if angular["opens"] else "closing", angular["name"], boundary)
+    if tag.startswith(("<!--", "<?", "<%", "{%")):
+        return template_code(tag, raw)
+    if [span.kind for span in find_spans(tag)] != ["tag"]:
+        return Code(raw, tag)
+    name, closes = tag_name(tag)
+    boundary = "block" if is_block(tag) else "line" if is_break(tag) and name != "wbr" else ""
+    return Code(raw, tag, "point" if is_break(tag) else "closing" if closes else "opening", name, boundary)
+
+
+def template_code(code: str, raw: str | None = None) -> Code:
+    """Returns the code for a comment or a bit of a template. What prints is a word. A statement ends a block."""
+    if _COMMENT.match(code):
+        return Code(raw, code, "point")
+    return Code(raw, code) if _PRINTS.match(code) else Code(raw, code, "point", boundary="block")
+
+
+def _is_word(code: Code, closed: set[str]) -> bool:
+    """Tells whether a tag is rather a word in brackets, as `<file>` is where nothing closes it."""
+    return code.raw is None and code.pair not in closed and is_bare_opening(code.shown)
+
+
+def _read(prose: str) -> Iterator[Part]:
+    for part in _with_masks(prose) if _MAY_HAVE_CODE.search(prose) else [prose]:
+        if isinstance(part, Code) or not _MAY_HAVE_CODE.search(part):
+            yield part
+            continue
+        for index, stretch in enumerate(part.split(ANCHOR)):
+            if index:
+                yield Code(None, ANCHOR)
+            done = 0
+            for span in find_spans(stretch):
+                if code := _code_of(span):
+                    yield from (stretch[done : span.start], code)
+                    done = span.end
+            yield stretch[done:]
+
+
+def _code_of(span: Span) -> Code | None:
+    if span.text in _ESCAPES:
+        return Code(None, span.text, "point", boundary=_ESCAPES[span.text])
+    return tag_code(span.text) if span.kind in ("tag", "placeholder") and span.text.startswith(("<", "{%")) else None
+
+
+def _with_masks(prose: str) -> list[Part]:
+    """Splits a text at Weblate's masks, such as `[X4X]`, which hide tags and placeholders alike.
+
+    Only their places tell them apart: masks before a word, and the next ones after a word, are a pair.
+    """
+    parts: list[Part] = list(stretches := _MASKS.split(prose))
+    unclosed: list[int] = []
+    for index in range(1, len(parts), 2):
+        before, after = stretches[index - 1][-1:], stretches[index + 1][:1]
+        parts[index] = Code(None, stretches[index])
+        if unclosed and before.strip() and (before.isalnum() or not after.isalnum()):
+            opening = unclosed.pop()
+            parts[opening] = Code(None, stretches[opening], "opening", "mask")
+            parts[index] = Code(None, stretches[index], "closing", "mask")
+        elif after.strip() and after not in ".,;:!?)]":
+            unclosed.append(index)
+    return parts
