@@ -5,7 +5,7 @@ that is proof enough. For any other the network is asked: if the translation is 
 the word, the network has ignored it (Vamvas and Sennrich 2022).
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from typing import NamedTuple
@@ -25,8 +25,9 @@ _FEWEST_WORDS = 2
 _IGNORED = 2.0  # a word that adds less than this to the translation's log-probability has not been translated
 _MOST_ASKED = 2  # words of one segment
 _MOST_COST = 13.0  # a mend may lower the log-probability by this
-_MOST_OTHER_GAPS = 2
+_MOST_FAULTS = 5  # a translation with more is not worth mending
 _PREFIX_LENGTHS, _SMALL_WORD_LENGTHS, _LONGEST_COMPOUND = (2, 3), (4, 5), 6  # letters
+Search = Callable[[list[Segment], Sequence[Ids]], list[list[Hypothesis]]]
 
 
 class Reviewed(NamedTuple):
@@ -73,6 +74,16 @@ class _Comparison(NamedTuple):
     new: list[_Gap]
     is_mended: bool = False
 
+    @property
+    def strange(self) -> int:
+        """Counts the translation's words that are unknown, or that matter and have nothing behind them."""
+        return sum(gap.matters or not gap.group for gap in self.new)
+
+    @property
+    def faults(self) -> int:
+        """Counts the lost words that matter, and the strange ones."""
+        return sum(gap.matters for gap in self.lost) + self.strange
+
 
 class Meaning:
     """Compares the words of segments with those of their translations. No result depends on the other segments."""
@@ -82,15 +93,18 @@ class Meaning:
         self._mender = Mender(counterparts, tokenizers.target)
 
     def review(
-        self, segments: Sequence[Segment], results: Sequence[list[Hypothesis]], mends: bool, checks: bool
+        self, segments: Sequence[Segment], results: Sequence[list[Hypothesis]], search: Search | None, checks: bool
     ) -> list[list[Reviewed]]:
-        """Mends each segment's best hypothesis where it can, and then checks them all. Either step can be left out."""
+        """Mends each segment's best hypothesis where it can, and then checks them all if it `checks`.
+
+        Mending may need to `search` again. Without that function, as for random draws, nothing is mended.
+        """
         compared = [
             [self._compare(segment, each) for each in its] for segment, its in zip(segments, results, strict=True)
         ]
-        if mends:
+        if search:
             found = [its for its in compared if its]
-            for its, mended in zip(found, self._mended([its[0] for its in found]), strict=True):
+            for its, mended in zip(found, self._mended([its[0] for its in found], search), strict=True):
                 if mended:  # it goes first, and the list keeps its length
                     first = self._compare(its[0].segment, mended)._replace(is_mended=True)
                     its[:] = [first, *(each for each in its if each.text != first.text)][: len(its)]
@@ -111,25 +125,48 @@ class Meaning:
         added = _spelt(new, each.text) if _is_serious(new, each.text, _ADDED_SHARE) else ()
         return Reviewed(each.hypothesis, omitted, added, each.is_mended)
 
-    def _mended(self, comparisons: Sequence[_Comparison]) -> list[Hypothesis | None]:
+    def _mended(self, comparisons: Sequence[_Comparison], search: Search) -> list[Hypothesis | None]:
         """Returns each translation with its lost crucial word put in, or None if it has none or cannot be mended."""
-        lost = self._confirmed(comparisons, list(map(_mendable, comparisons)))
+        bases = self._bases(comparisons, search)
         trials = [
             (index, text, cost)
-            for index, (each, gaps) in enumerate(zip(comparisons, lost, strict=True))
-            for gap in gaps
+            for index, (base, gap) in bases.items()
             if gap.group
-            for text, cost in self._mender.trials(each.segment.text, gap.place, gap.group, each.text)
+            for text, cost in self._mender.trials(base.segment.text, gap.place, gap.group, base.text)
         ]
         targets = self._tokenizers.target.encode([text for _, text, _ in trials])
         log_probs = self._log_probs([comparisons[index].segment.network_text for index, _, _ in trials], targets)
         mended: list[Hypothesis | None] = [None] * len(comparisons)
-        to_beat = [each.hypothesis.log_prob - _MOST_COST for each in comparisons]
+        to_beat = {index: base.hypothesis.log_prob - _MOST_COST for index, (base, _) in bases.items()}
         for (index, _, cost), ids, log_prob in zip(trials, targets, log_probs, strict=True):
             if log_prob - cost > to_beat[index]:
                 to_beat[index] = log_prob - cost
                 mended[index] = comparisons[index].hypothesis._replace(tokens=ids[:-1], log_prob=log_prob)
         return mended
+
+    def _bases(self, comparisons: Sequence[_Comparison], search: Search) -> dict[int, tuple[_Comparison, _Gap]]:
+        """Returns by index each translation that lacks one crucial word and can take it, with that word's gap.
+
+        A word that the network hardly knows may derail it. So where other words are wrong too, the source is translated
+        again without that word, and the result is taken if it has fewer faults.
+        """
+        gaps = {index: gap for index, each in enumerate(comparisons) if (gap := _only_crucial(each))}
+        derailed = [index for index in gaps if comparisons[index].faults > 1]
+        shorter = [_without(comparisons[index].segment, gaps[index]) for index in derailed]
+        sources = self._tokenizers.source.encode([segment.network_text for segment in shorter])
+        results = search(shorter, sources) if shorter else []
+        bases = {}
+        for index, hypotheses in zip(derailed, results, strict=True):
+            for base in (self._compare(comparisons[index].segment, each) for each in hypotheses[:1]):
+                if base.faults < comparisons[index].faults and _only_crucial(base) == gaps[index]:
+                    bases[index] = base, gaps[index]
+        # A word that nothing accounts for may carry the negation, which a second one would undo. The network is asked.
+        first = [index for index in gaps if index not in bases]
+        asked = [[gaps[i]._replace(is_sure=gaps[i].is_sure and not comparisons[i].strange)] for i in first]
+        for index, confirmed in zip(first, self._confirmed([comparisons[i] for i in first], asked), strict=True):
+            if confirmed:
+                bases[index] = comparisons[index], gaps[index]
+        return {index: (base, gap) for index, (base, gap) in bases.items() if base.faults <= _MOST_FAULTS}
 
     def _compare(self, segment: Segment, hypothesis: Hypothesis) -> _Comparison:
         text = self._tokenizers.target.decode(hypothesis.tokens)
@@ -149,7 +186,7 @@ class Meaning:
         for index, gaps in enumerate(suspects):
             unsure = sorted((gap for gap in gaps if not gap.is_sure), key=lambda gap: not gap.is_crucial)
             asked += [(index, gap) for gap in unsure[:_MOST_ASKED]]
-        sources = [_without(comparisons[index].segment, gap) for index, gap in asked]
+        sources = [_without(comparisons[index].segment, gap).network_text for index, gap in asked]
         targets = [[*comparisons[index].hypothesis.tokens, END] for index, _ in asked]
         for (index, gap), log_prob in zip(asked, self._log_probs(sources, targets), strict=True):
             if comparisons[index].hypothesis.log_prob - log_prob < _IGNORED:
@@ -201,14 +238,10 @@ def _holds_lost_word(table: Table, word: str, translation: str) -> bool:
     return False
 
 
-def _mendable(each: _Comparison) -> list[_Gap]:
-    """Returns the crucial word to put back, if there is just one and the translation is otherwise fairly whole."""
+def _only_crucial(each: _Comparison) -> _Gap | None:
+    """Returns the gap of the crucial word that a translation has lost, if there is just one."""
     crucial = [gap for gap in each.lost if gap.is_crucial]
-    if len(crucial) != 1 or sum(gap.matters for gap in each.lost) > 1 + _MOST_OTHER_GAPS:
-        return []
-    # A word that nothing accounts for may carry the negation, which a second one would undo.
-    may_be_translated = any(gap.matters or not gap.group for gap in each.new)
-    return [crucial[0]._replace(is_sure=False)] if may_be_translated else crucial
+    return crucial[0] if len(crucial) == 1 else None
 
 
 def _is_serious(gaps: list[_Gap], text: str, share: float) -> bool:
@@ -229,7 +262,8 @@ def _spelt(gaps: list[_Gap], text: str) -> tuple[str, ...]:
     return tuple(text[start:end] for start, end in ranges.items())
 
 
-def _without(segment: Segment, gap: _Gap) -> str:
-    """Returns what the network would read if the segment lacked the gap's word, or the part of it that is lost."""
+def _without(segment: Segment, gap: _Gap) -> Segment:
+    """Returns the segment without the gap's word, or without the part of it that is lost."""
     start, end = next(islice(ANY_WORD.finditer(segment.text), gap.place, None)).span()
-    return replace(segment, text=" ".join((segment.text[:start] + gap.rest + segment.text[end:]).split())).network_text
+    before, after = segment.text[:start], segment.text[end:]
+    return replace(segment, text=before + gap.rest + after if gap.rest else (before.rstrip() + after).lstrip())

@@ -25,6 +25,7 @@ from nmt.config.schema import Config, DecodingConfig
 from nmt.errors import UserError
 from nmt.folder.manifest import pick
 from nmt.folder.model import ModelFolder
+from nmt.search.beam import BeamSearch, Hypothesis
 from nmt.search.constraints import Constraints, has_repeat
 from nmt.search.sampling import Sampler
 from nmt.stages.pipeline import Pipeline
@@ -163,16 +164,16 @@ class Translator:
         sources = source.encode([segment.network_text for segment in segments])
 
         # 3. Search. This gives each segment a list of hypotheses, best first.
-        max_lengths, constraints = self._limits(segments, sources)
         if isinstance(strategy, Sampler):
             assert sampling
-            seeds = sampling.next_seeds([len(line.parts) for line in lines])
+            max_lengths, constraints = self._limits(segments, sources)
+            seeds, search = sampling.next_seeds([len(line.parts) for line in lines]), None
             results = decoding.sample_all(self._backend, sources, strategy, batch_size, max_lengths, seeds, constraints)
         else:
-            bias = decoding.memory_bias_of(segments, target)
-            results = decoding.search_all(self._backend, sources, strategy, batch_size, max_lengths, constraints, bias)
+            search = partial(self._search, strategy, batch_size)
+            results = search(segments, sources)
         if self._meaning:
-            reviewed = self._meaning.review(segments, results, mends=not sampling, checks=confidence)
+            reviewed = self._meaning.review(segments, results, search, checks=confidence)
         else:
             reviewed = [list(map(Reviewed, hypotheses)) for hypotheses in results]
 
@@ -223,6 +224,13 @@ class Translator:
             with_usage(normal(text), usage_of(text)) if isinstance(text, str) else text.with_text(normal(text.text))
             for text in texts
         ]
+
+    def _search(
+        self, beam: BeamSearch, batch_size: int, segments: list[Segment], sources: Sequence[Ids]
+    ) -> list[list[Hypothesis]]:
+        max_lengths, constraints = self._limits(segments, sources)
+        bias = decoding.memory_bias_of(segments, self._tokenizers.target)
+        return decoding.search_all(self._backend, sources, beam, batch_size, max_lengths, constraints, bias)
 
     def _limits(self, segments: list[Segment], sources: Sequence[Ids]) -> tuple[np.ndarray, Constraints | None]:
         """Returns the most subwords that each translation may have, and the constraints on its slots and repeats."""

@@ -1,0 +1,133 @@
+"""Tests the warnings `omitted` and `added`, and mending, with a network whose scores the test sets."""
+
+import numpy as np
+import pytest
+
+import nmt
+from nmt.config.schema import TokenizerConfig
+from nmt.search.beam import Hypothesis
+from nmt.stages.counterparts import Counterparts, words_of
+from nmt.stages.protection.alignment import align
+from nmt.stages.protection.counting import count_counterparts
+from nmt.stages.stage import Segment
+from nmt.tokenizer.learning import train_tokenizers
+from nmt.translator.meaning import Meaning
+from tests.negations import negation_pairs
+from tests.support import write_pairs
+
+PAIRS = negation_pairs()
+
+
+class Network:
+    """Gives a target -1 unless `scores` has a figure for it, or for it with its source."""
+
+    def __init__(self, tokenizers, scores):
+        self.tokenizers, self.scores = tokenizers, scores
+
+    def log_probs(self, sources, targets):
+        pairs = zip(
+            map(self.tokenizers.source.decode, sources), map(self.tokenizers.target.decode, targets), strict=True
+        )
+        return [
+            np.array([self.scores.get(pair, self.scores.get(pair[1], self.scores.get("", -1.0)))]) for pair in pairs
+        ]
+
+    def fewest_batches(self):
+        return 1
+
+    def map(self, run, batches):
+        return map(run, batches)
+
+
+@pytest.fixture(scope="module")
+def review():
+    tokenizers = train_tokenizers(tuple(zip(*PAIRS, strict=True)), TokenizerConfig(vocab_size=300))
+    counted = Counterparts.of(count_counterparts(PAIRS), None, [])
+
+    def hypotheses(texts):
+        return [Hypothesis(ids[:-1], -1.0, -1.0) for ids in tokenizers.target.encode(texts)]
+
+    def reviewed(source, *targets, scores=(), again=None, counterparts=counted, labels=()):
+        """Returns each translation's text and findings. `again` is what a second search finds, if there may be one."""
+        meaning = Meaning(Network(tokenizers, dict(scores)), tokenizers, counterparts)
+        search = None if again is None else lambda segments, _: [hypotheses([again[each.text]]) for each in segments]
+        (found,) = meaning.review([Segment(source, labels=labels)], [hypotheses(targets)], search, checks=True)
+        return [(tokenizers.target.decode(e.hypothesis.tokens), e.warnings, e.omitted + e.added) for e in found]
+
+    return reviewed
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "warnings", "words"),
+    [
+        ("the dog is not sleeping.", "der Hund schläft nicht.", (), ()),
+        ("the dog is sleeping.", "Hund schläft.", (), ()),
+        ("the dog is not sleeping.", "der Hund schläft.", ("omitted",), ("not",)),
+        ("the dog isn’t sleeping.", "der Hund schläft.", ("omitted",), ("isn’t",)),
+        ("the dog cannot swim.", "der Hund kann schwimmten.", ("omitted",), ("cannot",)),
+        ("the dog never sleeps.", "der Hund schläft.", ("omitted",), ("never",)),
+        ("the dog sleeps unhappily.", "der Hund schläft fröhlich.", ("omitted",), ("unhappily",)),
+        (
+            "the dog sleeps, the rabbit drinks quietly.",
+            "der Hund schläft.",
+            ("omitted",),
+            ("rabbit", "drinks", "quietly"),
+        ),
+        ("the dog sleeps.", "der Hund schläft nicht.", ("added",), ("nicht",)),
+    ],
+)
+def test_lost_and_invented_words_are_named(review, source, target, warnings, words):
+    assert review(source, target) == [(target, warnings, words)]
+
+
+def test_an_unknown_word_that_the_network_has_used_is_not_omitted(review):
+    scores = {("the dog sleeps.", "der Hund schläft leise."): -9.0}
+    assert review("the dog sleeps mute.", "der Hund schläft leise.", scores=scores)[0][1] == ()
+    assert review("the dog sleeps mute.", "der Hund schläft leise.")[0][1] == ("omitted",)
+
+
+def test_a_negation_that_was_copied_as_a_name_is_omitted(review):
+    assert review("sleeps.", "schläft.", labels=("Notdog", "Anna"))[0][2] == ("Notdog",)
+
+
+def test_the_lexicon_stands_in_for_counts(review):
+    lexicon = align(*([words_of(pair[side]) for pair in PAIRS] for side in (0, 1))).lexicon
+    guessed = Counterparts.of({}, lexicon, ["▁not"])
+    targets = "der Hund schläft.", "der Hund schläft nicht."
+    assert [each[2] for each in review("the dog is not sleeping.", *targets, counterparts=guessed)] == [("not",), ()]
+
+
+def test_a_lost_word_goes_beside_the_next_words_translation_whatever_the_network_prefers(review):
+    source, right = "the dog sleeps the tiger is not drinking.", "der Hund schläft der Tiger trinkt nicht."
+    scores = {"": -9.0, right: -7.0, "der Hund schläft nicht der Tiger trinkt.": -2.0}
+    assert review(source, "der Hund schläft der Tiger trinkt.", scores=scores, again={}) == [(right, ("repaired",), ())]
+
+
+def test_a_mended_translation_leads_a_list_that_keeps_its_length(review):
+    lost, right = "der Hund schläft.", "der Hund schläft nicht."
+    found = review("the dog is not sleeping.", lost, right, scores={"": -9.0, right: -3.0}, again={})
+    assert found == [(right, ("repaired",), ()), (lost, ("omitted",), ("not",))]
+
+
+def test_a_mend_that_the_network_rejects_leaves_the_flag(review):
+    found = review("the dog is not sleeping.", "der Hund schläft.", scores={"": -40.0}, again={})
+    assert found == [("der Hund schläft.", ("omitted",), ("not",))]
+
+
+def test_a_derailed_translation_is_searched_for_again_without_the_word(review):
+    right, again = "der Hund schläft nicht.", {"the dog is sleeping.": "der Hund schläft."}
+    found = review("the dog is not sleeping.", "der Hund draußen.", scores={"": -9.0, right: -3.0}, again=again)
+    assert found == [(right, ("repaired",), ())]
+
+
+@pytest.mark.slow
+def test_a_run_without_protection_checks_its_words_alike_in_any_batch():
+    data = {"source_lang": "en", "target_lang": "de", "train": str(write_pairs("pairs.tsv", PAIRS))}
+    sizes = {"model": {"hidden_size": 16}, "training": {"max_steps": 2}}
+    nmt.train({"output_dir": "run", "data": data, "text": {"protect": False}, **sizes}, device="cpu")
+    translator, sources = nmt.Translator.load("run"), ["the dog is not sleeping.", "the rabbit drinks quietly."]
+    together = [best for (best,) in translator.translate_nbest(sources, 1)]
+    alone = [translator.translate_nbest([source], 1)[0][0] for source in sources]
+    assert "not" in together[0].omitted_words or "repaired" in together[0].warnings
+    assert [(each.text, each.omitted_words) for each in together] == [(each.text, each.omitted_words) for each in alone]
+    assert translator.translate(sources) == [each.text for each in together]
