@@ -32,6 +32,7 @@ from nmt.stages.protection.marking import SpanFinder
 from nmt.stages.protection.slots import slot_match, slot_pair
 from nmt.stages.protection.spans import Spans
 from nmt.stages.protection.statistics import CorpusStatistics
+from nmt.stages.protection.surroundings import LastSign
 from nmt.stages.quality import Checks, Confidence
 from nmt.stages.segmentation import Cutting, LengthLimit, Sentences, copy_wordless, keep_outer_space
 from nmt.stages.stage import Match, Passage, Segment, Stage, through
@@ -128,6 +129,7 @@ class Pipeline:
             None if "unchecked" in direction.stages else Checks(direction.character_ratio, source_lang == target_lang),
             keep_inline_formatting if span_finder else None,
             Casing(span_finder.statistics, target_lang, self._glossary) if span_finder else None,
+            LastSign(span_finder) if span_finder else None,
             Spans(span_finder) if span_finder else None,
             Cutting(cut_limit, space),
         ]

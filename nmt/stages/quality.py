@@ -25,6 +25,7 @@ _REPEATED_WORDS = re.compile(r"(?<!\S)((?:\S{1,40} ){1,4}?)\1\1")
 _REPEATED_LETTERS, _SHORTEST_REPETITIVE_WORD = re.compile(r"([^\W\d]{2,8}?)\1\1\1"), 8
 _CODE_MARK = re.compile(r"[][{}<>=+|\\^@#°]")
 _NUMBER = re.compile(r"((?<![^\s(])[-−–])?(\d{1,3}(?:[.,'’\s\u066c]\d{3}(?!\d))+|\d+)")  # however thousands are grouped
+_RANGE, _WIDEST_LINK = re.compile(r"(?<!\d)(\d++) [^\W\d]{1,3} (?=(\d+))"), 10  # characters
 _ESCAPE = re.compile(r"\\[a-z]")
 # Scripts without capitals are left out, since they often join an ending to a Latin name, as Korean does.
 _ALPHABETS = [rf"\p{{{name}}}" for name in ("Latin", "Cyrillic", "Greek", "Armenian", "Georgian", "Cherokee")]
@@ -52,7 +53,7 @@ class Checks:
         return changed(segment, finish)
 
     def _warnings(self, source: str, target: str) -> Iterator[str]:
-        if _fixed_parts(target) != _fixed_parts(source):
+        if _fixed_parts(target) != _fixed_parts(source) or _splits_range(source, target):
             yield "changed"
         if target == source and not self.may_copy and _is_prose(source):
             yield "copied"
@@ -85,6 +86,12 @@ def _mixed_words(text: str) -> list[str]:
     placeholders = [span for span in find_spans(text) if span.kind == "placeholder"]
     prose = _ESCAPE.sub(" ", replace_spans(text, placeholders, lambda _: " "))
     return list(filter(_TWO_ALPHABETS.search, WORD.findall(prose)))
+
+
+def _splits_range(source: str, target: str) -> bool:
+    """Tells whether two numbers that one short word links, as in `5 to 10`, have come apart in the translation."""
+    ranges = [(a, b) for a, b in _RANGE.findall(source)[:MAX_COMPARED] if a in target and b in target]
+    return not all(re.search(rf"{a}.{{1,{_WIDEST_LINK}}}{b}|{b}.{{1,{_WIDEST_LINK}}}{a}", target) for a, b in ranges)
 
 
 def _fixed_parts(text: str) -> list[str]:

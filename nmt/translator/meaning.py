@@ -13,6 +13,7 @@ from typing import NamedTuple
 from nmt.backends.protocol import Backend, Ids
 from nmt.search.beam import Hypothesis
 from nmt.stages.counterparts import ANY_WORD, APOSTROPHES, SHORTEST_PART, Counterparts, Group, Table, traces, words_of
+from nmt.stages.protection.surroundings import lost_links
 from nmt.stages.stage import Segment
 from nmt.symbols import END
 from nmt.text.words import stem_hash
@@ -172,7 +173,12 @@ class Meaning:
         text = self._tokenizers.target.decode(hypothesis.tokens)
         source, target = words_of(segment.text), words_of(text)
         lost, new = _gaps(self._counterparts.source, source, target), _gaps(self._counterparts.target, target, source)
-        return _Comparison(segment, hypothesis, text, list(lost), list(new))
+        gaps = list(lost)
+        for link, _ in lost_links(segment.text, text, segment.labels):  # without its `of`, `2 of 300` is another number
+            place = len(words_of(segment.text[: link.end()])) - 1
+            for group in self._counterparts.source.groups(source[place])[:1]:
+                gaps = [*(gap for gap in gaps if gap.place != place), _Gap(place, source[place], group, True, True)]
+        return _Comparison(segment, hypothesis, text, gaps, list(new))
 
     def _suspects(self, each: _Comparison) -> list[_Gap]:
         """Returns the lost words that would be worth a warning."""

@@ -4,14 +4,24 @@ from itertools import product
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from nmt.folder.upgrade import with_prose_shapes
 from nmt.stages.protection.statistics import RULES
 from nmt.stages.quality import Checks
 from nmt.stages.stage import Draft, Segment
-from tests.stages.support import NOUNS, corpus, loaded, pipeline_for, seen, through
+from nmt.symbols import SLOTS
+from tests.stages.support import NOUNS, WORDS, corpus, loaded, pipeline_for, seen, through
 
 pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def quoting(tmp_path_factory):
+    """Has a corpus with quotation marks, so that the network reads them."""
+    pairs = [(f"The '{noun}' sees.", f"Der „{german}“ sieht.") for noun, german in NOUNS.items()]
+    return pipeline_for(tmp_path_factory.mktemp("quoting"), corpus() + pairs)
 
 
 @pytest.mark.parametrize(
@@ -76,6 +86,8 @@ def test_only_an_amount_gets_the_decimal_comma(pipeline, words, numbers):
         ("2 of 300", "2 von 300", False),
         ("2 of 300", "2 300", True),
         ("1,500 from 1990-2000", "1 500 von 1990 bis 2000", False),
+        ("5 to 10 hats", "5 bis zu 10 Hüte", False),
+        ("5 to 10 hats", "5 Mützen zu 10", True),
         ("12 and 34", "13 und 24", True),
         ("at -5", "bei 5", True),
         ("at -5", "bei −5", False),
@@ -87,6 +99,54 @@ def test_only_an_amount_gets_the_decimal_comma(pipeline, words, numbers):
 def test_the_last_check_compares_numbers_signs_and_marks(source, written, is_flagged):
     draft = Checks(None)(Segment(source)).finish([Draft(written, -1.0, ("piece",))])
     assert draft.warnings == (("changed",) if is_flagged else ())
+
+
+@pytest.mark.parametrize("sign", [" 大阪", " ★", " 🎈 🎈", "🎈", " Київ"])
+def test_a_sign_before_the_full_stop_is_hidden_and_stays_there(pipeline, sign):
+    assert seen(pipeline, f"The man holds{sign}.") == ["The man holds."]
+    assert through(pipeline, f"The man holds{sign}!").text == f"Der Mann hält{sign}!"
+
+
+def test_a_sign_that_a_function_word_leads_up_to_takes_a_slot(pipeline):
+    assert seen(pipeline, "The man sees the 大阪.") == ["The man sees the ⓵."]
+
+
+@pytest.mark.parametrize(
+    ("source", "written", "target", "warnings"),
+    [
+        ("The man sees 4 with 250.", "Der Mann sieht ⓵ ⓶.", "Der Mann sieht 4 with 250.", ("repaired",)),
+        ("The man sees 4 with 250.", "Der Mann sieht ⓵,⓶.", "Der Mann sieht 4 with 250.", ("repaired",)),
+        ("The man sees 4 and 250.", "Der Mann sieht ⓵, ⓶.", "Der Mann sieht 4, 250.", ()),
+        ("The man sees 'no-cache'.", "Der Mann sieht „⓵'s.", "Der Mann sieht 'no-cache'.", ()),
+        ("The man sees 'no-cache'.", "Der Mann sieht ⓵.", "Der Mann sieht 'no-cache'.", ()),
+        ("The man sees 'no-cache'.", "Der Mann sieht « ⓵ ».", "Der Mann sieht « no-cache ».", ()),
+        ("The man sees 7:15 a.m.", "Der Mann sieht ⓵.", "Der Mann sieht 7:15 a.m.", ()),
+    ],
+)
+def test_what_the_network_drops_beside_a_span_is_put_back(quoting, source, written, target, warnings):
+    draft = through(quoting, source, lambda _: written)
+    assert (draft.text, tuple(each for each in draft.warnings if each != "doubtful")) == (target, warnings)
+
+
+_names = st.sampled_from(["dog", "HAT", "red_ball", "man.tree"])
+_mirrored = st.tuples(st.text("$%#@^+=§", min_size=1, max_size=2), _names).map(lambda e: e[0] + e[1] + e[0][::-1])
+_prefixed = st.tuples(st.text("$#@:!?^", min_size=1, max_size=2), _names).map("".join)
+_bracketed = st.tuples(st.sampled_from(["[[]]", "(())", "{{}}", "[%%]", "{##}", "<$$>"]), _names).map(
+    lambda each: each[0][:2] + each[1] + each[0][2:]
+)
+_quantities = st.tuples(
+    st.sampled_from(["", "−", "~", "$"]), st.sampled_from(["17", "3 - 9", "40–60"]), st.sampled_from(["", " kg", " °F"])
+).map("".join)
+
+
+@given(
+    st.lists(_mirrored | _prefixed | _bracketed | _quantities, min_size=1, max_size=4),
+    st.lists(st.sampled_from([*WORDS.values(), *SLOTS[:5]]), min_size=1, max_size=9),
+)
+def test_whatever_the_network_writes_each_code_and_quantity_comes_once(pipeline, things, written):
+    source = f"The man sees {' and the hat with '.join(things)} and the bird."
+    target = through(pipeline, source, lambda _: " ".join(written)).text
+    assert [target.count(thing) for thing in things] == [source.count(thing) for thing in things]
 
 
 def test_stored_statistics_without_shapes_trust_only_the_marks_that_were_common():

@@ -53,7 +53,7 @@ class SpanFinder:
         known = "".join(map(regex.escape, sorted({*common, " ", _HIDDEN} - {*SLOTS, MATCH})))
         self._unseen = regex.compile(f"[^{known}]")
         suffix = statistics.conventions.suffix
-        self._quantities = Quantities(language, suffix, statistics.knows, self._is_learnt, self._is_function_word)
+        self._quantities = Quantities(language, suffix, statistics.knows, self._is_learnt, self.is_function_word)
 
     def spans(self, text: str) -> list[Span]:
         """Returns the spans in order. A span's `text` is what the translation is to have in its place."""
@@ -67,15 +67,11 @@ class SpanFinder:
         return _merged(spans, text)
 
     def _by_form(self, text: str) -> Iterator[Span]:
-        """Yields the tags, placeholders, codes and numbers, except the kinds that the corpus translates."""
+        """Yields the numbers, and the placeholders and codes but for the kinds that the corpus translates."""
         conventions = self.statistics.conventions
         for span in conserved_spans(text, conventions.prose_shapes):
-            if span.kind != "number" and span_class(span) in conventions.translated_kinds:
-                continue
-            elif span_class(span) == "bracketed":
-                yield span._replace(kind="code")
-            else:
-                yield span
+            if span.kind == "number" or span_class(span) not in conventions.translated_kinds:
+                yield span._replace(kind="code") if span_class(span) == "bracketed" else span
 
     def _with_quantities(self, text: str, spans: list[Span]) -> list[Span]:
         """Widens each number to its quantity, and writes each amount as the target language does."""
@@ -88,11 +84,16 @@ class SpanFinder:
             span._replace(text=write(span.text, span in amounts)) if span.kind == "number" else span for span in spans
         ]
 
+    def is_foreign(self, text: str) -> bool:
+        """Tells whether the network has learnt none of a text's characters, and the glossary has no term in it."""
+        has_term = self.glossary and any(self.glossary.find(text))
+        return not has_term and all(map(self._unseen.match, text.replace(" ", "")))
+
     def _is_learnt(self, word: str) -> bool:
         """Tells whether the corpus has a word so often that it is one token."""
         return self.statistics.knows(word) and self.tokenizer.id_of(WORD_START + word) is not None
 
-    def _is_function_word(self, word: str) -> bool:
+    def is_function_word(self, word: str) -> bool:
         """Tells whether a word is as short and as common as `in` or `with`. The commonest tokens have the first ids."""
         token = self.tokenizer.id_of(WORD_START + word) if self.statistics.knows(word) else None
         return token is not None and token < _COMMONEST_TOKENS and len(word) <= _LONGEST_FUNCTION_WORD

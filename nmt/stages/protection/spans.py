@@ -9,6 +9,7 @@ from nmt.stages.protection.marking import SpanFinder
 from nmt.stages.protection.match_weights import with_match_weights
 from nmt.stages.protection.placing import Placer
 from nmt.stages.protection.slots import SLOT, Slots, must_keep_order, slot_match, slots_for, spans_in_order
+from nmt.stages.protection.surroundings import with_links, with_marks
 from nmt.stages.stage import Draft, Match, Passage, Segment, answered, changed, joined
 from nmt.symbols import MATCH, SLOTS
 from nmt.text.codes import ANCHOR, CodedText, Mark, spelled
@@ -97,9 +98,11 @@ class Spans:
             return draft
         if missing := _missing(source, text):
             text = Placer(lexicon, source, text).with_words(missing)
+        labels = [span.text for span in slots]
+        text = with_links(text, source, labels)
         is_swapped = "".join(slot for slot in SLOT.findall(text) if slot in in_order) != in_order
         warnings = ["repaired"] if text != draft.text or is_swapped else []
-        target = CodedText(_set_apart(text, source, slots) or source)
+        target = CodedText(_set_apart(with_marks(text, source, labels), source, slots) or source)
         if coded.marks:
             placer = Placer(lexicon, source, target.text)
             target = placer.with_codes(coded)
@@ -191,8 +194,8 @@ def _set_apart(text: str, source: str, slots: Slots) -> str:
     def spaced(match: regex.Match[str]) -> str:
         slot, span, (start, end) = match[0], spans[match[0]], match.span()
         before, after = text[start - 1 : start], text[end : end + 1]
-        takes_ending = span.kind in ("name", "number") and after.islower()  # as in "Annas" and "3te"
-        joins_left = would_join(before, span.text) and before + slot not in source
+        takes_ending = (span.kind == "name" or span.text.isdecimal()) and after.islower()  # as in "Annas" and "3te"
+        joins_left = would_join(before, span.text.lstrip(":-−+")) and before + slot not in source
         joins_right = (after in spans or would_join(span.text, after)) and slot + after not in source
         return (" " if joins_left else "") + slot + (" " if joins_right and not takes_ending else "")
 
