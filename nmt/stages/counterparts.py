@@ -6,6 +6,7 @@ word of each, so a translation that lacks one has lost something. No group of `t
 """
 
 import unicodedata
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
@@ -46,20 +47,22 @@ class Table:
     """Holds the counterparts of one language's words. The rows are sorted by stem, and the counted ones go first."""
 
     def __init__(self, counted: np.ndarray, guessed: np.ndarray) -> None:
-        self.counted = counted
-        self._layers = [(rows, np.ascontiguousarray(rows["stem"]), rows is counted) for rows in (counted, guessed)]
+        layers = (counted, True), (guessed, False)
+        self._layers = [(rows, rows["stem"].copy().data, is_counted) for rows, is_counted in layers if len(rows)]
         self.groups = lru_cache(_CACHED_WORDS)(self._groups)
 
     def _groups(self, word: str) -> tuple[Group, ...]:
         """Returns the word's groups. There are none if too little is known of it."""
-        stem = np.uint32(stem_hash(word))
+        stem = stem_hash(word)
         for rows, stems, is_counted in self._layers:
             members: dict[tuple[int, bool, bool], list[int]] = {}
-            for _, *group, counterpart in rows[stems.searchsorted(stem) : stems.searchsorted(stem, "right")].tolist():
-                members.setdefault(tuple(group), []).append(counterpart)
+            for _, group, is_regular, is_crucial, counterpart in rows[
+                bisect_left(stems, stem) : bisect_right(stems, stem)
+            ].tolist():
+                members.setdefault((group, is_regular, is_crucial), []).append(counterpart)
             if members:
                 return tuple(
-                    Group(is_regular, is_crucial, is_counted, tuple(usual), frozenset([*usual, int(stem)]))
+                    Group(is_regular, is_crucial, is_counted, tuple(usual), frozenset([*usual, stem]))
                     for (_, is_regular, is_crucial), usual in members.items()
                 )
         return ()
@@ -80,9 +83,7 @@ class Counterparts(NamedTuple):
             short = np.array([stem_hash(word) for word in words if is_short(word)], np.uint32)
             sources, targets = np.divmod(lexicon.links, np.uint64(1 << 32))
             guessed = [_guessed(*sides, lexicon.strengths, short) for sides in ((sources, targets), (targets, sources))]
-        counted = [np.zeros(0, ROW)] * 2
-        if arrays:
-            counted = [np.rec.fromarrays([arrays[f"{side}.{name}"] for name in _COLUMNS], ROW) for side in cls._fields]
+        counted = [_rows(arrays, side) if arrays else np.zeros(0, ROW) for side in cls._fields]
         return cls(*map(Table, counted, guessed))
 
 
@@ -93,6 +94,13 @@ def stored(source_rows: np.ndarray, target_rows: np.ndarray) -> dict[str, np.nda
     """Returns the arrays to store for the rows of both tables."""
     sides = zip(Counterparts._fields, (source_rows, target_rows), strict=True)
     return {f"{side}.{name}": rows[name] for side, rows in sides for name in _COLUMNS}
+
+
+def _rows(arrays: dict[str, np.ndarray], side: str) -> np.ndarray:
+    rows = np.zeros(len(arrays[f"{side}.stem"]), ROW)
+    for name in _COLUMNS:
+        rows[name] = arrays[f"{side}.{name}"]
+    return rows
 
 
 def _guessed(stems: np.ndarray, counterparts: np.ndarray, strengths: np.ndarray, short: np.ndarray) -> np.ndarray:

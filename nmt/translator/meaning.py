@@ -152,6 +152,7 @@ class Meaning:
         again without that word, and the result is taken if it has fewer faults.
         """
         gaps = {index: gap for index, each in enumerate(comparisons) if (gap := _only_crucial(each))}
+        gaps = {index: gap for index, gap in gaps.items() if gap.group and self._mender.spellings(gap.group)}
         derailed = [index for index in gaps if comparisons[index].faults > 1]
         shorter = [_without(comparisons[index].segment, gaps[index]) for index in derailed]
         sources = self._tokenizers.source.encode([segment.network_text for segment in shorter])

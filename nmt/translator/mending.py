@@ -32,14 +32,17 @@ class Mender:
     def __init__(self, counterparts: Counterparts, tokenizer: Tokenizer) -> None:
         self._counterparts, self._tokenizer = counterparts, tokenizer
 
+    def spellings(self, group: Group) -> list[tuple[str, int]]:
+        """Returns the words that could stand for the group, each with the rank of its stem."""
+        stems = enumerate(group.usual[:_MOST_STEMS])
+        return [(word, rank) for rank, stem in stems for word in self._words.get(stem, ())][:_MOST_SPELLINGS]
+
     def trials(self, source: str, place: int, group: Group, target: str) -> Iterator[tuple[str, float]]:
         """Yields the target with a counterpart of the source's word at `place`, and what to charge for that choice."""
-        stems = enumerate(group.usual[:_MOST_STEMS])
-        spellings = [(word, rank) for rank, stem in stems for word in self._spellings.get(stem, ())]
         start = next(islice(ANY_WORD.finditer(source), place, None)).start()
         units = list(_UNIT.finditer(target))
         for first, last in self._places(_units(source), len(_units(source[:start])), _units(target)):
-            for word, rank in spellings[:_MOST_SPELLINGS]:
+            for word, rank in self.spellings(group):
                 for text in _with_word(target, units, first, last, word):
                     yield text, _RANK_COST * rank
 
@@ -83,12 +86,15 @@ class Mender:
         return len(word) <= SHORTEST_PART + 1 and bool(groups) and not (groups[0].is_regular or groups[0].is_crucial)
 
     @cached_property
-    def _spellings(self) -> dict[int, list[str]]:
-        """Returns for each stem the small words of the target's vocabulary that show it, with the shortest first."""
-        pieces = (each for each in self._tokenizer.pieces if each.startswith(WORD_START) or _UNSPACED.match(each))
-        words = {
-            word for piece in pieces if ANY_WORD.fullmatch(word := piece.lstrip(WORD_START)) and word == word.lower()
-        }
+    def _words(self) -> dict[int, list[str]]:
+        """Returns for each stem the words of the vocabulary that show it, with the shortest first.
+
+        A word that usually has a capital is a noun or a name, which cannot be put in without other words.
+        """
+        pieces = enumerate(self._tokenizer.pieces)  # the commonest come first
+        ids = {each.lstrip(WORD_START): id_ for id_, each in pieces if each[0] == WORD_START or _UNSPACED.match(each)}
+        small = (word for word in ids if word == word.lower() and ids[word] < 2 * ids.get(word.title(), ids[word]))
+        words = list(filter(ANY_WORD.fullmatch, small))
         spellings: dict[int, list[str]] = {}
         for word in sorted(words, key=lambda word: (len(word), word)):
             root = word[:SHORTEST_PART] if len(word) <= SHORTEST_PART + _LONGEST_ENDING else word
