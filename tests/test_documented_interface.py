@@ -176,6 +176,7 @@ def test_a_run_folder_keeps_its_files_and_the_fields_of_its_log(trained):
     assert_has(
         [path.name for path in trained.iterdir()],
         "nmt.json config.yaml tokenizer.model model.safetensors habits.safetensors checkpoint.safetensors "
+        "counterparts.safetensors "
         "metrics.jsonl valid.translations.txt test.translations.txt test.scores.json prepared",
     )
     assert_has(metrics(trained, "train")[0], "step epoch seconds loss tokens_per_second learning_rate skipped")
@@ -246,6 +247,7 @@ def test_a_translator_translates(translator):
     ((best, _),) = translator.translate_nbest(texts=["six."], nbest=2, confidence=True, **options)
     assert isinstance(best, nmt.Translation)
     assert (best.text, best.warnings, best.origin, best.match) == ("sechs.", [], "model", None)
+    assert (best.omitted_words, best.added_words) == ([], [])
     assert best.score == pytest.approx(best.log_prob / len(best.pieces))
     assert 0 <= best.confidence <= 1
 
