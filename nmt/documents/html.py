@@ -2,8 +2,9 @@
 
 import html
 import re
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from html.parser import HTMLParser
 from itertools import accumulate, groupby
 
@@ -15,6 +16,7 @@ from nmt.languages import same_language
 from nmt.text.codes import Code, Part
 from nmt.text.files import TextFile
 from nmt.text.inline import tag_code
+from nmt.text.templates import template_codes
 from nmt.text.words import has_words
 
 
@@ -23,16 +25,26 @@ def _names(text: str) -> frozenset[str]:
 
 
 _CODE = _names("code kbd samp var tt svg math")
-_NEVER = _CODE | _names("script style pre textarea xmp")
+_READINGS = _names("rt rp rtc")  # these annotate the words in a `ruby`
+_NEVER = _CODE | _READINGS | _names("script style pre textarea xmp")
 _VOID = _names("area base br col embed hr img input link meta param source track wbr")
 _CONTROLS = _names("a button label")
 _PHRASING = _names(
-    "abbr acronym b bdi bdo big br cite data del dfn em font i img input ins mark nobr q s small span strike "
-    "strong sub sup time u wbr"
+    "abbr acronym b bdi bdo big br cite data del dfn em font i img input ins mark nobr q rb ruby s small span "
+    "strike strong sub sup time u wbr"
 )
 
 _INLINE = _CODE | _CONTROLS | _PHRASING
-_READ_ATTRIBUTES = _names("alt title placeholder aria-label")
+_READ_ATTRIBUTES = _names("alt title placeholder aria-label aria-description aria-placeholder aria-valuetext")
+_OWN_ATTRIBUTES = {
+    "th": "abbr",
+    "a": "download",
+    "area": "download",
+    "optgroup": "label",
+    "option": "label",
+    "track": "label",
+}
+_READ_METADATA = re.compile(r"(?i)keywords|application-name|(?:(?:og|twitter):)?(?:description|title|image:alt)")
 _BLOCKS = _names(
     "address aside details fieldset figure main menu nav "
     "p div ul ol dl table pre blockquote section article header footer form hr h1 h2 h3 h4 h5 h6"
@@ -43,10 +55,11 @@ _ENDED_BY = {
     "li": _names("li"),
     "option": _names("option optgroup"),
     "tr": _names("tr tbody tfoot"),
+    **dict.fromkeys(("rt", "rp"), _names("rb rt rp rtc")),
     **dict.fromkeys(("dt", "dd"), _names("dt dd")),
     **dict.fromkeys(("td", "th"), _names("td th tr tbody tfoot")),
 }
-_SERVER_CODE = re.compile(r"<\?(?:php|=)(?:(?!<\?).)*?\?>|<%(?:(?!<%).)*?%>", re.DOTALL)  # a `>` inside ends nothing
+_REFERENCE = re.compile(r"&#?\w+;")
 # After a tag that never ends, the parser reads the rest of the page again for each further tag. This bounds that.
 _MOST_SWALLOWED = 20
 _SPACE = " \t\r\n\f"
@@ -68,11 +81,33 @@ def translate_html(file: TextFile, text: str, languages: Languages, translate: T
     if edits:
         text = edited(text, edits)
         page = _Page(file, text)
-    return edited(text, translation_edits(page.blocks(original.markup), translate))
+    edits = translation_edits(page.blocks(original.markup), translate)
+    return edited(text, [*edits, *page.option_values(edits)])
 
 
-def _escape(text: str) -> str:
-    return html.escape(text, quote=False).replace("\xa0", "&nbsp;")
+def _escaper(source: str, quote: str = "") -> Callable[[str], str]:
+    """Returns a function that writes each character as the source did, as far as it cannot be read as markup."""
+    escapes = {"<": "&lt;", ">": "&gt;", "&": "&amp;", "\xa0": "&nbsp;", quote: html.escape(quote)}
+    bare = escapes.keys() & set(_REFERENCE.sub("", source)) - {quote}
+    escapes |= {html.unescape(reference): reference for reference in _REFERENCE.findall(source)}
+
+    def escaped(match: re.Match[str]) -> str:
+        is_safe = match[0] not in "<&" or match.string[match.end() : match.end() + 1] in (" ", "&", "=")
+        return match[0] if match[0] in bare and is_safe else escapes.get(match[0], match[0])
+
+    return lambda text: re.sub(r"[^A-Za-z\d ]", escaped, text)
+
+
+def _is_read(token: Token, name: str) -> bool:
+    """Tells whether people read an attribute. This follows HTML's list, which has no value that is submitted."""
+    get = token.attributes.get
+    if token.value == "meta":
+        return name == "content" and bool(_READ_METADATA.fullmatch(get("name") or get("property", "")))
+    if token.value == "input" and name == "value":
+        return get("type", "").lower() in ("button", "reset") or (
+            get("type", "").lower() == "submit" and not get("name")
+        )
+    return token.value != "link" and (name in _READ_ATTRIBUTES or name == _OWN_ATTRIBUTES.get(token.value))
 
 
 class _Page(HTMLParser):
@@ -86,8 +121,16 @@ class _Page(HTMLParser):
         self._is_wanted: list[bool] = []  # whether each token is to be translated
         self._open: list[int] = []  # the start tags that are not yet closed, innermost last
         self._open_names: Counter[str] = Counter()
+        self._ends: dict[int, int] = {}  # each element's last token, also where its end tag is left out
+        # The parser reads template code as letters, since a quote or a `>` inside it ends nothing.
+        self._text, self._templates = text, list(template_codes(text))
+        self._masked = edited(
+            text, (Edit(start, end, re.sub(".", "x", text[start:end])) for start, end, _ in self._templates)
+        )
+        self._text_start: int | None = None  # that of the text since the last tag
+        self._codes: dict[int, Code] = {}  # the template code between tags, by its token
         try:
-            self.feed(_SERVER_CODE.sub(lambda code: "<?" + re.sub(".", " ", code[0][2:-1]) + ">", text))
+            self.feed(self._masked)
             if not self.cdata_elem and self.rawdata.count("<", 1) > _MOST_SWALLOWED:
                 raise UserError(
                     f"{file}, line {self.getpos()[0]}: a tag, quote or comment never ends, and more than "
@@ -96,17 +139,41 @@ class _Page(HTMLParser):
             self.close()
         except (AssertionError, ValueError) as error:  # a broken declaration, or an endless character number
             raise UserError(f"{file}, line {self.getpos()[0]}: not valid HTML ({error!s:.100}). Mend it.") from None
+        self._end_text(len(text))
         self.markup = Markup(text, [*self._tokens, Token(len(text), "other")], self._closings)
 
     def attributes(self) -> Iterator[Placed]:
-        """Yields a unit for each attribute that people read, unless it holds server code."""
+        """Yields a unit for each attribute that people read."""
         for index, token in enumerate(self._tokens):
-            is_wanted = (self._is_wanted[index] or token.value == "textarea") and token.value not in ("link", "meta")
-            if is_wanted and not _READ_ATTRIBUTES.isdisjoint(token.attributes):
-                for name, start, end in attribute_values(self.markup.raw(index)):
-                    value = token.attributes.get(name.lower(), "")
-                    if name.lower() in _READ_ATTRIBUTES and "<?" not in value:
-                        yield (token.start + start, token.start + end), Unit([value], html.escape, token.start + start)
+            if token.attributes and (self._is_wanted[index] or token.value == "textarea"):
+                for name, start, end in attribute_values(self._masked[slice(*self.markup.span(index))]):
+                    if _is_read(token, name.lower()):
+                        start, end = token.start + start, token.start + end
+                        quote = self._text[start] if self._text[start] in "\"'" else ""
+                        parts = [part for _, part in self._parts(start + len(quote), end - len(quote))]
+                        yield (start, end), Unit(parts, _escaper(self._masked[start:end], quote or '"'), start)
+
+    def option_values(self, edits: Sequence[Edit]) -> Iterator[Edit]:
+        """Gives each translated `option` its old text as its value if it has none, so that a form submits the same."""
+        starts = sorted(edit.start for edit in edits)
+        for index, token in enumerate(self._tokens):
+            if token.value == "option" and token.kind == "start" and "value" not in token.attributes:
+                last = self._closings.get(index, self._ends.get(index, len(self._tokens) - 1) + 1) - 1
+                start, end = self.markup.span(index + 1, last)
+                if bisect_left(starts, start) < bisect_left(starts, end):
+                    parts = (
+                        html.escape(_SPACES.sub(" ", each)) if isinstance(each, str) else each.shown
+                        for _, each in self._parts(start, end)
+                    )
+                    yield Edit(start - 1, start - 1, f' value="{"".join(parts).strip(" ")}"')
+
+    def _parts(self, start: int, end: int) -> Iterator[tuple[int, Part]]:
+        """Yields the prose and the template code in a range of the page, each with its offset."""
+        first, last = (bisect_left(self._templates, (offset,)) for offset in (start, end))
+        for code_start, code_end, code in self._templates[first:last]:
+            yield from ((start, html.unescape(self._text[start:code_start])), (code_start, code))
+            start = code_end
+        yield start, html.unescape(self._text[start:end])
 
     def language_edits(self, source: str, target: str) -> Iterator[Edit]:
         """Names the target language where the page as a whole names the source language."""
@@ -152,8 +219,10 @@ class _Page(HTMLParser):
         while index < len(self._tokens):
             token, last = self._tokens[index], index
             if index in inline and token.kind == "start" and not self._is_wanted[index]:
-                last = self._closings.get(index, index)
-            is_comment = token.kind == "other" and self.markup.raw(index).startswith(("<!--", "<?", "<%"))
+                last = self._ends.get(index, index)
+            is_comment = token.kind == "other" and self.markup.raw(index).startswith(("<!--", "<?"))
+            if index in self._codes:
+                is_comment = self._is_wanted[index] and not self._codes[index].boundary
             is_text = token.kind == "text" and self._is_wanted[index]
             yield (index, last) if is_text or is_comment or index in inline else None
             index = last + 1
@@ -164,8 +233,12 @@ class _Page(HTMLParser):
         openings = {closing: opening for opening, closing in self._closings.items()}
         for index, token in enumerate(self._tokens):
             is_inline = token.value in _INLINE or "-" in token.value
-            if token.kind == "start" and is_inline and token.value in _VOID:
+            if token.kind != "text" and (
+                token.value in _READINGS or (token.kind == "start" and is_inline and token.value in _VOID)
+            ):
                 inline.add(index)
+            elif index in self._codes and self._codes[index].boundary:
+                last_block = index
             elif is_inline and index in openings and (openings[index] > last_block or token.value in _CODE):
                 inline |= {openings[index], index}
             elif token.kind == "end" or (token.kind == "start" and not (is_inline and index in self._closings)):
@@ -174,8 +247,7 @@ class _Page(HTMLParser):
 
     def _trimmed(self, items: list[_Item]) -> list[_Item]:
         """Drops the blank texts and the comments at either end, so that they keep their lines."""
-        tokens = (self._tokens[first] for first, _ in items)
-        kept = [i for i, token in enumerate(tokens) if token.kind != "other" and token.value.strip(_SPACE)] or [0]
+        kept = [i for i, (first, _) in enumerate(items) if self._tokens[first].value.strip(_SPACE)] or [0]
         return items[kept[0] : kept[-1] + 1]
 
     def _block(self, items: list[_Item]) -> Placed:
@@ -186,6 +258,8 @@ class _Page(HTMLParser):
             name = "span" if "-" in token.value else token.value
             if token.kind == "text":
                 parts.append(_SPACES.sub(" ", token.value))
+            elif first in self._codes:
+                parts.append(self._codes[first])
             elif first in openings:
                 parts.append(Code(raw, f"</{name}>", "closing", openings[first]))
             elif first == last and first in self._closings:
@@ -193,7 +267,7 @@ class _Page(HTMLParser):
                     Code(raw, f'<{name} id="{number}">' if token.attributes else f"<{name}>", "opening", str(first))
                 )
                 openings[self._closings[first]] = str(first)
-            elif name in ("br", "wbr") or token.kind == "other":  # these stand between words, and not for one
+            elif name in ("br", "wbr", *_READINGS) or token.kind == "other":  # these stand for no word
                 parts.append(tag_code("<br>" if name == "br" else f'<wbr id="{number}"/>', raw))
             else:
                 parts.append(Code(raw, f'<{"img" if name == "img" else "x"} id="{number}"/>'))
@@ -202,9 +276,14 @@ class _Page(HTMLParser):
         start, end = start + len(raw) - len(raw.lstrip(_SPACE)), end - len(raw) + len(raw.rstrip(_SPACE))
         parts[0] = parts[0].lstrip(" ") if isinstance(parts[0], str) else parts[0]
         parts[-1] = parts[-1].rstrip(" ") if isinstance(parts[-1], str) else parts[-1]
-        return (start, end), Unit(parts, _escape, start)
+        return (start, end), Unit(
+            parts,
+            _escaper("".join(self.markup.raw(first) for first, _ in items if self._tokens[first].kind == "text")),
+            start,
+        )
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self._end_text(self._offset())
         while self._open and tag in _ENDED_BY.get(self._tokens[self._open[-1]].value, ()):
             self._close_last()
         self.handle_startendtag(tag, attrs)
@@ -221,9 +300,10 @@ class _Page(HTMLParser):
             if self._tokens[opening := self._close_last()].value == tag:
                 self._closings[opening] = len(self._tokens) - 1
                 break
+            self._ends[opening] -= 1  # the end tag is that of an outer element
 
     def handle_data(self, data: str) -> None:
-        self._add("text", data)
+        self._text_start = self._offset() if self._text_start is None else self._text_start
 
     def handle_comment(self, data: str) -> None:
         self._add("other")
@@ -232,11 +312,30 @@ class _Page(HTMLParser):
 
     def _close_last(self) -> int:
         self._open_names[self._tokens[self._open[-1]].value] -= 1
+        self._ends[self._open[-1]] = len(self._tokens) - 1
         return self._open.pop()
 
-    def _add(self, kind: str, value: str = "", attributes: Mapping[str, str] = {}) -> None:
+    def _offset(self) -> int:
         line, column = self.getpos()
-        self._tokens.append(Token(self._line_starts[line - 1] + column, kind, value, attributes))  # type: ignore[arg-type]
+        return self._line_starts[line - 1] + column
+
+    def _end_text(self, end: int) -> None:
+        """Adds the tokens of the text since the last tag, with one for each bit of template code in it."""
+        start, self._text_start = self._text_start, None
+        for offset, part in () if start is None else self._parts(start, end):
+            if isinstance(part, Code):
+                self._codes[len(self._tokens)] = part
+                self._append(Token(offset, "other", part.shown if part.kind == "word" else ""))
+            elif part:
+                self._append(Token(offset, "text", part))
+
+    def _add(self, kind: str, value: str = "", attributes: Mapping[str, str] = {}) -> None:
+        self._end_text(offset := self._offset())
+        self._append(Token(offset, kind, value, attributes))  # type: ignore[arg-type]
+
+    def _append(self, token: Token) -> None:
+        self._tokens.append(token)
+        _, kind, value, attributes = token
         is_wanted = self._is_wanted[self._open[-1]] if self._open else True
         if kind == "start":
             setting = attributes.get("translate", "inherit").lower()

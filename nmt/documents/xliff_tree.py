@@ -10,13 +10,14 @@ from nmt.corpus.approval import Attributes, Content, is_deletion, is_revision
 from nmt.corpus.xml_segments import CONTROL, EMPTY_CODES, NATIVE_CODES, as_span, as_tag, id_of_code
 from nmt.documents.markup import Markup, Token, attribute_values
 from nmt.documents.unit import Edit, Unit, edited
-from nmt.text.codes import Boundary, Code, Kind, Part
+from nmt.text.codes import Boundary, Code, CodedText, Kind, Part, from_parts
 from nmt.text.files import TextFile
 from nmt.text.inline import tag_code
 from nmt.text.lines import clean
 
 Changes = Mapping[str, str | None]
 """The attributes to set. None removes one."""
+_WRAP = re.compile(r"(?<=[^\s.!?:])[ \t]*+\n(?:[ \t]++\n)*+[ \t]*+(?=\S)(?![-*•] |\d+[.)] )")
 _HALVES: dict[str, Kind] = {
     **dict.fromkeys(("bpt", "bx", "sc", "sm"), "opening"),
     **dict.fromkeys(("ept", "ex", "ec", "em"), "closing"),
@@ -29,6 +30,11 @@ class XliffTree:
     def __init__(self, file: TextFile, text: str) -> None:
         self.file, self.markup = file, _parsed(text)
         self.tokens, self.closings = self.markup.tokens, self.markup.closings
+        self._keeps_space: dict[int, bool] = {}
+        for element in sorted(self.closings):
+            setting = self.attributes(element).get("xml:space")
+            self._keeps_space[element] = setting == "preserve" if setting else self._keeps_space.get(element, False)
+            self._keeps_space |= dict.fromkeys(self.elements_in(element), self._keeps_space[element])
 
     def attributes(self, element: int | None) -> Attributes:
         """Returns an element's attributes, and none for an element that is missing."""
@@ -104,7 +110,7 @@ class XliffTree:
                 parts.append(code)
                 openings[last], last = code, index
             index = last + 1
-        return Unit(parts, escaped, self.tokens[element].start)
+        return Unit(parts if self._keeps_space[element] else _unwrapped(parts), escaped, self.tokens[element].start)
 
     def _code(self, element: int, code_id: str) -> Code:
         """Returns the code for an element that holds no prose. Its name says whether it is half of a pair."""
@@ -165,6 +171,14 @@ class XliffTree:
     def text(self, element: int) -> str:
         """Returns all the text inside an element."""
         return "".join(token.value for token in self.tokens[element : self.closings[element]] if token.kind == "text")
+
+
+def _unwrapped(parts: list[Part]) -> list[Part]:
+    """Joins the lines over which a sentence is wrapped. Lines that only list labels have no stop and no indentation."""
+    text = from_parts(parts) if any(isinstance(part, str) and "\n" in part for part in parts) else CodedText("")
+    has_stop = text.text.rstrip()[-1:] in ".!?"
+    wraps = [wrap for wrap in _WRAP.finditer(text.text) if has_stop or wrap[0][-1] != "\n"]
+    return text.edited((*wrap.span(), " ") for wrap in wraps).parts() if wraps else parts
 
 
 def _boundary(code: Token) -> Boundary:

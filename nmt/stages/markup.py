@@ -2,10 +2,9 @@
 
 import html
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from nmt.stages.stage import Draft, Passage, Segment, Stage, answered, changed, joined, through
+from nmt.stages.stage import Draft, Passage, Segment, answered, changed, joined
 from nmt.text.codes import Mark
 
 _ESCAPE = re.compile(r"&(?:[A-Za-z]\w{1,30}|#\d{1,7}|#[xX][\dA-Fa-f]{1,6});|(?<!\\)\\(?:u[\dA-Fa-f]{4}|['\"])")
@@ -39,27 +38,22 @@ class Blocks:
         return starts_anew and self.when == "always" and not segment.has_close_match
 
 
-def read_escapes(sentences: Stage, segment: Segment) -> Passage | None:
-    """Reads `caf&eacute;` as `café`. Where the translation has such a character, it is spelt in the same way.
-
-    The sentences are looked for again, since an escape such as `&nbsp;` may have hidden the end of one.
-    """
+def read_escapes(segment: Segment, only_spaces: bool = False) -> Passage | None:
+    """Reads `caf&eacute;` as `café`. Where the translation has such a character, it is spelt in the same way."""
     found = [(match, _character(match[0])) for match in _ESCAPE.finditer(segment.text)]
     plain = set(_ESCAPE.sub("", segment.text)) if found else set()
     # A sign that is there both ways may be markup in the one and text in the other, and so stays escaped.
     found = [(match, new) for match, new in found if len(new) == 1 and (new.isalpha() or new not in plain)]
-    if not (found := [(match, new) for match, new in found if new.isprintable() or new == "\xa0"]):
+    found = [(match, new) for match, new in found if new == "\xa0" or (new.isprintable() and not only_spaces)]
+    if not (escapes := {character: match[0] for match, character in found}):
         return None
-    escapes = {character: match[0] for match, character in found}
-    inner = through([sentences], segment.edited((*match.span(), character) for match, character in found))
 
-    def finish(drafts: Sequence[Draft]) -> Draft:
-        draft = inner.finish(drafts)
+    def finish(draft: Draft) -> Draft:
         kept = {offset for match in _ESCAPE.finditer(draft.text) for offset in range(*match.span())}
         places = ((at, each) for at, each in enumerate(draft.text) if each in escapes and at not in kept)
         return draft.edited((at, at + 1, escapes[each]) for at, each in places)
 
-    return Passage(inner.parts, finish)
+    return changed(segment.edited((*match.span(), character) for match, character in found), finish)
 
 
 def _character(escape: str) -> str:

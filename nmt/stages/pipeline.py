@@ -116,15 +116,15 @@ class Pipeline:
         cut_limit = LengthLimit(self._limit.tokenizer, _MAX_UNSPLIT_TOKENS) if self._split == "never" else self._limit
         attach_match = memory.attach_match if memory and self._reads_matches else None
         look_up: list[Stage | None] = [memory.approved if memory else None, attach_match]
-        sentences = Sentences(self._split, source_lang, self._limit, space, bool(span_finder), statistics)
         stages: list[Stage | None] = [
             *look_up,  # for the whole line
             Blocks(self._split),
             keep_outer_space if "spacing" in direction.stages else None,
-            sentences,
+            partial(read_escapes, only_spaces=True) if span_finder else None,  # the memory has the others as spelt
+            Sentences(self._split, source_lang, self._limit, space, bool(span_finder), statistics),
             *look_up,  # for each sentence
             copy_wordless if "wordless" in direction.stages else None,
-            partial(read_escapes, sentences) if span_finder else spell_codes,
+            read_escapes if span_finder else spell_codes,
             Confidence(lexicon, bool(attach_match), direction.character_ratio, direction.calibration),
             None if "unchecked" in direction.stages else Checks(direction.character_ratio, source_lang == target_lang),
             keep_inline_formatting if span_finder else None,

@@ -126,6 +126,15 @@ class CodedText:
             done = end
         return self.holding(concatenated([*pieces, self._slice(done, len(self.text), marks)]))
 
+    def with_tight_pairs(self) -> Self:
+        """Returns a copy in which no pair ends with a space. The space comes after it."""
+        marks: list[Mark] = []
+        for mark in self.marks:
+            has_space = mark.code.kind == "closing" and self.text[mark.offset - 1 : mark.offset] == " "
+            is_free = not marks or marks[-1].offset < mark.offset
+            marks.append(mark._replace(offset=mark.offset - 1) if has_space and is_free else mark)
+        return replace(self, marks=tuple(marks)) if marks else self
+
     def split(self, ranges: Sequence[tuple[int, int]]) -> list["CodedText"]:
         """Cuts the text into these ranges and the gaps round them, by turns. The first and the last are gaps.
 

@@ -13,8 +13,6 @@ _HALF = re.compile(r'<(?:(?P<opens>bx|sc|sm)|ex|ec|em) [^<>]*?\b(?:r?id|startRef
 _ANGULAR = re.compile(r'<x id="(?:(?P<opens>START_)|(?P<closes>CLOSE_)|(?=LINE_BREAK))(?P<name>\w+?)(?:_\d+)?"[^<>]*/>')
 _ANGULAR_BLOCK = re.compile(r"\w*LIST(?:_ITEM)?|PARAGRAPH|HEADING_LEVEL\d|TABLE\w*|TAG_DIV|BLOCK_\w+")
 _ESCAPES: dict[str, Boundary] = {r"\n": "line", r"\r": "line", r"\t": "block"}
-_PRINTS = re.compile(r"<[?%][=-]|<\?php\s+(?:echo|print)\b|\{\{(?![-~\s]*(?:[#/^]|(?:if|else|end|range|with)\b))")
-_COMMENT = re.compile(r"<!--|<%(?:#|--)|\{#|\{\{[-~\s]*(?:!|/\*)")
 
 
 def coded(parts: Iterable[Part]) -> CodedText:
@@ -47,19 +45,13 @@ def tag_code(tag: str, raw: str | None = None) -> Code:
         boundary: Boundary = "block" if _ANGULAR_BLOCK.fullmatch(angular["name"]) else ""
         return Code(raw, tag, "opening" if angular["opens"] else "closing", angular["name"], boundary)
     if tag.startswith(("<!--", "<?", "<%", "{%")):
-        return template_code(tag, raw)
+        is_word = tag.startswith(("<?=", "<?php echo", "<%=", "<%-"))
+        return Code(raw, tag, "word" if is_word else "point", boundary="" if is_word or tag[1] == "!" else "block")
     if [span.kind for span in find_spans(tag)] != ["tag"]:
         return Code(raw, tag)
     name, closes = tag_name(tag)
     boundary = "block" if is_block(tag) else "line" if is_break(tag) and name != "wbr" else ""
     return Code(raw, tag, "point" if is_break(tag) else "closing" if closes else "opening", name, boundary)
-
-
-def template_code(code: str, raw: str | None = None) -> Code:
-    """Returns the code for a comment or a bit of a template. What prints is a word. A statement ends a block."""
-    if _COMMENT.match(code):
-        return Code(raw, code, "point")
-    return Code(raw, code) if _PRINTS.match(code) else Code(raw, code, "point", boundary="block")
 
 
 def _is_word(code: Code, closed: set[str]) -> bool:

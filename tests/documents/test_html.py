@@ -5,7 +5,7 @@ import html
 import pytest
 from hypothesis import given
 
-from tests.documents.support import copying, nested, skeleton, translated, without_markup
+from tests.documents.support import by_word, copying, nested, skeleton, translated, without_markup
 
 HTML_CASES = {
     '<p class="dog">\n  One <b>red</b>\n  dog.\n</p>': '<p class="dog">\n  Ein Hund <b>röter</b>.\n</p>',
@@ -91,3 +91,76 @@ def test_a_copied_page_equals_the_original(model, undo, page):
     assert (
         html.unescape(found).replace('"', "").split() == html.unescape(f"<html>{page}</html>").replace('"', "").split()
     )
+
+
+STATEMENTS = [
+    ("{% if n > 3 and dog %}", "{% endif %}"),
+    ("{%- for dog in dogs -%}", "{%- endfor -%}"),
+    ("{{#each dogs as |dog|}}", "{{/each}}"),
+    ('{{ if gt .dog "<b>" }}', "{{ end }}"),
+    ('{{< note title="dog" >}}', "{{< /note >}}"),
+    ("<?php if ($dog->age > 3 && $red): ?>", "<?php endif ?>"),
+    ("<% dogs.each do |dog| %>", "<% end %>"),
+    ("[% IF dog > 3 %]", "[% END %]"),
+    ("<#if (dog > 3)>", "</#if>"),
+    ("{if $dog > 3}", "{/if}"),
+    ("{#if dog > 3}", "{:else}{/if}"),
+    ("@if (count($dog) > 3) ", " @endif"),
+    ("@foreach (var dog in dogs) {\n", "\n} else {\n}\n"),
+    ("#if($dog > 3) ", " #end"),
+    ("\n% if dog > 3:\n", "\n% endif\n"),
+    ("{% comment %}dog{% endcomment %}", "{% highlight c %}dog > 1{% endhighlight %}"),
+]
+
+
+@pytest.mark.parametrize(("opening", "closing"), STATEMENTS)
+def test_prose_stays_in_its_block_of_a_template(opening, closing):
+    page = "<p><b>One {} {}{} runs {}</b></p>"
+    found = translated("a.html", page.format("red", opening, "dog", closing), without_markup)
+    assert found == page.replace("One", "Ein").replace("runs", "rennt").format("röter", opening, "Hund", closing)
+
+
+@pytest.mark.parametrize(
+    "code",
+    ['{{ dog | default: "a > b" }}', "{{{ dog }}}", "<?= $dog->red ?>", "<%= dog && red %>", "${dog > 1}", "{$dog}",
+     "{!! $dog !!}", "[% dog %]", '@Html.Raw("dog")', "{# dog #}", "{{!-- dog }} --}}", "{dog.length > 1 ? f(a) : b}"],
+)  # fmt: skip
+def test_what_a_template_prints_stays_byte_for_byte(code):
+    page = '<p title="{1} {0}" {0}>{0} {1} {0}</p>'
+    assert translated("a.html", page.format(code, "runs")) == page.format(code, "rennt")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("---\ntitle: dog\n---\n<p>dog", "---\ntitle: dog\n---\n<p>Hund"),
+        ('<p {% if a > b %}class="dog"{% endif %}>dog', '<p {% if a > b %}class="dog"{% endif %}>Hund'),
+        ("<p>dog > &#123;&#123; &copy; & dog", "<p>Hund > &#123;&#123; &copy; & Hund"),
+        ("<p>d&#111;g&nbsp;runs", "<p>Hund&nbsp;rennt"),
+        ('<meta name="description" content="dog">', '<meta name="description" content="Hund">'),
+        ('<meta name="author" content="dog"><input value="dog"><button value="dog">', None),
+        (
+            '<input type=button value="dog"><input type=submit value="dog">',
+            '<input type=button value="Hund"><input type=submit value="Hund">',
+        ),
+        ('<input type="submit" name="do" value="dog">', None),
+        ('<th abbr="dog"><track label="dog">', '<th abbr="Hund"><track label="Hund">'),
+        (
+            '<optgroup label="dog"><option> dog &amp;\n "cat"<option>cat'
+            "<option value=dog>dog</option><option>dog</option>",
+            '<optgroup label="Hund"><option value="dog &amp; &quot;cat&quot;"> Hund &amp; "cat"<option>cat'
+            '<option value=dog>Hund</option><option value="dog">Hund</option>',
+        ),
+    ],
+)
+def test_people_read_the_translation_and_programs_read_the_same(before, after):
+    assert translated("a.html", before) == (after or before)
+
+
+@pytest.mark.parametrize("reading", ["<rp>(</rp><rt>dog</rt><rp>)</rp>", "<rp>(<rt>dog<rp>)"])
+def test_a_ruby_is_part_of_its_sentence_and_its_reading_is_not(reading):
+    sent = []
+    found = translated(
+        "a.html", f"<p>One <ruby>dog{reading}</ruby> runs</p>", lambda text: sent.append(text) or by_word(text)
+    )
+    assert (found, len(sent)) == (f"<p>Ein <ruby>Hund{reading}</ruby> rennt</p>", 1)

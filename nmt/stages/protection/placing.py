@@ -59,7 +59,7 @@ class Placer:
 
     def with_codes(self, source: CodedText) -> CodedText:
         """Returns the target with the source's codes, nested as they were."""
-        placed = list(self._placed(self._tree(source), 0, len(self.spans)))
+        placed = list(self._placed(self._tree(source), 0, len(self.spans), len(self.source_starts)))
         offsets = accumulate((offset for offset, _ in placed), max)
         marks = tuple(mark._replace(offset=offset) for offset, (_, mark) in zip(offsets, placed, strict=True))
         return CodedText(self.target, marks=marks)
@@ -78,8 +78,11 @@ class Placer:
                 path.append((source.mates[index], node))
         return outermost
 
-    def _placed(self, nodes: list[_Node], low: int, high: int) -> Iterator[tuple[int, Mark]]:
-        """Yields the codes of these siblings and their offsets in order, within the target tokens `low` to `high`."""
+    def _placed(self, nodes: list[_Node], low: int, high: int, end: int) -> Iterator[tuple[int, Mark]]:
+        """Yields the codes of these siblings and their offsets in order, within the target tokens `low` to `high`.
+
+        Their parent ends before the source token `end`.
+        """
         ranges, earliest = {}, low
         taken: dict[int, int] = {}  # each token in a range, with that range's end
         for index, node in enumerate(nodes):
@@ -88,7 +91,7 @@ class Placer:
                 taken |= dict.fromkeys(range(*run), run[1])
         for index, node in enumerate(nodes):
             if index not in ranges:  # a single tag or an empty pair goes between tokens, outside the other ranges
-                cut = self._cut(node.first, earliest, high)
+                cut = high if node.first >= end else self._cut(node.first, earliest, high)
                 earliest = taken.get(cut - 1, cut)
                 ranges[index] = earliest, earliest
         for index in sorted(ranges, key=lambda index: (*ranges[index], index)):
@@ -96,15 +99,11 @@ class Placer:
             opens = first < last or (first < high and not node.closing and node.opening.code.kind == "opening")
             start = self.spans[first][0] if opens else self._end_before(first)
             yield start, node.opening
-            if not node.closing:
-                continue
-            if first < last and self._is_initial(node.opening.offset, node.closing.offset):
-                inside = self._placed(node.children, first, last)
-                yield from ((min(offset, start + 1), mark) for offset, mark in inside)
-                yield start + 1, node.closing
-            else:
-                yield from self._placed(node.children, first, last)
-                yield self._end_before(last), node.closing
+            if node.closing:
+                is_initial = first < last and self._is_initial(node.opening.offset, node.closing.offset)
+                stop = start + 1 if is_initial else self._end_before(last)
+                yield from ((min(at, stop), mark) for at, mark in self._placed(node.children, first, last, node.last))
+                yield stop, node.closing
 
     def _is_initial(self, start: int, end: int) -> bool:
         """Tells whether a range of the source is the first letter of a word, as a drop cap is."""

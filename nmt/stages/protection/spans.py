@@ -30,6 +30,7 @@ class Spans:
 
     def __call__(self, segment: Segment) -> Passage:
         """Hands on the segment and its matches with slots, unless it can be translated without the network."""
+        segment = segment.with_tight_pairs()
         spans = self._with_formulas(segment, self.span_finder.spans(segment.text))
         spans = [span for span in spans if not self._is_translated_by(segment.match, span)]
         if spans and not has_words(replace_spans(segment.text, spans, lambda _: "")):
@@ -68,7 +69,7 @@ class Spans:
             if base and not _LONG_WORD.search(text, start, end) and WORD.sub("", base[0]).isascii():
                 word = next(TOKEN.finditer(text, base.start()))
                 if word.end() <= start or not self.span_finder.statistics.knows(word[0].lower()):
-                    stop = max(word.end(), start + len(text[start:end].rstrip()))
+                    stop = max(word.end(), end)
                     formulas.append(Span(base.start(), stop, "code", text[base.start() : stop]))
         merged: list[Span] = []
         for span in sorted([*spans, *formulas], key=lambda span: (span.start, -span.end)) if formulas else ():
