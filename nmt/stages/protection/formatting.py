@@ -93,6 +93,12 @@ def _with_access_key(text: str, mark: str, letter: str) -> str:
     return text[: match.start()] + mark + text[match.start() :] if match else f"{text}({mark}{letter.upper()})"
 
 
+def _as_in(text: str, word: str) -> str:
+    """Returns a word with the case and the apostrophe that it has in the text."""
+    found = regex.search(r"\b" + "['’]".join(map(regex.escape, word.split("'"))) + r"\b", text, regex.I)
+    return found[0] if found else word
+
+
 class Casing:
     """This stage truecases a segment, and gives it the punctuation that is usual in the corpus.
 
@@ -122,6 +128,7 @@ class Casing:
             return None
 
         def finish(draft: Draft) -> Draft:
+            draft = replace(draft, omitted_words=tuple(_as_in(segment.text, word) for word in draft.omitted_words))
             if ending is not None:
                 draft = draft.with_text(_STOP.sub("", draft.text, count=1) + ending)
             codes = Phrases(span.text for span in spans if span.text != span.text.upper())
