@@ -15,9 +15,11 @@ import regex
 import sentencex
 from babel import Locale, localedata
 
+from nmt.text.shapes import shaped_tokens
 from nmt.text.spans import Span, find_spans, is_block, is_break, replace_spans
 
 _MAY_END_INSIDE = regex.compile(r"[\p{Sentence_Terminal}…;།༎។].|[\n\t<|]", regex.S)
+_HAS_SIGIL = regex.compile(r"[^|?!]*[?!][^|]*")  # a code such as `?ID` or `a!=b`, whose mark ends no sentence
 _QUOTED = regex.compile(
     r'"[^"]+"|“[^“”]+”|„[^„“]+“|«[^«»]+»|»[^«»]+«|\([^()]+\)|「[^「」]+」|(?<!\w)[\'‘][^\'‘’]+[\'’](?!\w)'
 )
@@ -64,6 +66,7 @@ def sentence_ranges(text: str, language: str, usage: Usage = Usage()) -> Ranges:
     spans = find_spans(text)
     bars = [Span(*bar.span(), "tag", bar[0]) for bar in _BAR.finditer(replace_spans(text, spans, _hidden))]
     lines = replace_spans(replace_spans(text, spans, _mask), bars, _mask)
+    lines = replace_spans(lines, [token for token in shaped_tokens(text) if _HAS_SIGIL.fullmatch(token.text)], _mask)
     masked = regex.sub(r"\n(?![^\S\n]*+\n)", " ", lines)  # a single line end may be no more than wrapping
     masked = _QUOTED.sub(lambda match: _opened(match[0], language), masked)
     starts = _reviewed(set(_starts(masked, language)), masked, language, usage)

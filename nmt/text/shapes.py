@@ -39,7 +39,7 @@ _RUN = regex.compile(
 )
 _CORE = regex.compile(r"(?:['`*.>-]|~~)*+(?P<core>(?P<sigil>[:!?]*).*?(?P=sigil)?)(?:['’*.,:;!?-]|~~|(?<!<.*)>)*")
 _PROSE_MARKS = regex.compile(
-    r"[-'’`./,*]"
+    rf"[-'’`/,*]|(?<!{_NAMED})\.|\.(?![\p{{Ll}}{_NAMED}])"  # but `$user.name` is one code
     rf"|(?<=\w)(?:[;!?|]+(?=\w)|:(?={_NAMED}|\d)|(?::|-?>)(?=\p{{Lu}}\p{{Ll}}))"  # where a space was left out
     r"|(?<=\w\w)\(\p{L}{1,3}\)$"  # an optional ending, as in `file(s)`
 )

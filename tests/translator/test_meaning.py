@@ -10,6 +10,7 @@ from nmt.stages.counterparts import Counterparts, words_of
 from nmt.stages.protection.alignment import align
 from nmt.stages.protection.counting import count_counterparts
 from nmt.stages.stage import Segment
+from nmt.symbols import SLOTS
 from nmt.tokenizer.learning import train_tokenizers
 from nmt.translator.meaning import Meaning
 from tests.negations import negation_pairs
@@ -41,7 +42,7 @@ class Network:
 
 @pytest.fixture(scope="module")
 def review():
-    tokenizers = train_tokenizers(tuple(zip(*PAIRS, strict=True)), TokenizerConfig(vocab_size=300))
+    tokenizers = train_tokenizers(tuple(zip(*PAIRS, strict=True)), TokenizerConfig(vocab_size=300), SLOTS)
     counted = Counterparts.of(count_counterparts(PAIRS), None, [])
 
     def hypotheses(texts):
@@ -88,6 +89,12 @@ def test_an_unknown_word_that_the_network_has_used_is_not_omitted(review):
 
 def test_a_negation_that_was_copied_as_a_name_is_omitted(review):
     assert review("sleeps.", "schläft.", labels=("Notdog", "Anna"))[0][2] == ("Notdog",)
+
+
+def test_the_word_between_two_numbers_is_missed_if_they_run_together(review):
+    source, target = "the dog sleeps ⓵ the ⓶.", "der Hund schläft ⓵ ⓶."
+    assert review(source, target, labels=("2", "300"))[0][2] == ("the",)
+    assert review(source, target, labels=("Ann", "Bo"))[0][2] == ()
 
 
 def test_the_lexicon_stands_in_for_counts(review):
