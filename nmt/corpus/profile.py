@@ -9,6 +9,7 @@ from nmt.corpus.cleaning import sentence_length
 from nmt.corpus.kinds import common_letters, is_hangul, kinds_of, rare_share
 from nmt.corpus.splits import Corpus, TextPair
 from nmt.languages import base_code
+from nmt.text.inline import untagged
 from nmt.text.sentences import sentence_ranges
 
 _SAMPLE, _PARAGRAPH_SAMPLE = 10_000, 2000
@@ -34,7 +35,7 @@ def profile_of(corpus: Corpus) -> CorpusProfile:
     )
     monolingual = [line for lines in corpus.monolingual.values() for line in lines]
     paragraphs = (
-        len(sentence_ranges(source, base_code(direction[0]))) > 1
+        len(sentence_ranges(untagged(source), base_code(direction[0]))) > 1
         for direction in directions.offered
         for source, _ in samples[direction][:: 1 + len(samples[direction]) // _PARAGRAPH_SAMPLE]
     )

@@ -14,6 +14,7 @@ from nmt.stages.segmentation import outer_space
 from nmt.stages.stage import Match, Segment
 from nmt.symbols import MATCH
 from nmt.text.files import TextFile
+from nmt.text.inline import parsed
 from nmt.text.sentences import sentence_ranges
 from nmt.translator import Translation, Translator
 
@@ -86,7 +87,8 @@ def _near_matches(translator: Translator, line: str) -> list[Match]:
     if not translator.memory:
         return []
     text = translator.clean(line)
-    sentences = [text[start:end] for start, end in sentence_ranges(text, base_code(translator.source_lang))]
+    coded = parsed(text)
+    sentences = map(str, coded.split(sentence_ranges(coded.text, base_code(translator.source_lang)))[1::2])
     matches = filter(None, map(translator.memory.nearest, dict.fromkeys([text, *sentences])))
     return list({match.source: match for match in matches if match.similarity >= _MIN_SHOWN_SIMILARITY}.values())
 

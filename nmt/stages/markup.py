@@ -8,6 +8,7 @@ from nmt.stages.stage import Draft, Passage, Segment, answered, changed, joined
 from nmt.text.codes import Mark
 
 _ESCAPE = re.compile(r"&(?:[A-Za-z]\w{1,30}|#\d{1,7}|#[xX][\dA-Fa-f]{1,6});|(?<!\\)\\(?:u[\dA-Fa-f]{4}|['\"])")
+_NOTE = re.compile(r"(?<=[^\W\d][.!?])[][\d,*†]{1,9}")
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Blocks:
         text = segment.text
         if segment.marks and not text.strip():
             return answered(Draft(text, marks=segment.marks))
-        cuts = sorted({mark.offset for mark in segment.marks if self._cuts(mark, segment)})
+        cuts = sorted({mark.offset for mark in segment.marks if self._cuts(mark, segment)} | _footnotes(segment))
         blocks = [(start, text[start:end]) for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True)]
         ranges = [(at + len(block) - len(block.lstrip()), at + len(block.rstrip())) for at, block in blocks]
         if len(ranges := [(start, end) for start, end in ranges if start < end]) < 2:
@@ -36,6 +37,18 @@ class Blocks:
             return mark.code.boundary == "block" and self.when != "never"
         starts_anew = not segment.text[mark.offset : mark.offset + 3].lstrip()[:1].islower()
         return starts_anew and self.when == "always" and not segment.has_close_match
+
+
+def _footnotes(segment: Segment) -> set[int]:
+    """Returns the edges of each footnote's sign between two sentences, as in `runs.<sup>1</sup> A`."""
+    pairs = ((segment.marks[first].offset, segment.marks[last].offset) for first, last in segment.mates.items())
+    notes = (pair for pair in pairs if _NOTE.fullmatch(segment.text, *pair))
+    return {
+        edge
+        for start, end in notes
+        if segment.text[end : end + 2].istitle() or end == len(segment.text)
+        for edge in (start, end)
+    }
 
 
 def read_escapes(segment: Segment, only_spaces: bool = False) -> Passage | None:

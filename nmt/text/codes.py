@@ -211,7 +211,9 @@ class CodedText:
 
 def _stays_before(mark: Mark, start: int, end: int) -> bool:
     """Tells whether a mark at the start of an edit comes before the new prose. An insertion goes outside a pair."""
-    return mark.offset == start and (start < end or (start > 0 and mark.code.kind in ("closing", "point")))
+    return mark.offset == start and (
+        start < end or mark.code.kind == "closing" or (start > 0 and mark.code.kind == "point")
+    )
 
 
 def spelled(parts: Iterable[Part]) -> str:

@@ -56,7 +56,7 @@ def tag_code(tag: str, raw: str | None = None) -> Code:
 
 def _is_word(code: Code, closed: set[str]) -> bool:
     """Tells whether a tag is rather a word in brackets, as `<file>` is where nothing closes it."""
-    return code.raw is None and code.pair not in closed and is_bare_opening(code.shown)
+    return code.raw is None and code.kind == "opening" and code.pair not in closed and is_bare_opening(code.shown)
 
 
 def _read(prose: str) -> Iterator[Part]:

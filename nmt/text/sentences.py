@@ -1,6 +1,6 @@
 """Finds the sentences of a text.
 
-The sentencex library proposes the cuts. It knows nothing of tags and lines, lacks the abbreviations of many languages,
+The sentencex library proposes the cuts. It knows nothing of codes and lines, lacks the abbreviations of many languages,
 and takes every `art.` for one. So where a cut is in doubt, the way the corpus uses the words beside it decides.
 """
 
@@ -16,9 +16,9 @@ import sentencex
 from babel import Locale, localedata
 
 from nmt.text.shapes import shaped_tokens
-from nmt.text.spans import Span, find_spans, is_block, is_break, replace_spans
+from nmt.text.spans import Span, find_spans, replace_spans
 
-_MAY_END_INSIDE = regex.compile(r"[\p{Sentence_Terminal}…;།༎។].|[\n\t<|]", regex.S)
+_MAY_END_INSIDE = regex.compile(r"[\p{Sentence_Terminal}…;།༎។].|[\n\t|]", regex.S)
 _HAS_SIGIL = regex.compile(r"[^|?!]*[?!][^|]*")  # a code such as `?ID` or `a!=b`, whose mark ends no sentence
 _QUOTED = regex.compile(
     r'"[^"]+"|“[^“”]+”|„[^„“]+“|«[^«»]+»|»[^«»]+«|\([^()]+\)|「[^「」]+」|(?<!\w)[\'‘][^\'‘’]+[\'’](?!\w)'
@@ -39,7 +39,7 @@ _DOUBTFUL = regex.compile(
 )
 _ORDINAL, _DOTTED = regex.compile(r"\d{1,3}|[IVX]{1,5}"), regex.compile(r"(?:\p{L}{1,2}\.)+\p{L}{1,4}")
 _RUN_END = regex.compile(r"\p{STerm}(?!\w)|\n[ \t]*\n|\Z")
-_FIRST_WORD, _STARTS_ANEW = regex.compile(r"[(\"'“‘«„]*+(\w++)"), regex.compile(r"\P{Ll}")
+_FIRST_WORD = regex.compile(r"[(\"'“‘«„]*+(\w++)")
 _SHORT, _LONGEST_ABBREVIATION = 3, 5  # letters
 _NEARLY_ALWAYS = 0.8
 _WINDOW, _LOOKAHEAD = 10_000, 500  # characters
@@ -60,17 +60,17 @@ class Usage(NamedTuple):
 
 
 def sentence_ranges(text: str, language: str, usage: Usage = Usage()) -> Ranges:  # noqa: B008
-    """Returns each sentence's start and end. Between them lie spaces, tags, bars, and quotes round several."""
+    """Returns each sentence's start and end. Between them lie spaces, bars, and quotes round several."""
     if not _MAY_END_INSIDE.search(text):
         return [(0, len(text))] if text else []
     spans = find_spans(text)
-    bars = [Span(*bar.span(), "tag", bar[0]) for bar in _BAR.finditer(replace_spans(text, spans, _hidden))]
+    bars = [Span(*bar.span(), "bar", bar[0]) for bar in _BAR.finditer(replace_spans(text, spans, _hidden))]
     lines = replace_spans(replace_spans(text, spans, _mask), bars, _mask)
     lines = replace_spans(lines, [token for token in shaped_tokens(text) if _HAS_SIGIL.fullmatch(token.text)], _mask)
     masked = regex.sub(r"\n(?![^\S\n]*+\n)", " ", lines)  # a single line end may be no more than wrapping
     masked = _QUOTED.sub(lambda match: _opened(match[0], language), masked)
     starts = _reviewed(set(_starts(masked, language)), masked, language, usage)
-    starts |= {bar.end for bar in bars} | {span.end for span in spans if span.kind == "tag" and _separates(span, text)}
+    starts |= {bar.end for bar in bars}
     starts |= {match.end() for match in _SURE_ENDS.finditer(text)} | set(_unwrapped_ends(lines, usage))
     ranges = []
     for start, end in pairwise(sorted(starts | {0, len(text)})):
@@ -174,8 +174,8 @@ def _starts(text: str, language: str) -> Iterator[int]:
 
 
 def _mask(span: Span) -> str:
-    """Returns a text of the span's length, in which a code has no full stop and a tag hides no space after one."""
-    if span.kind == "tag":
+    """Returns a text of the span's length, in which a code has no full stop and a bar hides no space after one."""
+    if span.kind == "bar":
         return " " * len(span.text)
     if span.kind == "number" or _DOTTED.fullmatch(span.text):  # `f.eks` has the form of a file name
         return span.text
@@ -191,8 +191,3 @@ def _opened(quotation: str, language: str) -> str:
     """Blanks the quotes or brackets round several sentences, since the library never splits inside them."""
     inner = quotation[1:-1]
     return f" {inner} " if len(sentencex.segment(language, inner.strip()[:_WINDOW])) > 1 else quotation
-
-
-def _separates(tag: Span, text: str) -> bool:
-    """Tells whether a new sentence starts after the tag."""
-    return is_block(tag.text) or bool(is_break(tag.text) and _STARTS_ANEW.match(text, tag.end))

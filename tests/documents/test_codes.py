@@ -135,6 +135,8 @@ def test_xliff_may_wrap_a_sentence_unless_its_space_is_preserved(pipeline, sourc
         ("<input>The dog sees the man.", "<input>Der Hund sieht den Mann."),
         ("<span>T</span>he dog sees the m<i>a</i>n.", "<span>D</span>er Hund sieht den <i>Mann</i>."),
         ("The d<wbr>og sees<br>the man.", "Der<wbr> Hund sieht<br>den Mann."),
+        ("The dog.<sup><i>[1]</i></sup> The man.", "Der Hund.<sup><i>[1]</i></sup> Der Mann."),
+        ("<i>The dog.</i><b>The man.</b>", "<i>Der Hund.</i> <b>Der Mann.</b>"),
         ("The dog<sup>1</sup> sees the man.", "Der Hund<sup>1</sup> sieht den Mann."),
         ("The man sees -<b>5</b> and 1<!-- -->5.", "Der Mann sieht -<b>5</b> und 1<!-- -->5."),
         ("The man sees 2.<b>5</b> and 10<sup>3 </sup>.", "Der Mann sieht 2,<b>5</b> und 10<sup>3</sup> ."),
@@ -155,6 +157,7 @@ def test_words_and_values_are_read_without_their_tags(pipeline, translate, sourc
     [
         ("The man sees the [X4X]red[X9X] hat.", "The man sees the red hat.", "Der Mann sieht den Hut [X4X]roter[X9X]."),
         ("[X0X][X3X]The man[X9X][X13X] sees [X22X].", "The man sees ⓵.", "[X0X][X3X]Der Mann[X9X][X13X] sieht [X22X]."),
+        ("<input>The man sees <file>", "The man sees ⓵", "<input>Der Mann sieht <file>"),
         ("The man[X7X]sees the hat.", "The man ⓵ sees the hat.", "Der Mann[X7X]sieht den Hut."),
         (r"The m\u0061n sees\nthe tree.", "The man sees the tree.", r"Der M\u0061nn sieht\nden B\u0061um."),
         (

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from nmt.text.lines import clean
 from nmt.text.sentences import Usage, abbreviations_of, sentence_ranges
-from nmt.text.spans import find_spans
 
 SMALL = {"a", "the", "we", "he", "she", "cats", "cat", "sleeps", "baker", "runs", "der", "dünya", "tzv"}
 USAGE = Usage(
@@ -50,11 +49,10 @@ def test_sentences_end_at_stops_but_not_abbreviations_or_codes(language, sentenc
 
 
 @given(st.text('aB ,.。!"()<>/b😀').map(clean))
-def test_every_letter_outside_a_tag_is_in_one_sentence(text):
+def test_every_letter_is_in_one_sentence(text):
     inside = [place for start, end in sentence_ranges(text, "en") for place in range(start, end)]
-    tags = {place for span in find_spans(text) if span.kind == "tag" for place in range(span.start, span.end)}
     assert inside == sorted(set(inside))
-    assert {place for place, each in enumerate(text) if each.isalpha()} <= {*inside, *tags}
+    assert {place for place, each in enumerate(text) if each.isalpha()} <= set(inside)
 
 
 @pytest.mark.parametrize(
