@@ -25,7 +25,7 @@ ANY_WORD = regex.compile(rf"(?:(?<=\p{{L}})[{APOSTROPHES}])?(?=\p{{L}})(?:{TOKEN
 """This is a token of letters. It keeps an apostrophe that binds it, so that `'t` is not the `t` of `t-shirt`."""
 SHORTEST_PART = 4
 _LONGEST_PARTICLE, _LONGEST_WORD, _CACHED_WORDS = 3, 40, 1 << 15
-_WEAKEST_LINK, _STRONG_LINK = 0.02, 0.4
+_WEAKEST_LINK, _STRONG_LINK, _OF_STRONGEST = 0.02, 0.4, 0.08
 
 
 class Group(NamedTuple):
@@ -53,8 +53,8 @@ class Table:
 
     def _groups(self, word: str) -> tuple[Group, ...]:
         """Returns the word's groups. There are none if too little is known of it."""
-        stem = stem_hash(word)
         for rows, stems, is_counted in self._layers:
+            stem = stem_hash(word if is_counted else word.lstrip(APOSTROPHES))  # the lexicon has no apostrophes
             members: dict[tuple[int, bool, bool], list[int]] = {}
             for _, group, is_regular, is_crucial, counterpart in rows[
                 bisect_left(stems, stem) : bisect_right(stems, stem)
@@ -111,8 +111,10 @@ def _guessed(stems: np.ndarray, counterparts: np.ndarray, strengths: np.ndarray,
     rows["stem"], rows["counterpart"] = stems[kept], counterparts[kept]
     best = rows["stem"].searchsorted(rows["stem"])
     rows["is_regular"] = strengths[kept][best] >= _STRONG_LINK
-    rows["is_crucial"] = rows["is_regular"] & (np.isin(rows["stem"], short) | np.isin(rows["counterpart"][best], short))
-    return rows
+    is_short_pair = np.isin(rows["stem"], short) | np.isin(rows["counterpart"][best], short)
+    rows["is_crucial"] = rows["is_regular"] & is_short_pair
+    # A weak link is often just a neighbour, whose presence would hide the loss of a crucial word.
+    return rows[~rows["is_crucial"] | (strengths[kept] >= _OF_STRONGEST * strengths[kept][best])]
 
 
 def is_short(word: str) -> bool:

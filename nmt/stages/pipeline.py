@@ -71,6 +71,7 @@ class Pipeline:
         statistics = load_statistics(folder, direction) if config.text.protect else None
         language = base_code(direction.source_lang)
         self.span_finder = SpanFinder(statistics, tokenizer, language, glossary) if statistics else None
+        self.is_public = bool(folder.manifest().origin)  # it was imported, or descends from a model that was
         self.counterparts = load_counterparts(folder, direction, statistics, tokenizer)
         self._reads_matches = "matches" in direction.stages
         self._limit, self._split = LengthLimit(tokenizer, direction.longest_source), split or config.text.split

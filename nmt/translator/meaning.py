@@ -24,6 +24,7 @@ from nmt.translator.mending import Mender
 _OMITTED_SHARE, _ADDED_SHARE = 0.4, 0.5  # of a text's letters
 _FEWEST_WORDS = 2
 _IGNORED = 2.0  # a word that adds less than this to the translation's log-probability has not been translated
+_IGNORED_BY_PUBLIC_MODEL = -2.0  # such a model rightly skips `is`, and finds a line far likelier without a lost word
 _MOST_ASKED = 2  # words of one segment
 _MOST_COST = 13.0  # a mend may lower the log-probability by this
 _MOST_FAULTS = 5  # a translation with more is not worth mending
@@ -89,8 +90,11 @@ class _Comparison(NamedTuple):
 class Meaning:
     """Compares the words of segments with those of their translations. No result depends on the other segments."""
 
-    def __init__(self, backend: Backend, tokenizers: Tokenizers, counterparts: Counterparts) -> None:
+    def __init__(
+        self, backend: Backend, tokenizers: Tokenizers, counterparts: Counterparts, is_public: bool = False
+    ) -> None:
         self._backend, self._tokenizers, self._counterparts = backend, tokenizers, counterparts
+        self._ignored = _IGNORED_BY_PUBLIC_MODEL if is_public else _IGNORED
         self._mender = Mender(counterparts, tokenizers.target)
 
     def review(
@@ -118,13 +122,17 @@ class Meaning:
         return [list(islice(reviewed, len(its))) for its in compared]
 
     def _reviewed(self, each: _Comparison, lost: list[_Gap]) -> Reviewed:
-        source, new = each.segment.text, [gap for gap in each.new if gap.matters]
+        source, new = each.segment.text, self._invented(each)
         omitted = _spelt(lost, source) if _is_serious(lost, source, _OMITTED_SHARE) else ()
         # An unseen word such as `Nobody` may have been taken for a name, and copied.
         table, names = self._counterparts.source, filter(str.istitle, each.segment.labels)
         omitted += tuple(name for name in names if _holds_lost_word(table, name, each.text))
         added = _spelt(new, each.text) if _is_serious(new, each.text, _ADDED_SHARE) else ()
         return Reviewed(each.hypothesis, omitted, added, each.is_mended)
+
+    def _invented(self, each: _Comparison) -> list[_Gap]:
+        """Returns the added words that matter. The network cannot be asked, so one guessed word is never enough."""
+        return [gap._replace(is_crucial=gap.is_crucial and gap.is_sure) for gap in each.new if gap.matters]
 
     def _mended(self, comparisons: Sequence[_Comparison], search: Search) -> list[Hypothesis | None]:
         """Returns each translation with its lost crucial word put in, or None if it has none or cannot be mended."""
@@ -164,7 +172,7 @@ class Meaning:
                     bases[index] = base, gaps[index]
         # A word that nothing accounts for may carry the negation, which a second one would undo. The network is asked.
         first = [index for index in gaps if index not in bases]
-        asked = [[gaps[i]._replace(is_sure=gaps[i].is_sure and not comparisons[i].strange)] for i in first]
+        asked = [[gaps[i]._replace(is_sure=not comparisons[i].strange)] for i in first]
         for index, confirmed in zip(first, self._confirmed([comparisons[i] for i in first], asked), strict=True):
             if confirmed:
                 bases[index] = comparisons[index], gaps[index]
@@ -196,7 +204,7 @@ class Meaning:
         sources = [_without(comparisons[index].segment, gap).network_text for index, gap in asked]
         targets = [[*comparisons[index].hypothesis.tokens, END] for index, _ in asked]
         for (index, gap), log_prob in zip(asked, self._log_probs(sources, targets), strict=True):
-            if comparisons[index].hypothesis.log_prob - log_prob < _IGNORED:
+            if comparisons[index].hypothesis.log_prob - log_prob < self._ignored:
                 confirmed[index].append(gap)
         return confirmed
 
@@ -246,9 +254,12 @@ def _holds_lost_word(table: Table, word: str, translation: str) -> bool:
 
 
 def _only_crucial(each: _Comparison) -> _Gap | None:
-    """Returns the gap of the crucial word that a translation has lost, if there is just one."""
+    """Returns the gap of the crucial word that a translation has lost, if there is just one and it was counted.
+
+    The lexicon alone takes many a preposition for crucial, and putting one in would spoil a good line.
+    """
     crucial = [gap for gap in each.lost if gap.is_crucial]
-    return crucial[0] if len(crucial) == 1 else None
+    return crucial[0] if len(crucial) == 1 and crucial[0].is_sure else None
 
 
 def _is_serious(gaps: list[_Gap], text: str, share: float) -> bool:

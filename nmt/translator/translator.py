@@ -84,7 +84,9 @@ class Translator:
         self._backend, self._config, self._pipeline = backend, config, pipeline
         self._tokenizers = tokenizers.into(self.target_lang)
         self._forcing = TeacherForcing(backend, self._tokenizers, pipeline)
-        self._meaning = pipeline.counterparts and Meaning(backend, self._tokenizers, pipeline.counterparts)
+        self._meaning = pipeline.counterparts and Meaning(
+            backend, self._tokenizers, pipeline.counterparts, pipeline.is_public
+        )
 
     @classmethod
     def load(

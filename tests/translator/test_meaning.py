@@ -102,6 +102,7 @@ def test_the_lexicon_stands_in_for_counts(review):
     guessed = Counterparts.of({}, lexicon, ["▁not"])
     targets = "der Hund schläft.", "der Hund schläft nicht."
     assert [each[2] for each in review("the dog is not sleeping.", *targets, counterparts=guessed)] == [("not",), ()]
+    assert review("the dog is not sleeping.", targets[0], counterparts=guessed, again={})[0][0] == targets[0]
 
 
 def test_a_lost_word_goes_beside_the_next_words_translation_whatever_the_network_prefers(review):
