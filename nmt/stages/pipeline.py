@@ -33,6 +33,7 @@ from nmt.stages.protection.slots import slot_match, slot_pair
 from nmt.stages.protection.spans import Spans
 from nmt.stages.protection.statistics import CorpusStatistics
 from nmt.stages.protection.surroundings import LastSign
+from nmt.stages.protection.terms import Terms
 from nmt.stages.quality import Checks, Confidence
 from nmt.stages.segmentation import Cutting, LengthLimit, Sentences, copy_wordless, keep_outer_space
 from nmt.stages.stage import Match, Passage, Segment, Stage, through
@@ -131,7 +132,7 @@ class Pipeline:
             keep_inline_formatting if span_finder else None,
             Casing(span_finder.statistics, target_lang, self._glossary) if span_finder else None,
             LastSign(span_finder) if span_finder else None,
-            Spans(span_finder) if span_finder else None,
+            span_finder and (Terms(span_finder, self._glossary) if self._glossary else Spans(span_finder)),
             Cutting(cut_limit, space),
         ]
         return [stage for stage in stages if stage]

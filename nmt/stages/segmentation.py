@@ -1,20 +1,22 @@
 """Splits a line into the segments that the network translates: sentences, or parts of one that is too long."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, pairwise
 
 import regex
 
 from nmt.log import log
+from nmt.stages.protection.lexicon import MAX_COMPARED
 from nmt.stages.protection.statistics import CorpusStatistics
 from nmt.stages.stage import Draft, Passage, Segment, answered, changed, joined
 from nmt.symbols import SLOTS
 from nmt.text.lines import tidy
-from nmt.text.sentences import Ranges, Usage, sentence_ranges
+from nmt.text.sentences import Ranges, WordUse, possible_ranges, sentence_ranges
 from nmt.text.spans import find_spans, replace_spans
-from nmt.text.words import has_words
+from nmt.text.words import TOKEN, has_words
 from nmt.tokenizer import WORD_START, Tokenizer
 
 _OUTER_SPACE = r"(?:\r\n|[\t\n\p{Zs}])*+"
@@ -86,27 +88,47 @@ class Sentences:
             return answered(Draft(""))
         # A tab or a line end that falls between sentences is kept, with the indentation after it.
         text = "\n".join(map(_tidy_indented, segment.text.split("\n"))).strip() if line != segment.text else line
-        usage = self.statistics.usage if self.statistics else Usage(self._is_whole_subword)
-        ranges = sentence_ranges(text, self.language, usage) or [(0, len(text))]
-        if ranges == [(0, len(text))] and not segment.marks:
+        use = self.statistics.word_use if self.statistics else WordUse(self._is_whole_subword)
+        ranges = sentence_ranges(text, self.language, use) or [(0, len(text))]
+        if possible_ranges(text, 0, len(text)) == ranges == [(0, len(text))] and not segment.marks:
             return None if line == segment.text else changed(segment.with_text(line))
-        if len(ranges) > 1 and not self._should_split(segment, line):
-            ranges = [(0, len(text))]
-        pieces = segment.with_text(text).split(ranges if self.is_protected else _widened(ranges, text))
+        if not self._should_split(segment, line, len(ranges)):
+            return self._passage(segment.with_text(text), [(0, len(text))])._replace(revise=None)
+        return self._passage(segment.with_text(text), ranges)
+
+    def _passage(self, segment: Segment, ranges: Ranges) -> Passage:
+        pieces = segment.split(ranges if self.is_protected else _widened(ranges, segment.text))
         gaps = pieces[::2]
         gaps[1:-1] = [gap.with_text(self.space) if gap.text in ("", " ") else gap for gap in gaps[1:-1]]
         whole = segment if len(ranges) == 1 else replace(segment, matches=())
         parts = [whole.holding(piece.with_text(tidy(piece.text))) for piece in pieces[1::2]]
-        return Passage(parts, lambda drafts: joined(drafts, gaps))
+        finer = [possible_ranges(segment.text, *each) for each in ranges]
+
+        def revise(drafts: Sequence[Draft]) -> Passage | None:
+            cut = list(chain.from_iterable(map(partial(self._cut_round_lost, segment.text), finer, drafts)))
+            return self._passage(segment, cut) if len(cut) > len(ranges) else None
+
+        is_doubtful = self.statistics and any(len(each) > 1 for each in finer)
+        return Passage(parts, lambda drafts: joined(drafts, gaps), revise if is_doubtful else None)
+
+    def _cut_round_lost(self, text: str, ranges: Ranges, draft: Draft) -> Ranges:
+        """Joins the possible parts of one sentence, except round those that left no trace in its translation."""
+        is_lost = [False] * len(ranges)
+        if self.statistics and draft.pieces and len(ranges) > 1:
+            *parts, target = map(TOKEN.findall, [*(text[start:end] for start, end in ranges), draft.text])
+            is_lost = self.statistics.lexicon.left_no_trace(parts, target[:MAX_COMPARED])
+        firsts = [index for index in range(len(ranges)) if not index or is_lost[index] or is_lost[index - 1]]
+        return [(ranges[first][0], ranges[end - 1][1]) for first, end in pairwise([*firsts, len(ranges)])]
 
     def _is_whole_subword(self, word: str) -> bool:
         return self.limit.tokenizer.id_of(WORD_START + word.lower()) is not None
 
-    def _should_split(self, segment: Segment, line: str) -> bool:
+    def _should_split(self, segment: Segment, line: str, sentences: int) -> bool:
         if self.when == "never":
             return False
         if not self.limit.fits(replace_spans(line, find_spans(line), lambda _: "x") if self.is_protected else line):
-            self.limit.warn_once()
+            if sentences > 1:
+                self.limit.warn_once()
             return True
         return self.when == "always" and not segment.has_close_match
 

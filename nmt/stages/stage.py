@@ -19,7 +19,8 @@ a line into sentences makes one of several parts. `through` chains stages, so th
 Both `Segment` and `Draft` are a `CodedText`, whose `text` is prose without tags. `with_text` moves the codes along, so
 a stage that changes only prose need not know of them.
 
-No stage calls the network, so the translator can put the parts of many lines into one batch.
+No stage calls the network, so the translator can put the parts of many lines into one batch. A stage that
+may not be content with the result gives its passage a function `revise`, which asks for a second try in another way.
 """
 
 import math
@@ -114,6 +115,8 @@ class Passage(NamedTuple):
 
     parts: Sequence[Segment]
     finish: Callable[[Sequence[Draft]], Draft]
+    revise: Callable[[Sequence[Draft]], "Passage | None"] | None = None
+    """This takes the parts' best drafts, and returns a passage to translate in this one's place, or None if they do."""
 
 
 Stage = Callable[[Segment], Passage | None]
@@ -134,22 +137,34 @@ def through(stages: Sequence[Stage], segment: Segment) -> Passage:
     """Passes a segment through the stages in order. The first to see it is the last to finish its translation."""
     for index, stage in enumerate(stages):
         if outer := stage(segment):
-            return _nested(segment, outer, [through(stages[index + 1 :], part) for part in outer.parts])
+            return _nested(segment, outer, stages[index + 1 :])
     return changed(segment)
 
 
-def _nested(segment: Segment, outer: Passage, inners: Sequence[Passage]) -> Passage:
-    """Combines a passage with those that the later stages made of its parts."""
+def _nested(segment: Segment, outer: Passage, later: Sequence[Stage], inners: Sequence[Passage] = ()) -> Passage:
+    """Combines a passage with those that the later stages make of its parts, unless those are given."""
+    inners = inners or [through(later, part) for part in outer.parts]
+
+    def by_inner(drafts: Sequence[Draft]) -> list[tuple[Passage, list[Draft]]]:
+        remaining = iter(drafts)
+        return [(inner, list(islice(remaining, len(inner.parts)))) for inner in inners]
+
+    def revise(drafts: Sequence[Draft]) -> Passage | None:
+        if outer.revise and (again := outer.revise([inner.finish(own) for inner, own in by_inner(drafts)])):
+            return _nested(segment, again, later)
+        revised = [inner.revise and inner.revise(own) for inner, own in by_inner(drafts)]
+        newest = [new or old for new, old in zip(revised, inners, strict=True)]
+        return _nested(segment, outer, later, newest) if any(revised) else None
 
     def finish(drafts: Sequence[Draft]) -> Draft:
-        remaining = iter(drafts)
-        draft = outer.finish([inner.finish(list(islice(remaining, len(inner.parts)))) for inner in inners])
+        draft = outer.finish([inner.finish(own) for inner, own in by_inner(drafts)])
         if draft.marks or not segment.marks:
             return draft
         # The stage gave a plain string: a copy of the prose, or a translation that spells the codes out.
         return draft.holding(segment if draft.text == segment.text else segment.read(draft.text))
 
-    return Passage([part for inner in inners for part in inner.parts], finish)
+    may_revise = outer.revise or any(inner.revise for inner in inners)
+    return Passage([part for inner in inners for part in inner.parts], finish, revise if may_revise else None)
 
 
 def joined(drafts: Sequence[Draft], gaps: Sequence[str | CodedText]) -> Draft:

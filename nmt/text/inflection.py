@@ -17,7 +17,7 @@ TERM_TOKEN = regex.compile(rf"{WORD.pattern}|\d+|[{UNSPACED}]|\S", regex.V1)
 """Terms are compared by words, numbers, signs, and the characters of scripts without spaces."""
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Cyrillic}\p{Arabic}\p{Hebrew}])\p{Mn}+")
 _INSIDE_WORD = regex.compile(r"[&~\xad](?=\w)|(?<=\p{L})_(?=\p{L})")  # an access key's mark, or a soft hyphen
-_VOWELS = "aeiouyıøæаеиіоуыэюяєαεηιουω"
+_VOWELS = "aeiouyıøæаеиіоуыэюяєьαεηιουω"  # the soft sign comes and goes as they do
 _SHORTEST_STEM, _SHORTEST_HEAD, _LONG_WORD = 3, 5, 8  # letters
 _ENDING = _PREFIX = ".{0,3}"
 
@@ -53,8 +53,10 @@ def _forms(word: str) -> regex.Pattern[str]:
         return regex.compile(word + ".?")
     forms = [f"{word}.{{0,{len(word)}}}"]
     penultimate, last = word[-2:]
-    if len(word) > _SHORTEST_STEM or last in _VOWELS:
-        forms += word[:-1] + _ENDING, f"{word[:-2]}[{_VOWELS}]{penultimate}"
+    if last in _VOWELS:
+        forms += f"{word[:-1]}.?{_ENDING}", f"{word[:-2]}[{_VOWELS}]{penultimate}"
+    elif len(word) >= _SHORTEST_HEAD:
+        forms.append(word[:-1] + _ENDING)
     if len(word) > _SHORTEST_STEM and penultimate in _VOWELS:
         forms.append(f"{word[:-2]}{last}{_ENDING}")
     if len(word) >= _LONG_WORD or (len(word) > _SHORTEST_STEM + 1 and {penultimate, last} <= set(_VOWELS)):

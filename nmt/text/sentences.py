@@ -24,7 +24,10 @@ _QUOTED = regex.compile(
     r'"[^"]+"|“[^“”]+”|„[^„“]+“|«[^«»]+»|»[^«»]+«|\([^()]+\)|「[^「」]+」|(?<!\w)[\'‘][^\'‘’]+[\'’](?!\w)'
 )
 # A bar between sentences has spaces round it, unlike that of `[yes|no]`, or follows a stop, or leads to several words.
-_BAR = regex.compile(r"(?<=[\s\p{STerm}])\|++(?= *+[\p{Lu}\p{Lo}])|(?<=\w \w{1,40})\|++(?=\p{Lu}\w*+ \w)")
+_BAR = regex.compile(
+    r"(?<=[\s\p{STerm}])\|++(?= *+[\p{Lu}\p{Lo}])|(?<=\w \w{1,40})\|++(?=\p{Lu}\w*+ \w)"
+    r"|(?<=\w \p{L}{1,40}\.? )\|++(?=(?: \p{L}++){3})"
+)
 _SURE_ENDS = regex.compile(
     r"\n[ \t]*\n|\n(?=[ \t]*(?:[-*•]|\d+[.)] ))|:\n"  # a blank line, and an item of a list or of a program's options
     r"|…(?= \p{Lu})|(?<=[^\s,][ ]?)\t(?=\s*+[\p{Lu}\p{Lo}])"
@@ -32,10 +35,16 @@ _SURE_ENDS = regex.compile(
     r"|។ល។(*SKIP)(*FAIL)|[[\p{STerm}།༎។]--[\p{ASCII}\p{ea=W}\p{ea=F}\p{ea=A}]](?=\s*+[\p{L}--\p{Ll}])",
     regex.V1,
 )
-_STOP = regex.compile(r"(?<![\w.])(?P<word>\w[\w.]{0,40})\.\s++(?=(?P<next>\w++)(?P<stop>\.)?)")
+_STOP = regex.compile(
+    r"(?<![\w.])(?P<word>\w[\w.]{0,40})\.\s++"
+    r"(?=(?P<next>\w++)(?:(?P<initial>(?<!\w\w)\.)|(?P<small>,? \p{Ll}|['’]\p{Ll}))?)"
+)
 _LINE_END = regex.compile(r"(?<!\S)(?P<word>\S++)[ \t]*+\n[ \t]*+(?=(?P<next>\S++))")
+_NOUN_BEFORE = regex.compile(r"\b\p{Ll}{4,20} ", regex.REVERSE)
 _DOUBTFUL = regex.compile(
-    r"(?<=[\p{STerm}…]['\"”’»)]?)(?<!\d\.(?= \p{Ll}))\s++|(?<!\s) *+[\n\t]\s*+|(?<!\s)\s++\|++\s++"
+    r"(?<!\s)(?:\s++\|++\s++| *+\t\s*+| *+\n\s*+(?!\p{Ll}))"  # a bar, a tab, and a line end before a capital
+    # A stop is in doubt too, but not one as in `3. mai` or `e.g. a`.
+    r"|(?<=[\p{STerm}…]['\"”’»)]?)(?<!(?:\d|\.\p{Ll}{1,4})\.(?= \p{Ll}))\s++"
 )
 _ORDINAL, _DOTTED = regex.compile(r"\d{1,3}|[IVX]{1,5}"), regex.compile(r"(?:\p{L}{1,2}\.)+\p{L}{1,4}")
 _RUN_END = regex.compile(r"\p{STerm}(?!\w)|\n[ \t]*\n|\Z")
@@ -46,20 +55,25 @@ _WINDOW, _LOOKAHEAD = 10_000, 500  # characters
 Ranges = list[tuple[int, int]]
 
 
-class Usage(NamedTuple):
+class WordUse(NamedTuple):
     """Tells how a corpus uses a word. By default nothing is known."""
 
     is_small: Callable[[str], bool] = lambda word: False
     """This tells whether the corpus has the word, and inside a sentence mostly without a capital."""
     is_unseen: Callable[[str], bool] = lambda word: False
     is_abbreviation: Callable[[str], bool] = lambda word: False
+    is_whole_word: Callable[[str], bool] = lambda word: False
+    """This tells whether the corpus has shown that the word is no abbreviation."""
 
     def opens_sentence(self, word: str) -> bool:
         """Tells whether the word has a capital that only the start of a sentence explains."""
         return word[:1].isupper() and self.is_small(word)
 
 
-def sentence_ranges(text: str, language: str, usage: Usage = Usage()) -> Ranges:  # noqa: B008
+_UNKNOWN = WordUse()
+
+
+def sentence_ranges(text: str, language: str, use: WordUse = _UNKNOWN) -> Ranges:
     """Returns each sentence's start and end. Between them lie spaces, bars, and quotes round several."""
     if not _MAY_END_INSIDE.search(text):
         return [(0, len(text))] if text else []
@@ -69,9 +83,9 @@ def sentence_ranges(text: str, language: str, usage: Usage = Usage()) -> Ranges:
     lines = replace_spans(lines, [token for token in shaped_tokens(text) if _HAS_SIGIL.fullmatch(token.text)], _mask)
     masked = regex.sub(r"\n(?![^\S\n]*+\n)", " ", lines)  # a single line end may be no more than wrapping
     masked = _QUOTED.sub(lambda match: _opened(match[0], language), masked)
-    starts = _reviewed(set(_starts(masked, language)), masked, language, usage)
+    starts = _reviewed(set(_starts(masked, language)), masked, language, use)
     starts |= {bar.end for bar in bars}
-    starts |= {match.end() for match in _SURE_ENDS.finditer(text)} | set(_unwrapped_ends(lines, usage))
+    starts |= {match.end() for match in _SURE_ENDS.finditer(text)} | set(_unwrapped_ends(lines, use))
     ranges = []
     for start, end in pairwise(sorted(starts | {0, len(text)})):
         if core := masked[start:end].strip():
@@ -80,11 +94,14 @@ def sentence_ranges(text: str, language: str, usage: Usage = Usage()) -> Ranges:
     return ranges
 
 
-def doubtful_gaps(sentence: str) -> Ranges:
-    """Returns the gaps inside a sentence at which another might start after all."""
+def possible_ranges(text: str, start: int, end: int) -> Ranges:
+    """Cuts one of a text's sentences at every gap at which another might start after all."""
+    sentence = text[start:end]
     if not _MAY_END_INSIDE.search(sentence):
-        return []
-    return [gap.span() for gap in _DOUBTFUL.finditer(replace_spans(sentence, find_spans(sentence), _hidden))]
+        return [(start, end)]
+    gaps = _DOUBTFUL.finditer(replace_spans(sentence, find_spans(sentence), _hidden))
+    edges = [start, *(start + edge for gap in gaps for edge in gap.span()), end]
+    return [(first, last) for first, last in zip(edges[::2], edges[1::2], strict=True) if first < last]
 
 
 def abbreviations_of(texts: Iterable[str], counts: Counter[str]) -> list[str]:
@@ -97,38 +114,51 @@ def abbreviations_of(texts: Iterable[str], counts: Counter[str]) -> list[str]:
     return sorted(word for word in short if counts[word] and dotted[word] >= _NEARLY_ALWAYS * counts[word])
 
 
-def _reviewed(starts: set[int], text: str, language: str, usage: Usage) -> set[int]:
+def _reviewed(starts: set[int], text: str, language: str, use: WordUse) -> set[int]:
     """Adds and removes sentence starts after full stops, where the words beside them speak against the library."""
     has_capitals = text != text.lower()
     for stop in _STOP.finditer(text):
-        word, following, gap = stop["word"], stop["next"], range(stop.end("word") + 1, stop.end() + 1)
-        opens = usage.opens_sentence(following) and not stop["stop"]
-        surely_opens = opens and len(following) <= _SHORT  # a longer word may be a name too, as Baker is
-        is_abbreviation = usage.is_abbreviation(word) or bool(_DOTTED.fullmatch(word))
+        gap = range(stop.end("word") + 1, stop.end() + 1)
         if starts.isdisjoint(gap):
-            is_word = word.islower() and len(word) > 1 and not is_abbreviation
-            if (opens and is_word) or (surely_opens and word.isupper() and not is_abbreviation):
+            if _ends_sentence(stop, use):
                 starts.add(stop.end())
-            continue
-        may_be_one = len(word) <= _LONGEST_ABBREVIATION and word.isalpha() and not usage.is_small(word)
-        if following[0].islower():
-            goes_on = (
-                is_abbreviation
-                or word[-1].isdecimal()
-                or (len(word) == 1 and word.isalpha())
-                or (may_be_one and has_capitals)
-            )
-        elif is_abbreviation or (may_be_one and word.islower() and len(word) <= _SHORT and usage.is_unseen(word)):
-            goes_on = not opens
-        elif following[0].isdecimal():
-            goes_on = _dots_numbers(language) and (word.isdecimal() or (may_be_one and word.islower()))
-        else:  # a number at the very start is that of a list's item
-            goes_on = (
-                _dots_numbers(language) and bool(_ORDINAL.fullmatch(word)) and stop.start() > 0 and not surely_opens
-            )
-        if goes_on:
+        elif _goes_on(stop, use, _dots_numbers(language), has_capitals):
             starts.difference_update(gap)
     return starts
+
+
+def _ends_sentence(stop: regex.Match[str], use: WordUse) -> bool:
+    """Tells whether a sentence ends at a stop that the library takes for an abbreviation's."""
+    word, following = stop["word"], stop["next"]
+    if not following[0].isupper() or stop["initial"]:
+        return False
+    opens = use.opens_sentence(following) or (len(following) == 1 and bool(stop["small"]))
+    if word.islower():  # art. Two
+        return len(word) > 1 and not _is_abbreviation(word, use) and (opens or use.is_whole_word(word))
+    if not opens or not (stop["small"] or (word + following).isupper()):  # U.S. Air Force
+        return False
+    if len(word) == 1 and _NOUN_BEFORE.match(stop.string, 0, stop.start()):  # plan B. Children
+        return True
+    return len(following) <= (_SHORT if word.isupper() else 1)  # a longer word may be a name too, as Baker is
+
+
+def _goes_on(stop: regex.Match[str], use: WordUse, dots_numbers: bool, has_capitals: bool) -> bool:
+    """Tells whether a sentence goes on after a stop at which the library cuts."""
+    word, following = stop["word"], stop["next"]
+    is_abbreviation, opens = _is_abbreviation(word, use), use.opens_sentence(following) and not stop["initial"]
+    may_be_one = len(word) <= _LONGEST_ABBREVIATION and word.isalpha() and not use.is_small(word)
+    if following[0].islower():
+        return is_abbreviation or word[-1].isdecimal() or len(word) == 1 or (may_be_one and has_capitals)
+    if is_abbreviation or (word.islower() and len(word) <= _SHORT and use.is_unseen(word)):
+        return not opens
+    if following[0].isdecimal():
+        return dots_numbers and (word.isdecimal() or (may_be_one and word.islower()))
+    is_ordinal = dots_numbers and stop.start() > 0 and _ORDINAL.fullmatch(word)  # the first number may be a list's
+    return bool(is_ordinal) and not (opens and len(following) <= _SHORT)
+
+
+def _is_abbreviation(word: str, use: WordUse) -> bool:
+    return use.is_abbreviation(word) or bool(_DOTTED.fullmatch(word))
 
 
 @cache
@@ -137,7 +167,7 @@ def _dots_numbers(language: str) -> bool:
     return localedata.exists(language) and "." in Locale.parse(language).date_formats["short"].pattern
 
 
-def _unwrapped_ends(text: str, usage: Usage) -> Iterator[int]:
+def _unwrapped_ends(text: str, use: WordUse) -> Iterator[int]:
     """Yields the line ends that do not just wrap a sentence. Their words decide, and the text's own width."""
     if "\n" not in text:
         return
@@ -155,7 +185,7 @@ def _unwrapped_ends(text: str, usage: Usage) -> Iterator[int]:
             reaches_stop = bool(run_ends[bisect_left(places, end.end())][0].strip())
             wraps = is_full or reaches_stop or (first[1][0].islower() and line.lstrip()[0].isupper())
         else:
-            opens = first and usage.opens_sentence(first[1])
+            opens = first and use.opens_sentence(first[1])
             wraps = not opens and word.islower() and word.isalpha() and (is_full or len(word) < _LONGEST_ABBREVIATION)
         if not wraps:
             yield end.end()

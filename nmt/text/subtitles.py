@@ -1,5 +1,9 @@
-"""Finds the utterances of SRT subtitles, which often keep the codes of the format that they were converted from."""
+"""Finds the utterances of SRT subtitles, and breaks a text into lines again.
 
+A file often keeps the codes of the format that it was converted from.
+"""
+
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
 import regex
@@ -21,6 +25,7 @@ _LEAD = regex.compile(rf"(?:{_CODES}(?:[-‐–—]++(?!\d)|>++|(?:&gt;)++|[♪�
 _ASIDE = regex.compile(
     _CODES + r"(?:\[([^\[\]]++)\]:?|\(([^()]++)\)(?!\s*+[\p{Ll},.])|(\p{Lu}[\p{Lu}\d .'#]{1,30}+):(?!\S))"
 )
+_NOT_SPACE, _SPACE_OUTSIDE_MARKUP = regex.compile(r"\S"), regex.compile(r" (?![^<>{}]{0,200}[>}])")
 _TAIL = regex.compile(rf"\s*(?:(?:[♪♫♬¶]+|(?<=\s)[#*]+)(?:\s|{MARKUP})*)*", regex.REVERSE)
 
 
@@ -50,6 +55,41 @@ def utterances(text: str, language: str) -> Iterator[list[tuple[int, int]]]:
                 lines = []
         if lines:
             yield lines
+
+
+def unwrapped(text: str, lines: list[tuple[int, int]]) -> str:
+    """Joins an utterance's lines. The end of one stays before a capital, where the model's corpus can judge it."""
+    first, *others = (text[start:end].replace("\\h", " ") for start, end in lines)
+    return first + "".join(("\n" if _MARKUP.sub("", line)[:1].isupper() else " ") + line for line in others)
+
+
+def in_lines(text: str, count: int) -> list[str]:
+    """Breaks a text into at most `count` lines: at its own line ends, and then inside its longest line."""
+    lines = [line for line in text.split("\n") if line.strip()]
+    if not 1 < len(lines) <= count:
+        return _evenly(" ".join(lines), count) or [""]
+    longest = max(range(len(lines)), key=lambda index: len(lines[index]))
+    return [*lines[:longest], *_evenly(lines[longest], count - len(lines) + 1), *lines[longest + 1 :]]
+
+
+def _evenly(text: str, count: int) -> list[str]:
+    """Breaks a text at spaces into at most `count` lines of about equal length."""
+    spaces = [space.start() for space in _SPACE_OUTSIDE_MARKUP.finditer(text)]
+    lines, start = [], 0
+    for left in range(count, 1, -1):
+        first, even = bisect_right(spaces, _past_space(text, start)), start + (len(text) - start) / left
+        after = bisect_left(spaces, even, first)
+        if not (nearest := spaces[max(first, after - 1) : after + 1]):
+            break
+        cut = min(nearest, key=lambda place: abs(place - even))
+        lines.append(text[start:cut])
+        start = _past_space(text, cut)
+    return [*lines, text[start:]] if start < len(text) else lines
+
+
+def _past_space(text: str, place: int) -> int:
+    match = _NOT_SPACE.search(text, place)
+    return match.start() if match else len(text)
 
 
 def _cues(text: str) -> Iterator[list[tuple[int, int]]]:

@@ -39,14 +39,12 @@ class Sampling:
             raise UserError("the temperature must be 0.001 to 100, top-k 1 or more, and the seed 0 or more.")
         self.temperature, self.top_k, self._random = temperature, top_k, np.random.default_rng(seed)
 
-    def next_seeds(self, segment_counts: Sequence[int]) -> np.ndarray:
-        """Returns a seed for each segment of the next lines, given how many segments each line has.
+    def next_seeds(self, lines: int) -> list[int]:
+        """Returns a seed for each of the next lines, from which its segments count up.
 
-        A line's seeds depend only on its number, so the draws are the same however the lines are batched.
+        A line's seed depends only on its number, so the draws are the same however the lines are batched.
         """
-        line_seeds = self._random.integers(2**62, size=len(segment_counts)).tolist()
-        seeds = [seed + index for seed, count in zip(line_seeds, segment_counts, strict=True) for index in range(count)]
-        return np.array(seeds, np.int64)
+        return self._random.integers(2**62, size=lines).tolist()
 
 
 def choose_strategy(

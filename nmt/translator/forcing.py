@@ -73,7 +73,7 @@ class TeacherForcing:
     def attention_maps(self, texts: Sequence[str], translations: "Sequence[Translation | str]") -> list[AttentionMap]:
         """Returns a map for each text. A string is read whole, and a `Translation` in the segments that gave it."""
         lines = [
-            [self._whole_pair(text, given)] if isinstance(given, str) else self._searched_pairs(text, given.pieces)
+            [self._whole_pair(text, given)] if isinstance(given, str) else self._searched_pairs(text, given)
             for text, given in _zipped(texts, translations)
         ]
         self._check_lengths(lines, translations, MAX_MAPPED_SUBWORDS, "have its attention or alignment shown")
@@ -93,9 +93,10 @@ class TeacherForcing:
         segment, target = self.pipeline.pair(tidy(source), tidy(composed(target, self.pipeline.normalize)))
         return _Pair(segment, self.tokenizers.target.encode([target])[0], self.tokenizers.target.spell(target))
 
-    def _searched_pairs(self, text: str, subwords: list[str]) -> list[_Pair]:
+    def _searched_pairs(self, text: str, translation: "Translation") -> list[_Pair]:
         """Splits what the search wrote at its end symbols, and pairs each part with the segment that it translates."""
-        segments = self.pipeline.enter(text).parts
+        subwords, revised = translation.pieces, translation.revised
+        segments = self.pipeline.enter(text).parts if revised is None else revised
         ids = [token for token in map(self.tokenizers.target.id_of, subwords) if token is not None]
         ends = [index + 1 for index, token in enumerate(ids) if token == END]
         if len(ends) != len(segments) or len(ids) != len(subwords):

@@ -15,7 +15,8 @@ from nmt.text.files import TextFile
 
 def read_glossary(path: str | PathLike[str], languages: Languages, normalize: str, encoding: str | None) -> Glossary:
     """Reads a file whose sources are terms, and whose targets are the translations that they must get."""
-    return Glossary((pair.source, pair.target) for pair in _pairs(path, languages, normalize, encoding))
+    pairs = list(_pairs(path, languages, normalize, encoding))
+    return Glossary(((pair.source, pair.target) for pair in pairs), (pair.target for pair in pairs if pair.is_fixed))
 
 
 def read_memory(path: str | PathLike[str], languages: Languages, normalize: str, encoding: str | None) -> MemoryIndex:

@@ -1,12 +1,13 @@
 """Loads a trained model and translates text with it.
 
-One translation takes four steps, which `Translator.translate_nbest` shows in order:
+One translation takes four steps, which `Translator.translate_nbest` and `_line_drafts` show:
 
 1. Stages in: the pipeline splits a line into segments, and hides numbers, tags and names behind slots.
 2. Subwords: the tokenizer turns each segment into ids.
 3. Search: beam search or sampling finds the target's ids (see decoding.py). Their words are then compared with
    the source's, and a lost `not` is put back (see meaning.py).
-4. Stages out: the ids become text, and the stages put back what they took out, in reverse order.
+4. Stages out: the ids become text, and the stages put back what they took out, in reverse order. If a
+   glossary's term or a whole sentence is missing, they prepare the line anew, and it goes back to step 2.
 """
 
 from collections.abc import Iterable, Sequence
@@ -71,6 +72,8 @@ class Translation:
     """These are the words of the translation that the warning `added` is about."""
     coded: CodedText = field(default=CodedText(""), repr=False, compare=False)
     """This is `text` as prose and codes, which documents write."""
+    revised: Sequence[Segment] | None = field(default=None, repr=False, compare=False)
+    """These are the segments that the network read, if the stages asked for a second try."""
 
 
 class Translator:
@@ -155,21 +158,42 @@ class Translator:
         """Returns the `nbest` translations of each text, best first. A blank text has one, which is blank."""
         if batch_size < 1:
             raise UserError("the batch size must be 1 or more.")
-        source, target = self._tokenizers
+        target = self._tokenizers.target
         strategy = decoding.choose_strategy(self._config.decoding, target, nbest, beam_size, length_penalty, sampling)
 
         # 1. Stages in. A line gives one segment per sentence, or none if the memory already has its translation.
         lines = [self._pipeline.enter(text, confidence) for text in self._normalized(texts)]
-        segments = [segment for line in lines for segment in line.parts]
+        seeds = sampling.next_seeds(len(lines)) if sampling else [0] * len(lines)
+        pending, results = dict(enumerate(lines)), dict[int, list[Translation]]()
+        while pending:
+            found = self._line_drafts(
+                [(line, seeds[at]) for at, line in pending.items()], strategy, batch_size, confidence
+            )
+
+            # 4. Stages out. A line's stages finish its drafts, or ask for another try if a term or a sentence is lost.
+            for (at, line), drafts in zip(list(pending.items()), found, strict=True):
+                if line.revise and (revised := line.revise([best for best, *_ in drafts])):
+                    pending[at] = revised
+                    continue
+                results[at] = _finish(pending.pop(at), drafts, strategy.length_penalty)
+                if line is not lines[at]:
+                    results[at] = [replace(translation, revised=line.parts) for translation in results[at]]
+        return [results[at] for at in range(len(lines))]
+
+    def _line_drafts(
+        self, lines: list[tuple[Passage, int]], strategy: BeamSearch | Sampler, batch_size: int, confidence: bool
+    ) -> list[list[list[Draft]]]:
+        """Returns the drafts of each segment of each line, best first. A line comes with its seed for sampling."""
+        segments = [segment for line, _ in lines for segment in line.parts]
 
         # 2. Subwords. `network_text` is the segment's text, followed by its near match's translation if it has one.
-        sources = source.encode([segment.network_text for segment in segments])
+        sources = self._tokenizers.source.encode([segment.network_text for segment in segments])
 
         # 3. Search. This gives each segment a list of hypotheses, best first.
         if isinstance(strategy, Sampler):
-            assert sampling
             max_lengths, constraints = self._limits(segments, sources)
-            seeds, search = sampling.next_seeds([len(line.parts) for line in lines]), None
+            seeds = np.array([seed + index for line, seed in lines for index in range(len(line.parts))], np.int64)
+            search = None
             results = decoding.sample_all(self._backend, sources, strategy, batch_size, max_lengths, seeds, constraints)
         else:
             search = partial(self._search, strategy, batch_size)
@@ -179,9 +203,8 @@ class Translator:
         else:
             reviewed = [list(map(Reviewed, hypotheses)) for hypotheses in results]
 
-        # 4. Stages out. Each line takes the drafts of its own segments, and its stages finish them.
         drafts = map(self._drafts, segments, sources, reviewed)
-        return [_finish(line, list(islice(drafts, len(line.parts))), strategy.length_penalty) for line in lines]
+        return [list(islice(drafts, len(line.parts))) for line, _ in lines]
 
     def score(self, sources: Iterable[str], targets: Iterable[str]) -> list[float]:
         """Returns the log-probability of each target, its end symbol included, given its source."""

@@ -23,6 +23,7 @@ SRT_CASES = {
     "One red\\Ndog runs": "Ein Hund\\Nröter rennt",
     "{y:i}One red|dog runs": "{y:i}Ein Hund|röter rennt",
     "- dogs[br]- One dog runs": "- Hunde[br]- Ein Hund rennt",
+    "One {\\i1}red{\\i0} dog": "Ein Hund {\\i1}röter{\\i0}",
     "One\\hdog": "Ein Hund",
 }
 

@@ -54,8 +54,10 @@ def loaded(folder, **options):
 
 
 def through(pipeline, text, network=word_by_word):
-    passage = pipeline.enter(text)
-    draft = passage.finish([Draft(network(part.text), -1.0, ("piece",)) for part in passage.parts])
+    revised = pipeline.enter(text)
+    while passage := revised:
+        drafts = [Draft(network(part.text), -1.0, ("piece",)) for part in passage.parts]
+        draft, revised = passage.finish(drafts), passage.revise and passage.revise(drafts)
     return replace(draft, text=str(draft), marks=())
 
 

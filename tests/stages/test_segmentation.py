@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from nmt.stages.segmentation import halved
 from nmt.text.lines import clean
-from tests.stages.support import corpus, loaded, pipeline_for, seen, through
+from tests.stages.support import NOUNS, corpus, loaded, pipeline_for, seen, through, word_by_word
 
 
 @pytest.mark.slow
@@ -15,6 +15,29 @@ def test_split_says_when_a_line_is_cut(folder, split, parts):
     pipeline = loaded(folder, split=split)
     assert len(seen(pipeline, "The dog. The man.")) == parts
     assert len(seen(pipeline, "The dog sees the man. " * 20)) == (1 if split == "never" else 20)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("gap", [" Dr. ", " | ", "\t"])
+def test_a_part_that_left_no_trace_is_translated_on_its_own(pipeline, gap):
+    line, asked = f"The dog sees the hat{gap}man holds", []
+
+    def network(text, forgets):
+        asked.append(text)
+        return word_by_word(text.replace("man holds", "") if forgets and "dog" in text else text)
+
+    assert "Mann hält" in through(pipeline, line, lambda text: network(text, False)).text
+    assert len(asked) == 1
+    assert through(pipeline, line, lambda text: network(text, True)).text.endswith(" hält")
+    assert len(asked) == 4
+
+
+@pytest.mark.slow
+def test_the_corpus_tells_words_from_abbreviations(tmp_path):
+    sources = [f"The {noun} sees art and gosp. Ivo." for noun in NOUNS]
+    pipeline = pipeline_for(tmp_path, corpus() + [(source, word_by_word(source)) for source in sources])
+    assert len(seen(pipeline, "The man sees art. Zbigniew holds the hat.")) == 2
+    assert len(seen(pipeline, "The man sees gosp. Zbigniew and the hat.")) == 1
 
 
 @pytest.mark.slow

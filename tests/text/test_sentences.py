@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nmt.text.lines import clean
-from nmt.text.sentences import Usage, abbreviations_of, sentence_ranges
+from nmt.text.sentences import WordUse, abbreviations_of, sentence_ranges
 
 SMALL = {"a", "the", "we", "he", "she", "cats", "cat", "sleeps", "baker", "runs", "der", "dünya", "tzv"}
-USAGE = Usage(
+WORDS = WordUse(
     is_small=lambda word: word.lower() in SMALL,
     is_unseen=lambda word: word.lower() not in SMALL,
     is_abbreviation=lambda word: word in ("tzv", "Doç"),
@@ -18,7 +18,7 @@ USAGE = Usage(
 
 
 def split(text, language="en"):
-    return [text[start:end] for start, end in sentence_ranges(text, language, USAGE)]
+    return [text[start:end] for start, end in sentence_ranges(text, language, WORDS)]
 
 
 @pytest.mark.slow
@@ -62,6 +62,9 @@ def test_every_letter_is_in_one_sentence(text):
         ("en", ["He is ill.", "Cats sleep."]),
         ("en", ["He eats a fig.", "We sleep."]),
         ("en", ["We need vitamin C.", "The cat sleeps."]),
+        ("en", ["We need plan B.", "Cats sleep."]),
+        ("en", ["We live in the U.S.", "A cat sleeps."]),
+        ("en", ["He is ill.", "I sleep."]),
         ("en", ["SHE LIKES ART.", "A CAT SLEEPS."]),
         ("en", ["Dr. Baker and J. A. Baker see fig. 3, e.g. Olga's."]),
         ("en", ["a cat sleeps.", "he runs."]),

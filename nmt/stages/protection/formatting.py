@@ -169,11 +169,11 @@ class Casing:
         return "title" if capitalised >= max(1, len(small)) and all(len(word) < 5 for word in small) else None
 
     def _truecased(self, segment: Segment, masked: str, spans: Sequence[Span], style: _Style) -> Segment:
-        """Spells the words and the marks as the corpus does. Spans and glossary terms stay as they are."""
+        """Spells the words and the marks as the corpus does. Spans and capitalised terms stay as they are."""
         if style is None and masked[1:].islower() and masked.isascii():
             return segment
         text = segment.text
-        terms, plain = self.glossary.find(text) if self.glossary else (), self._plain_marks
+        terms, plain = self.glossary.find_capitalised(text) if self.glossary else (), self._plain_marks
         in_terms = {offset for start, end, _ in terms for offset in range(start, end)}
         edits = [Span(offset, offset + 1, "mark", plain[mark]) for offset, mark in enumerate(masked) if mark in plain]
         stressed = []

@@ -1,6 +1,8 @@
 """Holds the bilingual lexicon, and aligns the words of a sentence and its translation with it."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +13,7 @@ MAX_COMPARED = 400
 """Only this many tokens of a side are compared, since that takes quadratic time."""
 _COGNATE_LETTERS = 4
 _MIN_AFFINITY = 0.004
+_FEWEST_TRACED, _FAINT = 2, 0.4  # words of a part, and their coverage
 _DIAGONAL = 2.0  # how much a link loses by lying far from the diagonal
 
 
@@ -51,6 +54,22 @@ class Lexicon(NamedTuple):
         lengths = list(map(len, source))
         # The root lets a word with many translations count nearly as much as a word with one.
         return float(np.cbrt(np.maximum(strengths, is_copied)) @ lengths) / sum(lengths)
+
+    def left_no_trace(self, parts: Sequence[Sequence[str]], target: Sequence[str]) -> list[bool]:
+        """Tells for each part of a source whether the target lacks its words, though it has those of another part.
+
+        Only the words count that have a known translation, and that no other part has.
+        """
+        counts = Counter(stem for part in parts for stem in set(map(stem_hash, part)))
+        coverages = []
+        for part in parts:
+            own = [token for token in part if has_words(token) and counts[stem_hash(token)] == 1]
+            firsts = _stems(own) << np.uint64(32)
+            has_links = self.links.searchsorted(firsts) < self.links.searchsorted(firsts | np.uint64(0xFFFFFFFF))
+            known = list(compress(own, has_links))
+            coverages.append(self.coverage(known, target) if target and len(known) >= _FEWEST_TRACED else np.nan)
+        has_others = any(self.coverage(part, target) >= _FAINT for part in parts if part and target)
+        return [has_others and coverage < _FAINT for coverage in coverages]
 
     def _strengths(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         keys = rows[:, None] << np.uint64(32) | columns

@@ -11,7 +11,7 @@ import regex
 from pydantic import BaseModel
 
 from nmt.stages.protection.lexicon import Lexicon
-from nmt.text.sentences import Usage
+from nmt.text.sentences import WordUse
 from nmt.text.words import TOKEN, hashed, stem_hash
 
 # `1,234` could be a thousand or a fraction. Its comma groups digits, unless the corpus has it as a decimal mark.
@@ -122,8 +122,8 @@ class Conventions(BaseModel):
     """This is true if the network has read enough headlines to tell a name from a word in Title Case."""
     first_letters: list[str] = []
     """This has `upper` if nearly every translation starts with a capital where its source does, and so for `lower`."""
-    abbreviations: list[str] = []
-    """These source words nearly always have a full stop after them, and then more text."""
+    abbreviations: list[str] | None = None
+    """These source words nearly always have a full stop after them, and then more text. None means not counted."""
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,8 @@ class CorpusStatistics:
         conventions = old.model_copy(update={"usual": usual, "copy_rates": copy_rates, "characters": dict(characters)})
         if old.knows_titles or not old.first_letters:
             conventions.first_letters = new.first_letters
-        conventions.abbreviations = sorted({*old.abbreviations, *new.abbreviations})
+        if old.abbreviations is not None:
+            conventions.abbreviations = sorted({*old.abbreviations, *(new.abbreviations or ())})
         conventions.prose_shapes, conventions.rules = old.prose_shapes | new.prose_shapes, new.rules
         if old.knows_titles:  # a public model came without a corpus, so this one may say that `<file>` is translated
             conventions.translated_kinds = list(dict.fromkeys(old.translated_kinds + new.translated_kinds))
@@ -176,18 +177,20 @@ class CorpusStatistics:
         usual = {key: word for key, word in self.conventions.usual.items() if hashed(word) in repeated}
         often_capitals = [key for key in self.conventions.often_capitals if hashed(key.upper()) in repeated]
         conventions = self.conventions.model_copy(update={"usual": usual, "often_capitals": often_capitals})
-        conventions.abbreviations = [word for word in conventions.abbreviations if hashed(word) in repeated]
+        if conventions.abbreviations:
+            conventions.abbreviations = [word for word in conventions.abbreviations if hashed(word) in repeated]
         words, names, lexicon = self.words & repeated, self.names & repeated, self.lexicon.among(repeated)
         return CorpusStatistics(conventions, words, names, lexicon, repeated)
 
     @cached_property
-    def usage(self) -> Usage:
+    def word_use(self) -> WordUse:
         """Returns what the sentence splitter needs to know of the words."""
-        short = set(self.conventions.abbreviations)
-        return Usage(
+        short, is_counted = set(self.conventions.abbreviations or ()), self.conventions.abbreviations is not None
+        return WordUse(
             is_small=lambda word: (self.usual_form(word) or "").islower(),
             is_unseen=lambda word: not self.usual_form(word),
             is_abbreviation=lambda word: word in short or word.lower() in short,
+            is_whole_word=lambda word: is_counted and self.knows(word) and word not in short,
         )
 
     def knows(self, word: str) -> bool:
