@@ -6,4 +6,5 @@ which the network has learnt to copy, and is put back afterwards. Tags are taken
 The stages are in `formatting.py`, `surroundings.py` and `spans.py`. The last uses `marking.py` to choose the spans,
 `slots.py` to replace them, and `placing.py` for tags. They consult `statistics.py` and `lexicon.py`, which
 `learning.py` and `alignment.py` learn before training. `augmentation.py` makes the training pairs that teach slots.
+With a glossary, `terms.py` decides which terms get a slot.
 """
