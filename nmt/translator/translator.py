@@ -16,7 +16,7 @@ from functools import partial
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -246,7 +246,9 @@ class Translator:
             raise TypeError("expected a list of texts, not one string")
         normal = partial(composed, normalize=self._pipeline.normalize)
         return [
-            with_usage(normal(text), usage_of(text)) if isinstance(text, str) else text.with_text(normal(text.text))
+            cast(AnyText, with_usage(normal(text), usage_of(text)))
+            if isinstance(text, str)
+            else text.with_text(normal(text.text))
             for text in texts
         ]
 

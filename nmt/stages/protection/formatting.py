@@ -42,9 +42,9 @@ def keep_inline_formatting(segment: Segment) -> Passage | None:
         return None
     before, inner, after = segment.split([_unwrapped(segment.text)])
     codes = {
-        match.span(group): Code(None, match[1], kind, "emphasis")
+        match.span(group): Code(None, match[1], "opening" if group == 1 else "closing", "emphasis")
         for match in _EMPHASIS.finditer(inner.text)
-        for group, kind in ((1, "opening"), (2, "closing"))
+        for group in (1, 2)
     }
     inner = inner.edited((*span, concatenated([Mark(0, code)])) for span, code in codes.items())
     if key := _access_key(inner.text):
