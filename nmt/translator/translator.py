@@ -277,7 +277,7 @@ class Translator:
         if not reviewed:
             return [Draft(segment.text, warnings=("copied",))]
         warnings = ("unknown",) if UNKNOWN in source and not segment.match else ()
-        similarity = segment.match.similarity if segment.match else None
+        similarity = segment.match.similarity if segment.match and segment.match.is_approved else None
         tokenizer, drafts = self._tokenizers.target, []
         for each in reviewed:
             text = composed(tokenizer.decode(each.hypothesis.tokens), self._pipeline.normalize)
