@@ -141,6 +141,6 @@ def _cleaned(reading: Reading, normalize: str) -> Reading:
         if sides != pair[:2]:
             source, target = pair[:2] if reading.keeps_outer_space else (pair.source.strip(), pair.target.strip())
             written = composed(source, normalize), composed(target, normalize)
-        return Pair(*sides, pair.line, pair.is_ragged, written, *pair[5:])
+        return pair._replace(source=sides[0], target=sides[1], as_written=written)
 
     return reading._replace(units=map(cleaned, reading.units))

@@ -48,7 +48,7 @@ def read_tbx(file: TextFile, languages: Languages) -> Reading:
         seen: set[str] = set()
         for line, entry, terms in _Entries(file).read():
             seen.update(terms)
-            sources, targets = (terms[tag] if tag else [] for tag in pick_tags(tuple(terms), languages))
+            sources, targets = (terms.get(tag, []) for tag in pick_tags(tuple(terms), languages))
             allowed = [term for term in targets if not term[1].is_banned]
             target, chosen = max(allowed, key=lambda term: term[1].is_preferred, default=("", _Marks()))
             for source, own in sources if not entry.is_banned else ():

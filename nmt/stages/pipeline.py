@@ -132,7 +132,7 @@ class Pipeline:
             keep_inline_formatting if span_finder else None,
             Casing(span_finder.statistics, target_lang, self._glossary) if span_finder else None,
             LastSign(span_finder) if span_finder else None,
-            span_finder and (Terms(span_finder, self._glossary) if self._glossary else Spans(span_finder)),
+            (Terms(span_finder, self._glossary) if self._glossary else Spans(span_finder)) if span_finder else None,
             Cutting(cut_limit, space),
         ]
         return [stage for stage in stages if stage]

@@ -52,7 +52,7 @@ def _forms(word: str) -> regex.Pattern[str]:
     if len(word) < _SHORTEST_STEM:
         return regex.compile(word + ".?")
     forms = [f"{word}.{{0,{len(word)}}}"]
-    penultimate, last = word[-2:]
+    penultimate, last = word[-2], word[-1]
     if last in _VOWELS:
         forms += f"{word[:-1]}.?{_ENDING}", f"{word[:-2]}[{_VOWELS}]{penultimate}"
     elif len(word) >= _SHORTEST_HEAD:
