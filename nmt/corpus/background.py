@@ -19,7 +19,7 @@ from nmt.corpus.pairs import Pair
 from nmt.errors import UserError
 from nmt.languages import fit_of, same_language
 from nmt.log import log
-from nmt.text.messages import Usage, with_usage
+from nmt.text.messages import MessageUsage, with_usage
 from nmt.text.words import TOKEN
 
 MOST_BACKGROUND = 2_000_000
@@ -98,7 +98,7 @@ def read_background(
         spool.seek(0)
         rows = (line[:-1].split("\t") for line in compress(spool, is_kept))
         pairs = [
-            BackgroundPair(with_usage(source, Usage(category=category)), target, ways[int(index)][0], int(index))
+            BackgroundPair(with_usage(source, MessageUsage(category=category)), target, ways[int(index)][0], int(index))
             for index, source, target, category in rows
         ]
     return [pairs[place] for place in np.flatnonzero(is_kept).searchsorted(best)]

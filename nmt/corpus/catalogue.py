@@ -80,9 +80,9 @@ def parse_po(file: object, text: str) -> Iterator[Entry]:
         if len(set(indexes)) < len(indexes):
             raise UserError(f"{file}, line {line}: this PO entry has the same msgstr twice. Remove one.")
         written = zip(indexes, match.captures("key"), match.captures("value"), strict=True)
-        forms = {index: Form(key, string, _unquoted(string)) for index, key, string in written}
-        context, plural = (match[name] and _unquoted(match[name]) for name in ("context", "plural"))
-        place, singular = match.end(), _unquoted(match["id"])
+        forms = {index: Form(key, string, unquoted(string)) for index, key, string in written}
+        context, plural = (match[name] and unquoted(match[name]) for name in ("context", "plural"))
+        place, singular = match.end(), unquoted(match["id"])
         yield Entry(line, _comments_of(match), start, context, singular, plural, forms, match.starts("key")[0], place)
     if (rest := _REST.match(text, place)) and rest.end() < len(text):
         line += text.count(newline, counted, rest.end())
@@ -96,7 +96,8 @@ def _comments_of(entry: regex.Match[str]) -> list[tuple[int, str]]:
     return comments[obsolete[-1] + 1 :] if obsolete else comments
 
 
-def _unquoted(string: str) -> str:
+def unquoted(string: str) -> str:
+    """Returns the text of a string as a PO file writes it, in quotes and with escapes."""
     return _ESCAPES.sub(_unescaped, "".join(quoted[1:-1] for quoted in _QUOTED.findall(string)))
 
 

@@ -17,7 +17,7 @@ from nmt.languages import fit_of, same_language
 from nmt.log import log
 from nmt.text.files import TextFile, read_chunks
 from nmt.text.lines import as_declared, check_length, clean, read_raw_lines
-from nmt.text.messages import Usage
+from nmt.text.messages import MessageUsage
 
 
 class _Message(NamedTuple):
@@ -101,7 +101,7 @@ def _reading(file: TextFile, kind: str, header: dict[str, str], messages: _Messa
             for source, target, category in _translations(message, by_number.get(len(message.forms), otherwise)):
                 check_length(max(source, target, key=len), file, message.line)
                 reason = "empty" if not target else "unapproved" if message.is_fuzzy else ""
-                usage = Usage(clean(message.context or ""), category if step == 1 else "")
+                usage = MessageUsage(clean(message.context or ""), category if step == 1 else "")
                 source, target = (source, target)[::step]
                 yield Pair(source, target, message.line, left_out=reason, usage=usage)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from nmt.config.schema import Languages
 from nmt.errors import UserError
 from nmt.languages import fit_of
-from nmt.text.messages import NO_USAGE, Usage, with_usage
+from nmt.text.messages import NO_USAGE, MessageUsage, with_usage
 
 
 class Pair(NamedTuple):
@@ -25,7 +25,7 @@ class Pair(NamedTuple):
     """Why the file itself rules the pair out, such as `unapproved`. Such a pair is only counted."""
     date: str = ""
     """When it was last changed, as digits from the year to the second, if the file says."""
-    usage: Usage = NO_USAGE
+    usage: MessageUsage = NO_USAGE
     """A message's context, and the plural category of its translation."""
     is_fixed: bool = False
     """Whether a glossary marks the translation as one that is never inflected."""

@@ -24,10 +24,11 @@ from nmt.corpus.directions import Directions, in_words, reverse
 from nmt.corpus.entries import name_of, read_entry
 from nmt.corpus.monolingual import monolingual_files, read_monolingual
 from nmt.corpus.pairs import Pair
+from nmt.corpus.plurals import in_branches
 from nmt.errors import UserError
 from nmt.log import log, progress_bar
 from nmt.text.lines import tidy
-from nmt.text.messages import Usage, with_usage
+from nmt.text.messages import MessageUsage, with_usage
 
 HELD_OUT_SPLITS = ("valid", "test")
 MAX_HELD_OUT_SENTENCES = 1000
@@ -121,7 +122,9 @@ class Corpus:
             if split != "background" or reading.assumed_columns:  # a background may have hundreds of files
                 log.info(f"{split}: {reading.name}: {reading.layout}")
             needs_example = split == "train" or bool(reading.assumed_columns)
-            units = reading.pairs if split in HELD_OUT_SPLITS else reading.units
+            units = (
+                reading.pairs if split in HELD_OUT_SPLITS else in_branches(reading.units, target_lang, with_whole=False)
+            )
             for pair in progress_bar(f"Reading {split}", iterable=units, unit=" pairs", unit_scale=True):
                 if needs_example and pair.source and pair.target and not pair.left_out:
                     log.info(f"  {source_lang}: {pair.source:.200}\n  {target_lang}: {pair.target:.200}")
@@ -238,7 +241,7 @@ class Corpus:
         self._spool.seek(0)
         for entry, line in zip(self._entries[mask], compress(self._spool, mask), strict=True):
             context, category, source, target = line[:-1].split("\t")
-            yield entry, (with_usage(source, Usage(context, category)), target)
+            yield entry, (with_usage(source, MessageUsage(context, category)), target)
 
     # Step 4: reporting
 
@@ -340,8 +343,9 @@ class Corpus:
             written = self._entry_languages[index]
             step = 1 if written == direction else -1
             readings = read_entry(self.data.train[index], self.data, self._normalize)
-            pairs = (pair for reading in readings for pair in reading.pairs)
-            for pair in without_outdated(pairs, side=0 if step == 1 else 1):
+            pairs: Iterator[Pair] = (pair for reading in readings for pair in reading.pairs)
+            pairs = without_outdated(pairs, side=0 if step == 1 else 1)
+            for pair in in_branches(pairs, written[1], with_whole=True):
                 is_given = pair[:2][::step] in given or self._pair_key(pair[:2], written) in leaks
                 if pair.source and pair.target and not pair.is_ragged and not is_given:
                     yield pair.approved if step == 1 else pair.as_written[::-1]

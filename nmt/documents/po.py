@@ -8,17 +8,21 @@ import polib
 import regex
 
 from nmt.config.schema import Languages
-from nmt.corpus.catalogue import PLURAL_FORMS, Entry, counts_by_form, header_of, parse_po, usual_plural_forms
+from nmt.corpus.catalogue import PLURAL_FORMS, Entry, counts_by_form, header_of, parse_po, unquoted, usual_plural_forms
 from nmt.corpus.message_keys import refuse_keys
 from nmt.corpus.pairs import check_direction
+from nmt.corpus.plurals import PluralForm, named_forms, plural_sources
 from nmt.documents.notes import notes_on, own_note
-from nmt.documents.translating import fixed_spans
 from nmt.documents.unit import Edit, Selection, Translate, Unit, edited, line_end, with_codes
 from nmt.errors import UserError
+from nmt.stages.segmentation import outer_space
 from nmt.text.codes import Code
 from nmt.text.files import TextFile
-from nmt.text.inline import tag_code
+from nmt.text.layout import rewrapped
+from nmt.text.lines import clean
+from nmt.text.messages import MessageUsage
 
+_LONE_APOSTROPHE = re.compile("(?<!')'(?!')")
 _CONTROL = re.compile(r"((?<! ) *+\t[\t ]*|\x1b\[[\d;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f])")
 
 
@@ -30,7 +34,7 @@ def translate_po(file: TextFile, text: str, languages: Languages, translate: Tra
     refuse_keys(file, [entry.singular for entry in entries if entry.singular])
     fields = _header_fields(header, languages[1], any(entry.plural is not None for entry in entries))
     plural_forms = (header | fields).get("Plural-Forms", "")
-    if not (forms := counts_by_form(plural_forms)) and plural_forms:
+    if not (forms := named_forms(counts_by_form(plural_forms), languages[1])) and plural_forms:
         raise UserError(f"{file}: the Plural-Forms of its header are not valid. Mend or remove that line.")
     header_entry = next((entry for entry in entries if entry.is_header), None)
     edits = [_with_fields(header_entry, fields, newline)] if fields else []
@@ -43,6 +47,8 @@ def translate_po(file: TextFile, text: str, languages: Languages, translate: Tra
         strings, notes, old_notes = {}, [], _own_notes(entry)
         for index, result in new.items():
             written, label = result.written or units[index].written(units[index].parts), _label(entry, index)
+            if result.translation.origin != "memory":
+                written = _escape(rewrapped(units[index].line, unquoted(f'"{written}"')))
             strings[index] = _wrapped(written, newline)
             notes += notes_on(result, written, label, _escape(_text(entry, index)), old_notes.get(label))
         is_approved = all(result.is_approved for result in new.values())
@@ -128,17 +134,10 @@ def _with_fields(header_entry: Entry | None, fields: dict[str, str], newline: st
     return Edit(0, 0, f'msgid ""{newline}msgstr {string}{newline * 2}')
 
 
-def _gaps(entry: Entry, forms: list[list[int]], selection: Selection) -> dict[int, Unit]:
+def _gaps(entry: Entry, forms: list[PluralForm], selection: Selection) -> dict[int, Unit]:
     """Returns the unit for each form that is to be translated, by the form's index."""
     is_format_string = any(flag.endswith("-format") and not flag.startswith("no-") for flag in entry.flags)
-    sources = [singular := entry.singular]
-    if (plural := entry.plural) is not None:
-        in_one, in_many = ([span.text for span in fixed_spans(text, is_format_string)] for text in (singular, plural))
-        sources = []
-        for counts in forms:
-            # Where the form for 1 serves 21 too, the singular must have all the plural's placeholders.
-            needed = in_many[: len(in_one)] if counts == [1] else in_many
-            sources.append(singular if 1 in counts and len(forms) > 1 and in_one == needed else plural)
+    sources = [(entry.singular, "")] if entry.plural is None else plural_sources(entry.singular, entry.plural, forms)
     wanted = [index for index in range(len(sources)) if not _text(entry, index)]
     is_fuzzy = "fuzzy" in entry.flags
     if is_fuzzy and selection.replace_drafts:
@@ -147,19 +146,24 @@ def _gaps(entry: Entry, forms: list[list[int]], selection: Selection) -> dict[in
         wanted = sorted({*wanted, *(ours or range(len(sources)))})
     if not selection.takes("empty" if wanted else "draft" if is_fuzzy else "finished"):
         return {}
-    # The memory knows neither a message's context nor which plural form it holds.
-    is_ambiguous = entry.context is not None or len(sources) > 2 or len(wanted) < len(sources)
-    return {
-        index: Unit(
-            with_codes(sources[index], _CONTROL, _control), _escape, entry.start, is_format_string, is_ambiguous
-        )
-        for index in wanted
-    }
+    # Java reads a single apostrophe as the start of a quotation, in which an argument is no longer one.
+    doubles = "java-format" in entry.flags and not _LONE_APOSTROPHE.search(entry.singular)
+    escape = (lambda text: _escape(_LONE_APOSTROPHE.sub("''", text))) if doubles else _escape
+    units = {}
+    for index in wanted:
+        source, category = sources[index]
+        (leading, trailing), usage = outer_space(source), MessageUsage(clean(entry.context or ""), category)
+        inner = with_codes(source[len(leading) : len(source) - len(trailing)], _CONTROL, _control)
+        parts = [leading, *inner, trailing] if source.strip() else [source]
+        units[index] = Unit(parts, escape, entry.start, is_format_string, len(wanted) < len(sources), usage)
+    return units
 
 
-def _control(characters: str, number: int) -> Code:
+def _control(characters: str, _: int) -> Code:
     """Returns the code for control characters. Tabs separate columns, which are translated each on its own."""
-    return tag_code("<hr>" if "\t" in characters else f'<x id="{number}"/>', _escape(characters))
+    if "\t" in characters:
+        return Code(_escape(characters), characters, "point", boundary="block")
+    return Code(_escape(characters), characters)
 
 
 def _as_fuzzy(entry: Entry, newline: str) -> list[Edit]:

@@ -7,11 +7,13 @@ from dataclasses import replace
 from itertools import chain
 from typing import TypeGuard
 
-from nmt.documents.unit import Result, Unit, with_codes
+from nmt.documents.unit import Result, Unit
+from nmt.stages.memory import OUT_OF_CONTEXT
 from nmt.stages.protection.slots import must_keep_order
 from nmt.stages.segmentation import outer_space
 from nmt.stages.stage import Segment
-from nmt.text.codes import Code, CodedText, Part, concatenated, spelled
+from nmt.text import icu
+from nmt.text.codes import Code, CodedText, Mark, Part, concatenated, from_parts, spelled
 from nmt.text.inline import coded
 from nmt.text.spans import Span, find_spans, is_bare_opening, replace_spans, tag_mates
 from nmt.text.words import has_words
@@ -19,26 +21,25 @@ from nmt.translator import Translation
 
 TranslateLines = Callable[[list[Segment]], list[Translation]]
 _DIRECTIVE = re.compile(r"%[^A-Za-z%\x00]{0,9}[A-Za-z%]?|~[\d,:@]*[A-Za-z%&~]|[{}]")
-_CHOICE = re.compile(r"\{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,")  # in ICU's messages
-_CHOICE_SYNTAX = re.compile(rf"((?:{_CHOICE.pattern}(?:\s*offset:\d+)?|\}})\s*=?[\w-]+\s*\{{|\{{[^{{}}]*\}}|[{{}}#])")
 
 
 def translate_units(units: Sequence[Unit], translate: TranslateLines) -> list[Result]:
     """Returns each unit's result. A unit without words is its own translation."""
-    texts = [Segment("").holding(coded(unit.parts)) for unit in units]
+    texts = [Segment("", usage=unit.usage).holding(coded(unit.parts)) for unit in units]
     translations = _translated((text for text in texts if has_words(text.text)), translate)
     whole = [
         _checked(unit, text, translations[text]) if text in translations else unit.parts
         for unit, text in zip(units, texts, strict=True)
     ]
     broken = {index: list(_in_runs(units[index])) for index, parts in enumerate(whole) if parts is None}
-    runs = _translated((Segment(run) for parts in broken.values() for run in parts if _is_text(run)), translate)
+    wanted = (Segment(run, usage=units[index].usage) for index in broken for run in broken[index] if _is_text(run))
+    runs = _translated(wanted, translate)
     results = []
     for index, (unit, text, parts) in enumerate(zip(units, texts, whole, strict=True)):
         translation = translations.get(text) or Translation(unit.line, 0.0, 0.0, [])
         if parts is None:
-            is_strict = unit.is_format_string or bool(_CHOICE.search(unit.line))
-            used = {run: runs[Segment(run)] for run in broken[index] if _is_text(run)}
+            is_strict = unit.is_format_string or bool(icu.find_choices(text.text))
+            used = {run: runs[Segment(run, usage=unit.usage)] for run in broken[index] if _is_text(run)}
             parts = [_without_fixed(used[run].text, is_strict) if _is_text(run) else run for run in broken[index]]
             translation = _repaired(spelled(parts), list(used.values()))
         written = unit.written(parts)
@@ -61,14 +62,12 @@ def _repaired(text: str, runs: list[Translation]) -> Translation:
     )
 
 
-def _is_exact_match(translation: Translation) -> bool:
-    return translation.origin == "memory" and translation.match == 1
-
-
 def _needs_no_review(unit: Unit, translation: Translation) -> bool:
     """Says whether a translation is an exact match with no warning and with the source's placeholders."""
-    if not _is_exact_match(translation) or translation.warnings or unit.is_ambiguous:
+    if translation.origin != "memory" or translation.match != 1 or translation.warnings or unit.is_ambiguous:
         return False
+    if icu.find_choices(unit.line):
+        return icu.arguments(unit.line) == icu.arguments(translation.text)
     before, after = (
         sorted(re.sub(r"\d+\$", "", span.text) for span in fixed_spans(text, unit.is_format_string))
         for text in (unit.line, translation.text)
@@ -115,12 +114,18 @@ def _stripped(text: CodedText) -> CodedText:
 
 def _checked(unit: Unit, source: CodedText, translation: Translation) -> Sequence[Part] | None:
     """Returns a translation's parts, or None if it loses, adds or wrongly reorders a placeholder or a code."""
+    is_stored = translation.origin == "memory" and translation.match in (1, OUT_OF_CONTEXT)
+    if is_stored and all(code.raw in (None, unit.escape(code.shown)) for _, code, _ in source.marks):
+        return [translation.text]  # its codes are only characters, such as tabs
+    if icu.find_choices(source.text):  # a code comes once in each plural form
+        old, new = ((icu.arguments(each.text), set(_structure(each)[0])) for each in (source, translation.coded))
+        return translation.coded.parts() if old == new else None
     before, after = (fixed_spans(text, unit.is_format_string) for text in (unit.line, translation.text))
     is_same = Counter(span.text for span in before) == Counter(span.text for span in after)
     in_order = [[span.text for span in spans if must_keep_order(span)] for spans in (before, after)]
-    is_sound = is_same and in_order[0] == in_order[1] and not _CHOICE.search(unit.line)
+    is_sound = is_same and in_order[0] == in_order[1]
     # An approved translation may number its placeholders.
-    is_sound = (is_sound or _is_exact_match(translation)) and _structure(source) == _structure(translation.coded)
+    is_sound = (is_sound or is_stored) and _structure(source) == _structure(translation.coded)
     return translation.coded.parts() if is_sound else None
 
 
@@ -133,21 +138,23 @@ def _structure(text: CodedText) -> tuple[Counter[Code], list[Code]]:
 
 def _in_runs(unit: Unit) -> Iterator[Part]:
     """Yields a unit's parts with its placeholders, and any ICU syntax, as codes too."""
-    has_choice = _CHOICE.search(unit.line)
 
-    def as_code(text: str, _: int = 0) -> Code:
+    def as_code(text: str) -> Code:
         return Code(unit.escape(text), text)
 
-    for whole in unit.parts:
-        for part in with_codes(whole, _CHOICE_SYNTAX, as_code) if has_choice and isinstance(whole, str) else [whole]:
-            if isinstance(part, Code):
-                yield part
-                continue
-            place = 0
-            for span in fixed_spans(part, unit.is_format_string):
-                yield from (part[place : span.start], as_code(span.text))
-                place = span.end
-            yield part[place:]
+    text = from_parts(unit.parts)
+    syntax = [
+        (start, end, concatenated([Mark(0, as_code(text.text[start:end]))])) for start, end in icu.syntax(text.text)
+    ]
+    for part in text.edited(syntax).parts() if syntax else unit.parts:
+        if isinstance(part, Code):
+            yield part
+            continue
+        place = 0
+        for span in fixed_spans(part, unit.is_format_string):
+            yield from (part[place : span.start], as_code(span.text))
+            place = span.end
+        yield part[place:]
 
 
 def _without_fixed(text: str, is_strict: bool) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from nmt.text.codes import Code, Part, spelled
+from nmt.text.messages import NO_USAGE, MessageUsage
 from nmt.translator import Translation
 
 
@@ -21,7 +22,8 @@ class Unit(NamedTuple):
     is_format_string: bool = False
     """Whether a program reads each `%` and brace in it."""
     is_ambiguous: bool = False
-    """Whether its translation depends on more than its text, so that even an exact match needs a review."""
+    """Whether its translation must go with others that are there already, so that an exact match needs a review."""
+    usage: MessageUsage = NO_USAGE
 
     @property
     def line(self) -> str:

@@ -23,7 +23,7 @@ from nmt.folder import upgrade
 from nmt.folder.encoded import SIDES
 from nmt.folder.manifest import Direction
 from nmt.text.files import user_path
-from nmt.text.messages import Message, Usage, usage_of, with_usage
+from nmt.text.messages import Message, MessageUsage, usage_of, with_usage
 from nmt.tokenizer import Tokenizer, Tokenizers
 
 SAMPLE, MONOLINGUAL, VARIANTS, _SUMMARY = "sample", "monolingual.txt", "variants.rows", "summary.json"
@@ -190,7 +190,7 @@ class Prepared:
         if len(sources) != len(references):
             raise UserError(f"the {split} set in {self.path} is damaged. `nmt train` makes it again.")
         if (self.path / (name := direction.file_name(f"{split}.{_USAGES}"))).exists():
-            usages = [Usage(*line.split("\t")[:2]) for line in self.lines(name)]
+            usages = [MessageUsage(*line.split("\t")[:2]) for line in self.lines(name)]
             sources = list(map(with_usage, sources, usages)) if len(usages) == len(sources) else sources
         return sources, references
 

@@ -16,7 +16,7 @@ from nmt.stages.quality import WARNING_DISCOUNT
 from nmt.stages.segmentation import outer_space
 from nmt.stages.stage import Draft, Match, Passage, Segment, answered, changed
 from nmt.text.lines import tidy
-from nmt.text.messages import Usage, usage_of, with_usage
+from nmt.text.messages import MessageUsage, usage_of, with_usage
 from nmt.text.spans import find_spans
 
 OUT_OF_CONTEXT = 0.99
@@ -98,7 +98,7 @@ class TranslationMemory:
                 segment = replace(segment, usage=usage, matches=self._matches(str(segment), usage))
         return changed(segment)
 
-    def _matches(self, text: str, usage: Usage) -> tuple[Match, ...]:
+    def _matches(self, text: str, usage: MessageUsage) -> tuple[Match, ...]:
         source = with_usage(tidy(text), usage)
         matches = [match for layer in reversed(self.layers) for match in layer.examples(source)]
         if self.background:
@@ -106,7 +106,7 @@ class TranslationMemory:
         matches.sort(key=lambda match: (match.similarity, _fit(match.usage, usage)), reverse=True)
         return tuple(match._replace(is_other_form=self._is_other_form(match.usage, usage)) for match in matches)
 
-    def _is_other_form(self, stored: Usage, wanted: Usage) -> bool:
+    def _is_other_form(self, stored: MessageUsage, wanted: MessageUsage) -> bool:
         """Tells whether a pair is not known to be in the wanted plural form, while the network can write that."""
         return wanted.category in self.known_categories and stored.category != wanted.category
 
@@ -118,7 +118,7 @@ class TranslationMemory:
         return max(filter(None, matches), key=lambda match: match.similarity, default=None)
 
 
-def _fit(stored: Usage, wanted: Usage) -> tuple[bool, ...]:
+def _fit(stored: MessageUsage, wanted: MessageUsage) -> tuple[bool, ...]:
     """Ranks a pair's usage. The plural form counts most, and no context is better than another one."""
     is_same_form = stored.category == wanted.category
     return is_same_form or not wanted.category, stored.context == wanted.context, not stored.context, is_same_form

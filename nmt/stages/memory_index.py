@@ -16,7 +16,7 @@ from rapidfuzz.distance import Levenshtein
 
 from nmt.stages.stage import Match
 from nmt.text.lines import tidy
-from nmt.text.messages import Usage, access_key, usage_of, with_usage, without_access_keys
+from nmt.text.messages import MessageUsage, access_key, usage_of, with_usage, without_access_keys
 from nmt.text.words import TOKEN, hashed, stem_hash
 
 _MAX_POSTINGS = 6000  # read for one query, rarest features first. This bounds a look-up's time at any size
@@ -139,8 +139,8 @@ class MemoryIndex(NamedTuple):
     def _plain_pair(self, row: int) -> tuple[str, str]:
         return without_access_keys(self._text(row, _CLEAN_SOURCE), tidy(self._text(row, _TARGET)))
 
-    def _usage(self, row: int) -> Usage:
-        return Usage(self._text(row, _CONTEXT), self._text(row, _CATEGORY))
+    def _usage(self, row: int) -> MessageUsage:
+        return MessageUsage(self._text(row, _CONTEXT), self._text(row, _CATEGORY))
 
     def _text(self, row: int, part: int) -> str:
         index = _TEXTS_PER_PAIR * row + part

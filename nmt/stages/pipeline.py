@@ -27,6 +27,7 @@ from nmt.stages.glossary import Glossary
 from nmt.stages.markup import Blocks, read_escapes, spell_codes
 from nmt.stages.memory import StoredMemory, TranslationMemory
 from nmt.stages.memory_index import MemoryIndex
+from nmt.stages.messages import Choices, keep_access_key, keep_columns
 from nmt.stages.protection.formatting import Casing, keep_inline_formatting
 from nmt.stages.protection.marking import SpanFinder
 from nmt.stages.protection.slots import slot_match, slot_pair
@@ -120,10 +121,13 @@ class Pipeline:
         look_up: list[Stage | None] = [memory.approved if memory else None, attach_match]
         stages: list[Stage | None] = [
             *look_up,  # for the whole line
+            Choices(target_lang),
+            keep_columns,
             Blocks(self._split),
             keep_outer_space if "spacing" in direction.stages else None,
             partial(read_escapes, only_spaces=True) if span_finder else None,  # the memory has the others as spelt
             Sentences(self._split, source_lang, self._limit, space, bool(span_finder), statistics),
+            partial(keep_access_key, statistics) if statistics else None,
             *look_up,  # for each sentence
             copy_wordless if "wordless" in direction.stages else None,
             read_escapes if span_finder else spell_codes,

@@ -31,7 +31,7 @@ from typing import NamedTuple
 
 from nmt.symbols import MATCH
 from nmt.text.codes import CodedText, concatenated
-from nmt.text.messages import NO_USAGE, Usage, with_usage
+from nmt.text.messages import NO_USAGE, MessageUsage, with_usage
 
 _MIN_SIMILARITY = 0.6  # a poorer match would mislead the network more than it helps
 _CLOSE_MATCH = 0.7
@@ -47,7 +47,7 @@ class Match(NamedTuple):
     """For each character of the target, this says from 0 to 1 how well its word suits the text being translated."""
     is_approved: bool = True
     """This is false for a pair of the background, which may guide the network but never stand in for it."""
-    usage: Usage = NO_USAGE
+    usage: MessageUsage = NO_USAGE
     is_other_form: bool = False
     """This is true if the network must put the target into the plural form that is wanted."""
 
@@ -64,7 +64,7 @@ class Segment(CodedText):
     """These are the source texts that the slots stand for, in order."""
     target_labels: tuple[str, ...] = ()
     """These are the same texts as the translation spells them, such as `2,5` for `2.5`."""
-    usage: Usage = NO_USAGE
+    usage: MessageUsage = NO_USAGE
     """This is the context and the plural category of the message that the text comes from."""
 
     @property

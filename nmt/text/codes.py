@@ -147,6 +147,11 @@ class CodedText:
         cuts.append((len(self.text), len(self.marks)))
         return [self._slice(start, end, self.marks[first:last]) for (start, first), (end, last) in pairwise(cuts)]
 
+    def within(self, start: int, end: int) -> "CodedText":
+        """Returns a range of the text, with every code inside it or at its edges."""
+        marks = self.marks[bisect_left(self._offsets, start) : bisect_right(self._offsets, end)]
+        return self._slice(start, end, (mark for mark in marks if mark.offset < end or mark.code.kind != "word"))
+
     def marks_in(self, start: int, end: int) -> range:
         """Returns the indices of the marks inside a range of the prose, and of their mates at its edges."""
         first, last = bisect_right(self._offsets, start), bisect_left(self._offsets, end)

@@ -20,7 +20,7 @@ from nmt.stages.memory import StoredMemory
 from nmt.stages.memory_index import MemoryIndex
 from nmt.stages.pipeline import load_memory
 from nmt.text.lines import tidy
-from nmt.text.messages import Usage, usage_of, with_usage
+from nmt.text.messages import MessageUsage, usage_of, with_usage
 
 ParentPairs = dict[str, list[TextPair]]
 """The pairs stand under `train`, `valid` and `test`."""
@@ -67,7 +67,7 @@ def kept_parent_pairs(folder: RunFolder, direction: Direction) -> ParentPairs:
 
     def as_pairs(_: object, note: object) -> ParentPairs:
         rows = dict(note).items()  # type: ignore[call-overload]
-        return {split: [(with_usage(row[0], Usage(*row[2:])), row[1]) for row in pairs] for split, pairs in rows}
+        return {split: [(with_usage(row[0], MessageUsage(*row[2:])), row[1]) for row in pairs] for split, pairs in rows}
 
     name = direction.file_name(PARENT_PAIRS)
     return folder.read(name, as_pairs) if (folder.path / name).exists() else {}

@@ -7,6 +7,7 @@ from pathlib import Path
 from nmt.config.schema import Languages
 from nmt.corpus.approval import without_outdated
 from nmt.corpus.pairs import Pair
+from nmt.corpus.plurals import in_branches
 from nmt.errors import UserError
 from nmt.stages.glossary import Glossary
 from nmt.stages.memory_index import MemoryIndex
@@ -21,7 +22,8 @@ def read_glossary(path: str | PathLike[str], languages: Languages, normalize: st
 
 def read_memory(path: str | PathLike[str], languages: Languages, normalize: str, encoding: str | None) -> MemoryIndex:
     """Reads a file of approved pairs as a translation memory."""
-    return MemoryIndex.of(pair.approved for pair in _pairs(path, languages, normalize, encoding))
+    pairs = in_branches(_pairs(path, languages, normalize, encoding), languages[1], with_whole=True)
+    return MemoryIndex.of(pair.approved for pair in pairs)
 
 
 def reading_error(path: str | PathLike[str], languages: Languages, encoding: str | None) -> UserError | None:

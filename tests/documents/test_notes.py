@@ -61,7 +61,7 @@ def test_an_exact_match_is_not_fuzzy(flags, left):
 @pytest.mark.parametrize(
     ("entry", "translation"),
     [
-        ('msgctxt "verb"\n' + DOG, exact("dog")),
+        ('msgctxt "verb"\n' + DOG, Translation("Hund", 0, 0, [], origin="memory", match=0.99)),
         (DOG, Translation("Hund", 0, 0, [], 0.8, ["glossary"], "memory", 1.0)),
         (DOG, Translation("Hund", 0, 0, [], origin="memory", match=0.999)),
         ('#, c-format\nmsgid "dog %d"\nmsgstr ""\n', exact("dog %s")),

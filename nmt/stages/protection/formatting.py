@@ -15,16 +15,14 @@ from nmt.stages.stage import Draft, Passage, Segment, changed
 from nmt.text.codes import Code, Mark, concatenated
 from nmt.text.phrases import Phrases
 from nmt.text.shapes import conserved_spans
-from nmt.text.spans import Span, find_spans, replace_spans
-from nmt.text.words import WORD, has_words
+from nmt.text.spans import Span, replace_spans
+from nmt.text.words import WORD, has_words, letter_case
 
-_MAY_HAVE_FORMATTING = regex.compile(r"^[^\w<]|[*_~&]")
+_MAY_HAVE_FORMATTING = regex.compile(r"^[^\w<]|[*_~]")
 _BULLET = regex.compile(r"(?:(?:[-–—*•>]|#{1,6}) )*")
 _WRAPPED = regex.compile(r'"[^"]+"|“[^“”]+”|„[^„“]+“|«[^«»]+»|\([^()]+\)|\[[^][]+\]')
 # One word between double underscores is more likely a code, such as `__name__`.
 _EMPHASIS = regex.compile(r"(?<![\w*~])(?!__\w+__)(\*{1,3}|__?|~~)(?=\p{L})[^*_~]{1,500}?(?<=\S)(\1)(?![\w*~])")
-_ACCESS_KEY = regex.compile(r"&(?=\p{L})(?!\w+[;=])(?!(?<=\p{Lu}&)\p{Lu})|(?<![\w%])_(?=\p{Lu}\p{Ll}+\b)")
-_LONGEST_LABEL = 8  # words
 
 _PLAIN_MARKS = {"‘’ʼ´": "'", "“”„«»": '"', "‐‑–—": "-", "\u00a0\u2009\u202f": " "}
 _COMMON_MARK = 50  # occurrences in the corpus. A rarer typographic mark is replaced by its plain form
@@ -37,7 +35,7 @@ _Style = Literal["upper", "title", "lower"] | None
 
 
 def keep_inline_formatting(segment: Segment) -> Passage | None:
-    """Takes out bullets, outer quotes, Markdown emphasis and access keys, and puts them into the translation."""
+    """Takes out bullets, outer quotes and Markdown emphasis, and puts them into the translation."""
     if not _MAY_HAVE_FORMATTING.search(segment.text):
         return None
     before, inner, after = segment.split([_unwrapped(segment.text)])
@@ -47,14 +45,10 @@ def keep_inline_formatting(segment: Segment) -> Passage | None:
         for group in (1, 2)
     }
     inner = inner.edited((*span, concatenated([Mark(0, code)])) for span, code in codes.items())
-    if key := _access_key(inner.text):
-        inner = inner.edited([(*key.span(), "")])
     if inner.text == segment.text or not has_words(inner.text):
         return None
 
     def finish(draft: Draft) -> Draft:
-        if key:
-            draft = draft.with_text(_with_access_key(draft.text, key[0], key.string[key.end()]))
         own = set(codes.values())
         pieces = (
             each.code.shown if isinstance(each, Mark) and each.code in own else each for each in draft.stretches()
@@ -75,22 +69,6 @@ def _unwrapped(text: str) -> tuple[int, int]:
         start, end = start + 1, end - 1
     inner = text[start:end]
     return end - len(inner.lstrip()), start + len(inner.rstrip())
-
-
-def _access_key(label: str) -> regex.Match[str] | None:
-    """Finds the mark before a menu label's shortcut letter, as in `Save &As` or `_Open`."""
-    if label.count(" ") >= _LONGEST_LABEL or label.count("&") + label.count("_") != 1:
-        return None
-    mark = _ACCESS_KEY.search(label)
-    return None if mark and any(span.start < mark.start() < span.end for span in find_spans(label)) else mark
-
-
-def _with_access_key(text: str, mark: str, letter: str) -> str:
-    """Puts the mark before the same letter, or else before the first word, or else in brackets at the end."""
-    text = regex.sub(rf"{mark}(?=\p{{L}})", "", text)
-    masked = replace_spans(text, find_spans(text), lambda span: " " * len(span.text))
-    match = regex.search(regex.escape(letter), masked, regex.I) or WORD.search(masked)
-    return text[: match.start()] + mark + text[match.start() :] if match else f"{text}({mark}{letter.upper()})"
 
 
 def _as_in(text: str, word: str) -> str:
@@ -124,11 +102,14 @@ class Casing:
         style = self._style(masked)
         truecased = self._truecased(segment, masked, spans, style)
         text, ending = self._with_usual_ending(truecased.text, style)
-        if text == segment.text and style != "upper":
+        keeps_case = letter_case(masked[:1]) in self.conventions.first_letters
+        if text == segment.text and style != "upper" and not keeps_case:
             return None
 
         def finish(draft: Draft) -> Draft:
             draft = replace(draft, omitted_words=tuple(_as_in(segment.text, word) for word in draft.omitted_words))
+            if keeps_case and draft.pieces:
+                draft = draft.with_text(self._starting_like(segment.text, draft.text))
             if ending is not None:
                 draft = draft.with_text(_STOP.sub("", draft.text, count=1) + ending)
             codes = Phrases(span.text for span in spans if span.text != span.text.upper())
@@ -145,6 +126,15 @@ class Casing:
             return draft.with_text(self._in_capitals(draft.text, codes, small_words))
 
         return changed(truecased.with_text(text), finish)
+
+    def _starting_like(self, source: str, target: str) -> str:
+        """Gives the first letter the source's case, unless the first word was copied or has a case of its own."""
+        word = WORD.match(target)
+        if not word or word[0] in WORD.findall(source) or word[0][1:] != word[0][1:].lower():
+            return target
+        dotted = {"i": "İ", "I": "ı", "İ": "i"} if self._has_dotted_capital else {}
+        is_other_case = letter_case(target[0]) not in ("", letter_case(source[0]))
+        return dotted.get(target[0], target[0].swapcase()) + target[1:] if is_other_case else target
 
     def _style(self, masked: str) -> _Style:
         """Tells whether a text is in ALL CAPITALS, in Title Case or in lower case, where the corpus's would not be."""
