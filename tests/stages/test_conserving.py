@@ -33,14 +33,14 @@ def test_a_code_that_no_pattern_names_comes_through(pipeline, code):
     assert through(pipeline, f"THE MAN SEES THE HAT WITH {code}.").text == f"DER MANN SIEHT DEN HUT MIT {code}."
 
 
-@pytest.mark.parametrize(("is_translated", "shown"), [(True, "The man sees ~dog~."), (False, "The man sees ⓵.")])
+@pytest.mark.parametrize(("is_translated", "shown"), [(True, "The man sees ^dog^."), (False, "The man sees ⓵.")])
 def test_the_corpus_shows_whether_a_shape_is_prose(tmp_path, is_translated, shown):
     pairs = [
-        (f"The {a} sees ~{b}~.", f"Der {NOUNS[a]} sieht ~{NOUNS[b] if is_translated else b}~.")
+        (f"The {a} sees ^{b}^.", f"Der {NOUNS[a]} sieht ^{NOUNS[b] if is_translated else b}^.")
         for a, b in product(NOUNS, NOUNS)
     ]
     pipeline = pipeline_for(tmp_path, corpus() + pairs * 3)
-    assert seen(pipeline, "The man sees ~dog~.") == [shown]
+    assert seen(pipeline, "The man sees ^dog^.") == [shown]
     assert seen(pipeline, "The man sees :dog.") == ["The man sees ⓵."]
 
 
