@@ -159,7 +159,10 @@ def _metric(config: Config, given: Settings, profile: CorpusProfile) -> Settings
     is_sparse = profile.rare_words > 0.12 and profile.words < 1_000_000
     metric = given.get("training.metric", "exact" if profile.is_spelling else "chrf" if is_sparse else "bleu")
     # A higher penalty makes longer translations: 1 → 1.5 cost up to 1.2 BLEU, and gained up to 0.7 chrF.
-    return {"training.metric": metric, "decoding.length_penalty": 1.5 if metric in ("chrf", "exact") else 1.0}
+    # A model with a background is meant for unfamiliar text too, where it leaves words out. There 1.5 gained 1.3 chrF
+    # and on the user's own text 0.6, each for under 0.1 BLEU.
+    favours_length = metric in ("chrf", "exact") or config.data.background
+    return {"training.metric": metric, "decoding.length_penalty": 1.5 if favours_length else 1.0}
 
 
 def _epochs(config: Config, given: Settings, profile: CorpusProfile) -> Settings:

@@ -507,7 +507,9 @@ class DecodingConfig(Section):
 
     beam_size: Annotated[int, Field(ge=1, le=1000), _WHOLE] = 5
     """Sets how many hypotheses the search keeps for each sentence. With 1, the search is greedy."""
-    length_penalty: Annotated[float, Field(ge=0, le=10)] = fitted(1.5, "1; 1.5 with `metric: chrf` or `exact`")
+    length_penalty: Annotated[float, Field(ge=0, le=10)] = fitted(
+        1.5, "1; 1.5 with `background`, `metric: chrf` or `exact`"
+    )
     """Hypotheses are ranked by their log-probability, divided by their length to this power.
 
     A higher value favours longer translations.
