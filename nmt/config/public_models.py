@@ -19,7 +19,8 @@ _TOKENS_PER_WORD = 2  # a public vocabulary was not made for the corpus
 # These are points for `ramp`: the words in an epoch, and the value at that size.
 _MOST_EPOCHS = ((1e3, 10), (10e3, 5))
 _BATCH_TOKENS = ((2e3, 256), (40e3, 1024))
-# The rate is a share of the weights' size, which in T5 is many times that in other models.
+# The rate is a share of the weights' size, which in T5 is many times that in other models. After 24 steps of t5-small,
+# shares of about 0.0018 and 0.0035 gave a held-out loss of 1.031 and 1.036, and 0.01 one of 1.095.
 _RELATIVE_RATE = ((1e3, 0.001), (20e3, 0.0025))
 
 

@@ -73,3 +73,9 @@ def test_a_new_letter_starts_near_the_one_that_it_is_like(imported):
     table = inherited_weights(folder, new, ["target_embedding"])["target_embedding"]
     distances = (table[: len(old.target)] - table[new.target.id_of("ŵ")]).norm(dim=1)
     assert old.target.pieces[distances.argmin()] == "w"
+
+
+def test_of_a_large_background_only_about_as_much_as_the_users_own_text_is_used(imported):
+    background = {"data.background": str(write_pairs("other.tsv", toy_pairs(300, seed=1)))}
+    nmt.train(child_of(imported, toy_pairs(20), max_steps=1), background, device="cpu")
+    assert 10 <= ModelFolder("child").config().data.background_pairs <= 40
