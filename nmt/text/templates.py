@@ -13,7 +13,13 @@ def _between(opening: str, closing: str) -> str:
     return rf"{opening}(?:(?!{opening}|</(?:script|style)).)*?{closing}"
 
 
-_CALL = r"(?P<call>\((?:[^()]{1,500}+|(?&call)){0,50}+\))"
+def _nested(opening: str, closing: str, depth: int = 4) -> str:
+    """Returns the pattern for a pair of brackets that may hold others, down to this depth."""
+    inner = f"|{_nested(opening, closing, depth - 1)}" if depth > 1 else ""
+    return rf"\{opening}(?:[^{opening}{closing}]++{inner})*+\{closing}"
+
+
+_CALL = _nested("(", ")")
 _KEYWORD = r"(?:if|else ?if|unless|for|foreach|forelse|while|switch|case|isset|can|defer|set|macro|parse|include)"
 _VERBATIM = "raw|verbatim|comment|highlight|schema|javascript|stylesheet|style"
 _FORMS = {
@@ -35,12 +41,12 @@ _FORMS = {
         r"<\?php(?:(?!<\?|\?>).)*+\Z",  # a file's last block needs no end
         _between("<%(?![=-])", "%>"),
         _between(r"\[%(?=[-\s]*+[A-Z]{2,}\b)", r"%\]"),
-        rf"</?[#@]\w(?:[^<>()]|{_CALL}){{0,500}}+>",
+        rf"</?[#@]\w(?:[^<>()]|{_CALL}){{0,200}}+>",
         rf"\{{(?:[#:/]\p{{L}}|else\b|{_KEYWORD} (?=[^{{}}]{{0,200}}[$=]))[^{{}}\n]{{0,200}}\}}",
         # Blade, Razor, Angular and Velocity, with the braces of their blocks, and the directives that fill a line.
         rf"(?:\}}\s*+|(?<![\w.]))(?:[@#]{_KEYWORD} ?|@\w++|(?<=\}}\s*)else if ?){_CALL}(?:\s*+\{{(?!\{{))?",
         r"\}\s*+@?(?:else|empty|default)\s*+\{|(?<![\w.])[@#](?:end\w*|else|empty|default|auth|guest|csrf)\b",
-        r"@(?:code\s*|functions\s*)?(?P<braces>\{(?:[^{}]{1,2000}+|(?&braces)){0,100}+\})",
+        r"@(?:code\s*|functions\s*)?" + _nested("{", "}"),
         r"(?m:(?<=^[ \t]{0,80})(?:\}(?=[ \t]*\r?$)|(?:% ?(?:if|el|for|end)|@(?:model|using|page|inject)\b)[^\r\n]*+))",
     ],
     "word": [
@@ -54,8 +60,7 @@ _FORMS = {
 @cache
 def _any_code() -> regex.Pattern[str]:
     forms = "|".join(f"(?P<{kind}>{'|'.join(forms)})" for kind, forms in _FORMS.items())
-    forms = forms.replace(_CALL, "(?&call)")
-    return regex.compile(rf"(?(DEFINE){_CALL})(?=[-+{{}}<\[@#%$])(?:{forms})", regex.S)
+    return regex.compile(rf"(?=[-+{{}}<\[@#%$])(?:{forms})", regex.S)
 
 
 def template_codes(page: str) -> Iterator[tuple[int, int, Code]]:

@@ -55,3 +55,9 @@ def test_a_msgid_of_many_spaces_is_filled():
     found = translated("a.po", HEADER + entry.format(message, ""), in_german)
     is_same = found == HEADER + "#, fuzzy\n" + entry.format(message, in_german(message))
     assert is_same
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("opening", ["{{ ", "{% ", "{% raw %}", "@a(", "@{", "{if ", "} "])
+def test_template_code_that_never_ends_is_text(opening):
+    assert translated("a.html", f"<p>{opening * 5000}</p><p>dog</p>", in_german).endswith("<p>Hund</p>")
