@@ -19,6 +19,8 @@ from nmt.text.files import TextFile, read_chunks
 from nmt.text.lines import as_declared, check_length, clean, read_raw_lines
 from nmt.text.messages import MessageUsage
 
+_NO_MACRO = 0xFFFFFFFF
+
 
 class _Message(NamedTuple):
     line: int
@@ -49,12 +51,18 @@ def read_mo(file: TextFile, languages: Languages) -> Reading:
     try:
         _check_table(content := b"".join(read_chunks(file)))
         catalogue = polib.mofile(content)  # type: ignore[call-overload]  # it takes bytes too
+        messages = [
+            _Message(number, entry.msgctxt, entry.msgid, entry.msgid_plural, entry.msgstr_plural or {0: entry.msgstr})
+            for number, entry in enumerate(catalogue, start=1)
+        ]
+        for source, target in _system_dependent(content, catalogue.encoding):
+            context, _, source = source.rpartition("\x04")
+            singular, _, plural = source.partition("\x00")
+            messages.append(
+                _Message(len(messages) + 1, context, singular, plural, dict(enumerate(target.split("\x00"))))
+            )
     except (OSError, ValueError, LookupError, struct.error) as error:
         raise UserError(f"{file} is not a valid MO file ({error!s:.200}). Use the PO file that it came from.") from None
-    messages = (
-        _Message(number, entry.msgctxt, entry.msgid, entry.msgid_plural, entry.msgstr_plural or {0: entry.msgstr})
-        for number, entry in enumerate(catalogue, start=1)
-    )
     return _reading(file, "MO", catalogue.metadata, messages, languages)
 
 
@@ -62,6 +70,34 @@ def installed_language(path: Path) -> str | None:
     """Returns the language that a catalogue is installed for, such as `de` for de/LC_MESSAGES/tar.mo."""
     folder = path.absolute().parent
     return folder.parent.name if folder.name == "LC_MESSAGES" else None
+
+
+def _system_dependent(content: bytes, encoding: str) -> Iterator[tuple[str, str]]:
+    """Yields the messages with a macro such as `%<PRIu64>`, which have tables of their own that polib does not read."""
+    order, room = "<" if content.startswith(b"\xde") else ">", 2 * len(content)
+
+    def numbers(start: int, count: int) -> tuple[int, ...]:
+        return struct.unpack_from(f"{order}{count}I", content, start)
+
+    def text(place: int) -> str:
+        """Joins a string's stretches, each of which is followed by a macro or by the end."""
+        nonlocal room
+        (start,), written = numbers(place, 1), bytearray()
+        for step in range(place + 4, len(content), 8):
+            size, macro = numbers(step, 2)
+            written += content[start : (start := start + size)]
+            length, offset = (1, 0) if macro == _NO_MACRO else numbers(macros + 8 * macro, 2)
+            if (room := room - size - length) < 0:
+                raise ValueError("its strings overlap")
+            if macro == _NO_MACRO:
+                return written.decode(encoding).removesuffix("\x00")
+            name = content[offset : offset + length - 1]
+            written += name if name == b"I" else b"<" + name + b">"  # `I` is a flag of printf
+        raise ValueError("it is cut off")
+
+    if numbers(4, 1)[0] & 0xFFFF:  # the minor revision
+        macros, count, sources, targets = numbers(32, 4)
+        yield from zip(map(text, numbers(sources, count)), map(text, numbers(targets, count)), strict=True)
 
 
 def _check_table(content: bytes) -> None:

@@ -94,9 +94,12 @@ def _is_text(part: Part) -> TypeGuard[str]:
 def _translated(texts: Iterable[Segment], translate: TranslateLines) -> dict[Segment, Translation]:
     """Translates each distinct text once, and keeps the white space round it, which not every model does."""
     texts, translations = list(dict.fromkeys(texts)), {}
-    inners = [text.holding(_stripped(text)) for text in texts]
-    for text, inner, translation in zip(texts, inners, translate(inners) if texts else [], strict=True):
-        leading, trailing = outer_space(str(text))
+    for text, translation in zip(texts, translate(texts) if texts else [], strict=True):
+        inner, (leading, trailing) = _stripped(text), outer_space(str(text))
+        # An approved plural form keeps its own spacing, if it starts and ends a line where gettext needs it to.
+        ends = [(each.startswith("\n"), each.endswith("\n")) for each in (str(text), translation.text)]
+        if translation.origin == "memory" and translation.match == 1 and ends[0] == ends[1] and text.usage.category:
+            leading, trailing = outer_space(translation.text)
         found = _stripped(translation.coded) if translation.coded.text.strip() else inner
         found = concatenated([leading, found, trailing])
         translations[text] = replace(translation, text=str(found), coded=found)

@@ -5,6 +5,7 @@ An exact match is the translation. A fuzzy match goes along with the segment, fo
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from nmt.stages.memory_index import MemoryIndex
 from nmt.stages.quality import WARNING_DISCOUNT
 from nmt.stages.segmentation import outer_space
 from nmt.stages.stage import Draft, Match, Passage, Segment, answered, changed
+from nmt.text.agreement import Agreement
 from nmt.text.lines import tidy
 from nmt.text.messages import MessageUsage, usage_of, with_usage
 from nmt.text.spans import find_spans
@@ -55,7 +57,7 @@ class StoredMemory(NamedTuple):
 
 @dataclass(frozen=True)
 class TranslationMemory:
-    """Searches several memories as one, and offers the two stages that do so."""
+    """Searches several memories as one, and offers the stages that do so."""
 
     layers: Sequence[MemoryIndex]
     """Of equally good matches, the one in the later layer wins."""
@@ -97,6 +99,19 @@ class TranslationMemory:
                 usage = segment.usage._replace(category=category)
                 segment = replace(segment, usage=usage, matches=self._matches(str(segment), usage))
         return changed(segment)
+
+    def agree(self, segment: Segment) -> Passage | None:
+        """Gives the words after a count the forms that approved messages have in the segment's category."""
+        if not (category := segment.usage.category):
+            return None
+        return changed(
+            segment, lambda draft: draft.edited(self._agreement.edits(draft.text, category)) if draft.pieces else draft
+        )
+
+    @cached_property
+    def _agreement(self) -> Agreement:
+        layers = [*self.layers, *([self.background] if self.background else [])]
+        return Agreement(forms for layer in layers for forms in layer.plural_messages())
 
     def _matches(self, text: str, usage: MessageUsage) -> tuple[Match, ...]:
         source = with_usage(tidy(text), usage)

@@ -5,7 +5,7 @@ candidates, which are then ranked by edit distance in characters. A row is a pai
 """
 
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -71,6 +71,14 @@ class MemoryIndex(NamedTuple):
     def pairs(self) -> Iterator[tuple[str, str]]:
         """Yields every pair as it was written, the earliest first."""
         return map(self._pair, range(len(self.sizes)))
+
+    def plural_messages(self) -> list[dict[str, str]]:
+        """Returns the targets of each source that has several plural forms, by category."""
+        messages = defaultdict[tuple[str, str], dict[str, str]](dict)
+        for row in np.flatnonzero(np.diff(self.starts)[_CATEGORY::_TEXTS_PER_PAIR]).tolist():
+            context, category = self._usage(row)
+            messages[self._text(row, _CLEAN_SOURCE), context][category] = self._text(row, _TARGET)
+        return [forms for forms in messages.values() if len(forms) > 1]
 
     def written_as(self, source: str) -> list[tuple[str, str]]:
         """Returns the pairs that have this clean source, as they were written, the latest first."""

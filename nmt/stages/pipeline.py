@@ -133,6 +133,7 @@ class Pipeline:
             read_escapes if span_finder else spell_codes,
             Confidence(lexicon, bool(attach_match), direction.character_ratio, direction.calibration),
             None if "unchecked" in direction.stages else Checks(direction.character_ratio, source_lang == target_lang),
+            memory.agree if memory else None,
             keep_inline_formatting if span_finder else None,
             Casing(span_finder.statistics, target_lang, self._glossary) if span_finder else None,
             LastSign(span_finder) if span_finder else None,

@@ -143,3 +143,16 @@ def test_plurals_and_contexts_give_pairs():
     entries += 'msgctxt "b"\nmsgid "file"\nmsgstr "Akte"\n'
     expected = [("file", "Datei"), ("files", "Dateien"), ("file", "Akte")]
     assert texts("a.po", entries) == texts("a.mo", polib.pofile(entries).to_binary()) == expected
+
+
+@pytest.mark.skipif(not shutil.which("msgfmt"), reason="needs gettext")
+def test_a_compiled_message_with_a_macro_is_read():
+    entry = '#, c-format\nmsgctxt "a"\nmsgid "%<PRIu64> dog"\nmsgid_plural "%<PRIu64> dogs"\n'
+    text = header("ru", RUSSIAN) + entry + forms("%<PRIu64> пёс", "%<PRIu64> пса", "%<PRIu64> псов")
+    command = ["msgfmt", "--output-file=-", "-"]
+    compiled = subprocess.run(command, input=text.encode(), capture_output=True, check=True).stdout
+    from_mo, from_po = (
+        [(*pair[:2], pair.usage) for pair in units(*each, "ru")] for each in (("a.mo", compiled), ("a.po", text))
+    )
+    assert from_mo == from_po
+    assert len(from_mo) == 3

@@ -154,6 +154,29 @@ def test_a_number_in_a_plain_line_picks_the_approved_form(russian, count, ending
     assert finished(loaded(russian).enter(f"Copied {count} files")).text == f"Скопировано: {count} файл{ending}"
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("category", "written", "mended"),
+    [
+        ("few", "Вот ⓵ файлов", "Вот %d файла"),
+        ("many", "Вот ⓵ стола тут", "Вот %d столов тут"),
+        ("few", "Вот ⓵ заводов", "Вот %d завода"),
+        ("few", "Файлов: ⓵, файлов", "Файлов: %d, файлов"),
+        ("", "Вот ⓵ файлов", "Вот %d файлов"),
+    ],
+)
+def test_the_words_after_a_count_take_the_forms_that_approved_messages_have(russian, category, written, mended):
+    passage = loaded(russian).enter(with_usage("The user of %d files", MessageUsage(category=category)))
+    assert finished(passage, lambda _: written).text == mended
+
+
+@pytest.mark.slow
+def test_a_catalogue_keeps_the_indentation_of_its_help(russian):
+    source = "  KEY     the file and the table and\n          the user\n"
+    (found,) = polib.pofile(filled(loaded(russian), HEADER + entry(source)))
+    assert found.msgstr == "  KEY     the файл and the стол and\n          the клиент\n"
+
+
 # Choices
 
 
