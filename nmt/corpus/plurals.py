@@ -97,7 +97,7 @@ def target_branches(
         if name not in by_key and own and all(f"={count}" in by_key for count in own):
             del sources[name]
     needs_categories = choice.kind == "plural" and len(set(sources.values())) < len(sources)
-    branches = []
+    branches: list[tuple[str, Branch, str]] = []
     for branch in choice.branches:
         if branch.key == "other":
             branches += ((name, source, name) for name, source in sources.items() if name not in by_key)

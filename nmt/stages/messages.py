@@ -48,7 +48,7 @@ class Choices:
         def finish(drafts: Sequence[Draft]) -> Draft:
             rest = iter(drafts[1:])
             done = [passage.finish(list(islice(rest, len(passage.parts)))) for passage in passages]
-            fillings: dict[Code, list[Part]] = {code: [code.shown] for code in fields.values()}
+            fillings: dict[Part, list[Part]] = {code: [code.shown] for code in fields.values()}
             translated = iter(done)
             for code, choice, own in zip(codes.values(), choices, branches, strict=True):
                 parts = (part for head, _ in own for part in (head, *next(translated).parts(), choice.branch_end))
@@ -127,11 +127,10 @@ def _with_codes(segment: Segment, codes: Mapping[tuple[int, int], Code]) -> Segm
     """Replaces ranges of a text, together with any codes inside them, by codes that stand for words."""
     edges = [0, *(edge for span in codes for edge in span), len(segment.text)]
     between = [segment.within(start, end).parts() for start, end in zip(edges[::2], edges[1::2], strict=True)]
-    parts = [part for before, code in zip(between, [*codes.values(), ""], strict=True) for part in (*before, code)]
+    ends: list[Part] = [*codes.values(), ""]
+    parts = [part for before, code in zip(between, ends, strict=True) for part in [*before, code]]
     return segment.holding(from_parts(parts)) if codes else segment
 
 
-def _filled(parts: Sequence[Part], fillings: Mapping[Code, Sequence[Part]]) -> CodedText:
-    return from_parts(
-        [new for part in parts for new in (fillings.get(part, [part]) if isinstance(part, Code) else [part])]
-    )
+def _filled(parts: Sequence[Part], fillings: Mapping[Part, Sequence[Part]]) -> CodedText:
+    return from_parts([new for part in parts for new in fillings.get(part, [part])])

@@ -40,8 +40,9 @@ class Agreement:
         return [(start, start + len(word), form) for start, word, form in forms if form != word]
 
     def _form(self, word: str, category: str) -> str:
-        if counts := self._words.get((word, category)):
-            return max(counts, key=lambda form: (counts[form], form == word))
+        if (word, category) in self._words:
+            forms = self._words[word, category]
+            return max(forms, key=lambda form: (forms[form], form == word))
         for size in _ENDING_LETTERS:
             counts = self._endings.get((word[-size:], category), Counter())
             if len(word) > size + 1 and counts.total() >= _FEWEST_WORDS:

@@ -205,7 +205,7 @@ def test_a_format_without_drafts_refuses_to_replace_them():
 
 def test_a_repaired_text_keeps_the_warnings_of_its_parts():
     def model(text):
-        return Translation("Hund", 0, 0, [], 0.3, ["omitted"], omitted_words=["not"]) if text == "dog" else "rennt"
+        return Translation("Hund", 0, 0, [], 0.3, ["omitted"], omitted_words=["not"]) if text == "dog " else "rennt"
 
     found = noted("a.po", HEADER + 'msgid "dog %s runs"\nmsgstr ""\n', model)
     assert 'confidence 0.30; warnings repaired, omitted; omitted "not"\n' in found
