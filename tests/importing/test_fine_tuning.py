@@ -38,7 +38,7 @@ def test_the_log_has_the_expected_time_and_both_scores_and_the_child_keeps_its_s
     source, target = toy_pairs(12)[0]
     glossary = "--glossary", write_pairs("terms.tsv", [("fox", "Reineke")])
     approved, new = cli("translate", "--model", "child", *glossary, source, "a fox has %s.").out.splitlines()
-    assert (approved, new.lower().count("reineke"), new.count("%s")) == (target, 1, 1)
+    assert (approved, new.count("Reineke"), new.count("%s")) == (target, 1, 1)
     assert "finished at step" in cli("train", "--config", config).err
 
 

@@ -11,7 +11,9 @@ import nmt
 from nmt import Translation
 from nmt.documents.document import translate_document
 from nmt.folder.run import RunFolder
+from nmt.stages.glossary import Glossary
 from nmt.stages.messages import Choices, keep_columns
+from nmt.stages.protection.formatting import Casing
 from nmt.stages.stage import Draft, Segment
 from nmt.stages.stage import through as through_stages
 from nmt.text.codes import ANCHOR
@@ -400,3 +402,18 @@ def test_the_first_letter_keeps_its_case_where_the_corpus_does(russian, pipeline
     assert first(loaded(russian), "no ticket", "США") == "США"
     assert first(loaded(russian), "The file", "file") == "file"
     assert first(pipeline, "the dog", "Hund").startswith("Hund")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("source", "target", "expected"),
+    [
+        ("no fox", "Reineke fehlt", "Reineke fehlt"),
+        ("no fox", "Reinekes fehlen", "Reinekes fehlen"),
+        ("no fox", "Kein Reineke", "kein Reineke"),
+        ("no file of Anna", "Annas Datei fehlt", "Annas Datei fehlt"),
+    ],
+)
+def test_a_term_or_a_name_keeps_its_capital_at_the_start(russian, source, target, expected):
+    casing = Casing(loaded(russian).span_finder.statistics, "de", Glossary([("fox", "Reineke")]))
+    assert casing(Segment(source)).finish([Draft(target, pieces=("x",))]).text == expected

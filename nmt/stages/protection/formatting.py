@@ -13,6 +13,7 @@ from nmt.stages.glossary import Glossary
 from nmt.stages.protection.statistics import CorpusStatistics, case_key
 from nmt.stages.stage import Draft, Passage, Segment, changed
 from nmt.text.codes import Code, Mark, concatenated
+from nmt.text.inflection import has_form
 from nmt.text.phrases import Phrases
 from nmt.text.shapes import conserved_spans
 from nmt.text.spans import Span, replace_spans
@@ -132,9 +133,17 @@ class Casing:
         word = WORD.match(target)
         if not word or word[0] in WORD.findall(source) or word[0][1:] != word[0][1:].lower():
             return target
+        if word[0][0].isupper() and self._is_name_or_term(word[0], source):
+            return target
         dotted = {"i": "İ", "I": "ı", "İ": "i"} if self._has_dotted_capital else {}
         is_other_case = letter_case(target[0]) not in ("", letter_case(source[0]))
         return dotted.get(target[0], target[0].swapcase()) + target[1:] if is_other_case else target
+
+    def _is_name_or_term(self, word: str, source: str) -> bool:
+        """Tells whether a word is a form of one that has a capital in the source, or in the translation of a term."""
+        terms = self.glossary.translations_for(source) if self.glossary else ()
+        listed = [*(name for name in WORD.findall(source) if len(name) > 1), *WORD.findall(" ".join(terms))]
+        return any(each[0].isupper() and has_form(word, each) for each in listed)
 
     def _style(self, masked: str) -> _Style:
         """Tells whether a text is in ALL CAPITALS, in Title Case or in lower case, where the corpus's would not be."""
