@@ -67,6 +67,8 @@ def _print_split(split: str, stats: dict[str, Any], languages: tuple[str, str], 
         print(f"  dropped as {reason}: {count:,}, such as line {printable(', '.join(stats['dropped_lines'][reason]))}")
     for language, count in stats.get("monolingual", {}).items():
         print(f"  monolingual {language} lines to back-translate: {count:,}")
+    for language, count in stats.get("for_teacher", {}).items():
+        print(f"  monolingual {language} lines for the teacher to translate: {count:,}")
     for other in ("train", "valid"):
         if f"also_in_{other}" in stats:
             print(f"  sources also in {other}: {stats[f'also_in_{other}']:,}")

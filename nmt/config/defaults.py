@@ -189,7 +189,7 @@ def _background(config: Config, given: Settings, profile: CorpusProfile) -> Sett
     budget, max_epochs = min(in_steps, _words_in_time(config, profile)), given.get("training.max_epochs")
     mix = mix_of(profile.words_per_epoch, available, _usual_epochs(profile), max_epochs, budget)
     pairs = config.data.background_pairs or max(1, round(mix.words / pair_words))
-    weight = mix.weight * mix.words / min(available, pairs * pair_words)
+    weight = min(1.0, mix.weight * mix.words / min(available, pairs * pair_words))
     defaults = {"data.background_pairs": pairs, "data.background_weight": max(0.001, round(weight, 3))}
     return defaults | {"training.max_epochs": round(mix.epochs)} if budget == math.inf else defaults
 

@@ -38,6 +38,8 @@ def inspect_corpus(
     report["test"]["also_in_valid"] = sum(source in valid_sources for source in test)
     if corpus.monolingual:
         report["train"]["monolingual"] = {target: len(lines) for (_, target), lines in corpus.monolingual.items()}
+    if corpus.untranslated:
+        report["train"]["for_teacher"] = {source: len(lines) for (source, _), lines in corpus.untranslated.items()}
     return report
 
 

@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
-from itertools import compress, groupby
+from itertools import chain, compress, groupby
 from pathlib import Path
 from typing import IO, Literal, NamedTuple, get_args
 
@@ -286,7 +286,9 @@ class Corpus:
     # Step 6: background
 
     def _read_background(self, keys: np.ndarray, scratch: Path | None) -> list[BackgroundPair]:
-        own_keys = {*keys.tolist(), *self._keys(self._held_out_parts(*get_args(Origin))).tolist()}
+        held_out = set(self._keys(self._held_out_parts(*get_args(Origin))).tolist())
+        references = {self._key(target) for _, target in self._all_held_out_pairs()}
+        sources = {direction: self._source_keys(direction) for direction in self.directions.offered}
         own_sentences: dict[str, list[str]] = defaultdict(list)
         for direction in self.directions.offered:
             for pair in self.training_pairs(direction, 1 + len(keys) // _LIKENESS_SAMPLE):
@@ -294,12 +296,22 @@ class Corpus:
                     own_sentences[language].append(text)
 
         def is_users(source: str, target: str, languages: Languages) -> bool:
-            return languages in self.directions.offered and self._pair_key((source, target), languages) in own_keys
+            if languages not in sources:  # from another language, the network could still learn a reference by heart
+                return self._key(target) in references
+            return (
+                self._key(source) in sources[languages]
+                or self._key(target) in sources.get(reverse(languages), ())
+                or self._pair_key((source, target), languages) in held_out
+            )
 
         def read(entry: CorpusEntry) -> Iterator[Pair]:
             return (pair for _, pair in self._read("background", entry))
 
         return read_background(self.data, read, is_users, own_sentences, scratch)
+
+    def _source_keys(self, direction: Languages) -> set[int]:
+        held_out = (part.pairs for split in HELD_OUT_SPLITS for part in self.held_out_for(split, direction))
+        return {self._key(source) for source, _ in chain(self.training_pairs(direction), *held_out)}
 
     # The result, as training reads it
 
@@ -319,6 +331,17 @@ class Corpus:
             mask[np.flatnonzero(mask)[np.arange(mask.sum()) % every > 0]] = False
         for entry, pair in self._spooled(mask):
             yield pair if direction in (None, self._entry_languages[entry]) else pair[::-1]
+
+    def newly_distilled(self, direction: Languages) -> list[TextPair]:
+        """Returns the teacher's pairs whose sources are no training sources.
+
+        Only these may be counted with the training pairs. A second translation would make a rare word look repeated,
+        and so let it into an export.
+        """
+        if not (pairs := self.distilled.get(direction)):
+            return []
+        new = {source for source, _ in pairs}.difference(source for source, _ in self.training_pairs(direction))
+        return [pair for pair in pairs if pair[0] in new]
 
     def held_out_pairs(self, split: str) -> list[TextPair]:
         """Returns all pairs of the validation or the test set, as they are written."""

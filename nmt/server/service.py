@@ -10,6 +10,7 @@ from nmt.documents.html import translate_html
 from nmt.documents.translating import translate_units
 from nmt.languages import base_code
 from nmt.server.batcher import Batcher, SearchOptions
+from nmt.stages.memory import TranslationMemory
 from nmt.stages.segmentation import outer_space
 from nmt.stages.stage import Match, Segment
 from nmt.symbols import MATCH
@@ -83,13 +84,13 @@ def _attention(translator: Translator, line: str, best: Translation, shows_memor
 
 
 def _near_matches(translator: Translator, line: str) -> list[Match]:
-    """Returns the memory's nearest pair for the whole line and for each of its sentences, if it is near enough."""
+    """Returns the nearest approved pair for the whole line and for each of its sentences, if it is near enough."""
     if not translator.memory:
         return []
     text = translator.clean(line)
     coded = parsed(text)
     sentences = map(str, coded.split(sentence_ranges(coded.text, base_code(translator.source_lang)))[1::2])
-    matches = filter(None, map(translator.memory.nearest, dict.fromkeys([text, *sentences])))
+    matches = filter(None, map(TranslationMemory(translator.memory.layers).nearest, dict.fromkeys([text, *sentences])))
     return list({match.source: match for match in matches if match.similarity >= _MIN_SHOWN_SIMILARITY}.values())
 
 

@@ -109,7 +109,7 @@ def _inapplicable(given: Settings, chosen: Settings) -> dict[str, str]:
     for key, rule in rules.exclusions(settings).items():
         may_follow_varied_key = rule.other not in given and is_varied(key) and len(chosen) > 1
         if key in given and (is_varied(rule.other) or may_follow_varied_key):
-            reasons[key] = show(rule.other, settings[rule.other])
+            reasons[key] = show(rule.other, settings.get(rule.other))
     return reasons
 
 

@@ -1,5 +1,7 @@
 """Says in the log which defaults the corpus has moved, and why."""
 
+import math
+
 from nmt.config.defaults import CorpusProfile
 from nmt.config.keys import Settings, all_settings, show
 from nmt.config.schema import Config
@@ -15,6 +17,7 @@ _BY_KIND = (
     "text.protect",
     "text.split",
 )
+_LIMITS = ("max_epochs", "max_steps", "max_minutes")
 _REASONS = {
     "chrf": "so many target words are rare that BLEU would be mostly noise",
     "exact": "a word is right or wrong",
@@ -39,3 +42,16 @@ def explain_choices(given: Settings, config: Config, profile: CorpusProfile, has
         )
     if has_own_tokenizer and "training.metric" not in given and (reason := _REASONS.get(config.training.metric)):
         log.info(f"{show('training.metric', config.training.metric)} picks the best weights, since {reason}.")
+
+
+def warn_of_unused_background(given: Settings, saved: Config, config: Config, profile: CorpusProfile) -> None:
+    """Warns if a run resumes with a higher limit than the one that its part of the background was chosen for."""
+    pairs = config.data.background_pairs
+    if not pairs or pairs >= profile.background_pairs or "data.background_pairs" in given:
+        return
+    limits = ((getattr(each.training, key) or math.inf for each in (saved, config)) for key in _LIMITS)
+    if any(old < new for old, new in limits):
+        log.warning(
+            f"the run keeps to the {pairs:,} of the background's {profile.background_pairs:,} pairs that were chosen "
+            "as it started. To choose for the new limit, start over with --restart."
+        )

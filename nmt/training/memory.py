@@ -43,5 +43,5 @@ def build_memory(
     inherited = parent.background.pairs() if parent.background else ()
     # The later pair wins a tie, and the background is ranked best first.
     distinct = {(pair, usage_of(pair[0])): pair for pair in [*inherited, *reversed(background)]}
-    others = list(filter(stands, distinct.values()))
+    others = [pair for pair in distinct.values() if stands(pair) and not is_scored(pair)]
     return StoredMemory(MemoryIndex.of(held_out), index, MemoryIndex.of(others) if others else None)

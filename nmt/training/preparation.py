@@ -152,7 +152,7 @@ class _DirectionData:
         own = sum(corpus.counts(direction.languages).values())
         rows = [*rows, *range(own, own + min(len(self.distilled), SAMPLE_PAIRS))]
         marked, variants = self._write_statistics(inherited) if self.config.text.protect else ([], {})
-        others = self.distilled[:SAMPLE_PAIRS] + self.background[:SAMPLE_PAIRS]
+        others = corpus.newly_distilled(direction.languages)[:SAMPLE_PAIRS] + self.background[:SAMPLE_PAIRS]
         counterparts = count_counterparts(self.sample, parent_pairs["train"] if parent_pairs else (), others)
         write_tensors(self.folder / direction.file_name(COUNTERPARTS), counterparts)
         memory = self._write_memory(inherited) if self.config.data.memory and direction.is_offered else None
@@ -188,9 +188,8 @@ class _DirectionData:
         else:
             statistics = learn_statistics(self.sample, tokenizer)
             statistics = old.extended(statistics) if old else statistics
-            if distilled or background:  # they add words, but make no name of a word that the user has
-                outside = learn_statistics(distilled + background, tokenizer)
-                statistics = statistics.extended(replace(outside, names=outside.names - statistics.words))
+            if distilled or background:
+                statistics = statistics.with_outside(learn_statistics(distilled + background, tokenizer))
         self.span_finder = SpanFinder(statistics, tokenizer, base_code(self.direction.source_lang))
         pairs = [self.for_network(*pair) for pair in self.sample + distilled]
         lexicon, variants = make_variants(pairs, self.config.data.seed)

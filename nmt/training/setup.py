@@ -28,7 +28,7 @@ from nmt.model.seq2seq import Seq2Seq
 from nmt.stages.pipeline import load_memory, load_statistics
 from nmt.stages.upgrade import load_complete_statistics, write_upgrade
 from nmt.tokenizer import Tokenizers
-from nmt.training.choices import explain_choices
+from nmt.training.choices import explain_choices, warn_of_unused_background
 from nmt.training.cuda_graphs import build_updater
 from nmt.training.distributed import ProcessGroup
 from nmt.training.feed import batch_stream
@@ -37,7 +37,7 @@ from nmt.training.phases import training_set
 from nmt.training.plug_in_trial import try_score
 from nmt.training.preparation import Inherited, prepare
 from nmt.training.speed import relative_speed
-from nmt.training.teacher import Teacher, teacher_fingerprint
+from nmt.training.teacher import Teacher, refuse_own_folder, teacher_fingerprint
 from nmt.training.transfer import inherited_weights
 
 
@@ -71,6 +71,7 @@ def _start(folder: RunFolder, given: Settings, runtime: Runtime, processes: int)
     draft = warm_start.config_for()
     try_score(draft.model)
     folder.check_back_translations(draft.data)
+    refuse_own_folder(draft.data, folder)
     if warm_start.parent:
         load_model(warm_start.parent, warm_start.parent_config)  # refuses damaged weights
         warm_start.warn_of_losses()
@@ -198,6 +199,7 @@ def _resume(folder: RunFolder, given: Settings) -> Config:
             )
     if not folder.prepared.is_whole() or folder.prepared.key() != manifest.prepared_key:
         _prepare_again(folder, config, manifest)
+    warn_of_unused_background(given, saved, config, folder.prepared.profile())
     folder.take_from_prepared()
     folder.keep_users_config()
     folder.write_config(applicable_settings(config))

@@ -39,6 +39,12 @@ def teacher_fingerprint(data: DataConfig) -> str:
     return hashlib.sha256(" ".join(digests).encode()).hexdigest()
 
 
+def refuse_own_folder(data: DataConfig, folder: RunFolder) -> None:
+    """Refuses a teacher that the new run would replace."""
+    if any(ModelFolder(path).path.resolve() == folder.path.resolve() for path in data.teacher or ()):
+        raise UserError("`data.teacher` and `output_dir` are the same folder. Choose another output_dir.")
+
+
 class Teacher:
     """Has `data.teacher` translate into the run's folder, where its translations outlast a stop or a restart."""
 
@@ -104,4 +110,8 @@ def _useful(offered: list[TextPair], corpus: Corpus, languages: Languages) -> li
         f"Of the teacher's {len(offered):,} translations from {in_words(languages)}, training uses "
         f"{len(pairs) - second:,} of monolingual text and {second:,} of training sources."
     )
+    if not pairs:
+        log.warning(
+            f"`data.teacher` adds nothing. Check the model, or give it more {languages[0]} in `data.monolingual`."
+        )
     return pairs

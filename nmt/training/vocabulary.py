@@ -45,6 +45,13 @@ def check_borrowed(tokenizers: Tokenizers, corpus: Corpus, samples: Samples) -> 
             f"the run has several target languages, and the tokenizer in `tokenizer.path` has no tag {lacking[0]}. "
             "Remove the key."
         )
+    if any(
+        tokenizers.source.id_of(tag_of(each)) is None for each in by_direction(corpus.background, corpus.directions)
+    ):
+        log.warning(
+            "the tokenizer in `tokenizer.path` comes from a run without this background, so the model cannot tell the "
+            "background's wording from yours. Remove the key, or train this run first and lend its tokenizer."
+        )
     for side, tokenizer, texts in zip(("source", "target"), tokenizers, _texts(corpus, samples), strict=True):
         share = sum(UNKNOWN in ids for ids in tokenizer.encode(texts)) / len(texts)
         if share > _FEW_LINES:
@@ -62,9 +69,7 @@ def _texts(corpus: Corpus, samples: Samples) -> tuple[list[str], list[str]]:
     for languages, others in by_direction(corpus.background, corpus.directions).items():
         most = _MOST_BACKGROUND if languages in samples else sum(map(len, samples.values()))
         pairs += others[:: 1 + len(others) // (most + 1)]
-    # A second translation of a source would make its rare words, which must get no subwords, look repeated.
-    sources = {source for source, _ in pairs}
-    pairs += (pair for each in corpus.distilled.values() for pair in each[:_MOST_MONOLINGUAL] if pair[0] not in sources)
+    pairs += (pair for each in corpus.distilled for pair in corpus.newly_distilled(each)[:_MOST_MONOLINGUAL])
     monolingual = [line for lines in corpus.monolingual.values() for line in lines[:_MOST_MONOLINGUAL]]
     return [source for source, _ in pairs] + monolingual, [target for _, target in pairs] + monolingual
 

@@ -8,8 +8,17 @@ from random import Random
 import pytest
 
 import nmt
+from nmt.config.loading import load_settings
+from nmt.config.resolving import resolve
+from nmt.corpus.splits import open_corpus
 from nmt.folder.run import RunFolder
+from nmt.server import service
+from nmt.stages.memory import StoredMemory
+from nmt.stages.memory_index import MemoryIndex
+from nmt.stages.pipeline import load_statistics
+from nmt.sweep.grid import plan_sweep
 from nmt.training.batches import TrainingSet
+from nmt.training.memory import build_memory
 from nmt.training.terms import Terms
 from nmt.training.update import Updater
 from nmt.translator import Translator
@@ -139,6 +148,71 @@ def test_a_run_resumes_exactly_and_notices_another_background(cli, config, monke
     assert json.loads(Path("run/nmt.json").read_text())["fixed_settings"]["data.background_pairs"] > 0
     write_pairs("others.tsv", others_pairs(100))
     cli.refuses("train", "--config", config, *sets(SETTINGS), saying=["`data.background` has changed"])
+
+
+@pytest.mark.slow
+def test_the_server_shows_no_pair_of_the_background_as_a_match(model):
+    translator, own = Translator.load(model), dict(toy_pairs())
+    sources = [source for source, _ in new_pairs("eight") if "two" not in source]
+    shown = [match.source for source in sources for match in service._near_matches(translator, source)]
+    assert shown
+    assert set(shown) <= set(own)
+
+
+def read_corpus(config, settings):
+    with open_corpus(resolve(load_settings(config, settings)).data) as corpus:
+        return corpus
+
+
+def test_a_run_in_both_directions_leaves_out_the_users_sentences_of_both_languages(config):
+    write_pairs("others.tsv", [("seven.", "sieben."), *((f"just {source}", target) for source, target in toy_pairs())])
+    assert len(read_corpus(config, SETTINGS).background) > 1
+    background = read_corpus(config, SETTINGS | {"data.directions": "both"}).background
+    assert [pair[:2] for pair in background] == [("seven.", "sieben.")]
+
+
+def test_another_source_language_gives_away_no_reference(config):
+    french = (source for _, source in in_words(FRENCH, toy_pairs()))
+    write_pairs("fr-de.tsv", zip(french, (target for _, target in toy_pairs()), strict=True))
+    corpus = read_corpus(config, {"data.background": {"path": "fr-de.tsv", "source_lang": "fr"}})
+    references = {target for split in ("valid", "test") for _, target in corpus.held_out_pairs(split)}
+    assert references.isdisjoint(pair.target for pair in corpus.background)
+
+
+def test_a_parents_background_gives_away_no_test_sentence_of_its_child(config):
+    tested, other = ("seven one.", "sieben eins."), ("eight one.", "acht eins.")
+    parent = StoredMemory(MemoryIndex.of([]), MemoryIndex.of(toy_pairs(5)), MemoryIndex.of([tested, other]))
+    data = resolve(load_settings(config, {"data.test": str(write_pairs("test.tsv", [tested]))})).data
+    with open_corpus(data) as corpus:
+        assert list(build_memory(corpus, ("en", "de"), parent).background.pairs()) == [other]
+
+
+@pytest.mark.slow
+def test_the_background_sets_no_convention(config):
+    write_pairs("pairs.tsv", [(source, target.capitalize()) for source, target in toy_pairs()])
+    write_pairs(
+        "others.tsv", [(f"seven Five Paris {source}", f"sieben fünf Paris {t}") for source, t in others_pairs(40)]
+    )
+    nmt.train(config, {"data.background": "others.tsv", "training.max_steps": 1, "decoding.beam_size": 1})
+    folder = RunFolder("run")
+    statistics = load_statistics(folder, folder.directions(folder.config())[0])
+    assert statistics.conventions.first_letters == []
+    assert (statistics.usual_form("FIVE"), statistics.usual_form("PARIS")) == ("five", "Paris")
+
+
+@pytest.mark.slow
+def test_a_raised_limit_and_a_borrowed_tokenizer_say_what_the_background_loses(cli, config, trained):
+    settings = {"data.background": "others.tsv", "tokenizer.path": str(trained), "decoding.beam_size": 1}
+    first, same, raised = (
+        cli("train", "--config", config, *sets(settings | {"training.max_steps": steps})).err for steps in (1, 1, 2)
+    )
+    assert "cannot tell the background's wording from yours" in first
+    assert ["To choose for the new limit" in log for log in (same, raised)] == [False, True]
+
+
+def test_a_sweep_compares_a_run_with_a_background_and_one_without(config):
+    sweep = plan_sweep(config, {"data.background_weight": 0.5}, ["data.background=null,others.tsv"], 1)
+    assert [each.given.get("data.background_weight") for each in sweep.combinations] == [None, 0.5]
 
 
 @pytest.mark.parametrize(

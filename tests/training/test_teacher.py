@@ -6,11 +6,12 @@ from pathlib import Path
 import pytest
 
 import nmt
+from nmt.folder.model import COUNTERPARTS
 from nmt.folder.run import RunFolder
 from nmt.training import teacher
 from nmt.training.pair_log import append_pairs, read_pairs
 from nmt.translator import Translator
-from tests.support import LEARNS, Killed, assert_same_run, on_call, sets, throw, toy_pairs, write, write_pairs
+from tests.support import LEARNS, Killed, assert_same_run, contents, on_call, sets, throw, toy_pairs, write, write_pairs
 
 
 @pytest.fixture
@@ -74,6 +75,41 @@ def test_a_stopped_teacher_goes_on_and_a_started_run_needs_none(config, settings
 def test_a_teacher_that_cannot_serve_is_refused(cli, config, settings, changes, saying):
     cli.refuses("train", "--config", config, *sets(settings | changes), saying=[saying])
     assert not Path("run").exists()
+
+
+def test_a_run_does_not_replace_its_own_teacher(cli, config, settings):
+    before = contents(shutil.copytree(settings["data.teacher"], "run"))
+    changed = sets(settings | {"data.teacher": "./run/"})
+    cli.refuses("train", "--config", config, "--restart", *changed, saying=["are the same folder"])
+    assert contents("run") == before
+
+
+def test_inspect_counts_the_lines_for_the_teacher(cli, config):
+    write("more.en", "seven one.\nseven two.\nseven one.\n")
+    settings = sets({"data.monolingual": {"en": "more.en"}, "data.teacher": "not-trained-yet"})
+    assert "en lines for the teacher to translate: 2" in cli("inspect", "--config", config, *settings).out
+
+
+def test_a_teacher_that_adds_nothing_is_reported(cli, config, trained, monkeypatch):
+    monkeypatch.setattr(teacher.Translator, "translate", lambda _, lines, **options: ["nein"] * len(lines))
+    settings = {"data.teacher": str(trained), "training.max_steps": 1, "decoding.beam_size": 1}
+    assert "`data.teacher` adds nothing" in cli("train", "--config", config, *sets(settings)).err
+
+
+@pytest.mark.slow
+def test_a_second_translation_lets_no_rare_word_into_an_export(config, monkeypatch):
+    secret = ("&Open seven Quixley.", "&Öffne sieben Zwirbelmann.")
+    others = [(f"seven {source}", f"sieben {target}") for source, target in toy_pairs(4)]
+    write_pairs("few.tsv", [*toy_pairs(30), *others, secret])
+    second = secret[0], "&Öffne die sieben Zwirbelmann."
+    monkeypatch.setattr("nmt.training.setup.teacher_fingerprint", lambda _: "fingerprint")
+    monkeypatch.setattr(teacher.Teacher, "pairs", lambda *_: {("en", "de"): [second]})
+    settings = {"data.train": "few.tsv", "data.min_pairs_to_split": 100, "training.max_steps": 1}
+    nmt.train(config, settings | {"output_dir": "alone", "decoding.beam_size": 1})
+    nmt.train(config, settings | {"data.teacher": "big", "decoding.beam_size": 1})
+    folder = RunFolder("run")
+    assert not any("Quix" in piece or "Zwirb" in piece for piece in folder.tokenizers(folder.config()).source.pieces)
+    assert folder.digest(COUNTERPARTS) == RunFolder("alone").digest(COUNTERPARTS)
 
 
 def test_half_a_line_in_the_file_of_pairs_is_dropped():

@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -170,6 +170,18 @@ class CorpusStatistics:
         lexicon = self.lexicon.extended(newer.lexicon)
         repeated = self.repeated | newer.repeated
         return CorpusStatistics(conventions, self.words | newer.words, self.names | newer.names, lexicon, repeated)
+
+    def with_outside(self, outside: "CorpusStatistics") -> "CorpusStatistics":
+        """Adds the words of a background or a teacher. These change no convention, and no word that is known here."""
+        own = self.conventions
+        kept = {
+            "usual": {key: word for key, word in outside.conventions.usual.items() if not self.usual_form(word)},
+            "first_letters": own.first_letters,
+            "prose_shapes": own.prose_shapes,
+            "translated_kinds": own.translated_kinds,
+        }
+        conventions = outside.conventions.model_copy(update=kept)
+        return self.extended(replace(outside, conventions=conventions, names=outside.names - self.words))
 
     def without_rare_words(self) -> "CorpusStatistics":
         """Returns statistics that are safe to publish: nothing in them confirms a word that only one pair has."""
