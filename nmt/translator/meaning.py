@@ -12,7 +12,17 @@ from typing import NamedTuple
 
 from nmt.backends.protocol import Backend, Ids
 from nmt.search.beam import Hypothesis
-from nmt.stages.counterparts import ANY_WORD, APOSTROPHES, SHORTEST_PART, Counterparts, Group, Table, traces, words_of
+from nmt.stages.counterparts import (
+    ANY_WORD,
+    APOSTROPHES,
+    SHORTEST_PART,
+    Counterparts,
+    Group,
+    Table,
+    is_short,
+    traces,
+    words_of,
+)
 from nmt.stages.protection.surroundings import lost_links
 from nmt.stages.stage import Segment
 from nmt.symbols import END
@@ -26,7 +36,8 @@ _FEWEST_WORDS = 2
 _IGNORED = 2.0  # a word that adds less than this to the translation's log-probability has not been translated
 _IGNORED_BY_PUBLIC_MODEL = -2.0  # such a model rightly skips `is`, and finds a line far likelier without a lost word
 _MOST_ASKED = 2  # words of one segment
-_MOST_COST = 13.0  # a mend may lower the log-probability by this
+_MOST_COST, _MOST_COST_IF_COMMON = 13.0, 6.0  # a mend may lower the log-probability by this
+_COMMON_SHARE = 0.2  # of the vocabulary, which lists the commonest subwords first
 _MOST_FAULTS = 5  # a translation with more is not worth mending
 _PREFIX_LENGTHS, _SMALL_WORD_LENGTHS, _LONGEST_COMPOUND = (2, 3), (4, 5), 6  # letters
 Search = Callable[[list[Segment], Sequence[Ids]], list[list[Hypothesis]]]
@@ -94,7 +105,7 @@ class Meaning:
         self, backend: Backend, tokenizers: Tokenizers, counterparts: Counterparts, is_public: bool = False
     ) -> None:
         self._backend, self._tokenizers, self._counterparts = backend, tokenizers, counterparts
-        self._ignored = _IGNORED_BY_PUBLIC_MODEL if is_public else _IGNORED
+        self._is_public, self._ignored = is_public, _IGNORED_BY_PUBLIC_MODEL if is_public else _IGNORED
         self._mender = Mender(counterparts, tokenizers.target)
 
     def review(
@@ -131,8 +142,20 @@ class Meaning:
         return Reviewed(each.hypothesis, omitted, added, each.is_mended)
 
     def _invented(self, each: _Comparison) -> list[_Gap]:
-        """Returns the added words that matter. The network cannot be asked, so one guessed word is never enough."""
-        return [gap._replace(is_crucial=gap.is_crucial and gap.is_sure) for gap in each.new if gap.matters]
+        """Returns the added words that matter. The network cannot be asked, so one guessed word is never enough.
+
+        Nor is a counted one, if it may translate an unknown word or a prefix, as `nicht` does that of `unmerged`.
+        """
+        new, table = [gap for gap in each.new if gap.matters], self._counterparts.source
+        if any(gap.is_crucial for gap in new):
+            is_explained = any(not gap.group or _rests(table, gap.word) for gap in each.lost)
+            return [gap._replace(is_crucial=gap.is_crucial and gap.is_sure and not is_explained) for gap in new]
+        return new
+
+    def _is_common(self, word: str) -> bool:
+        """Tells whether the network has seen a word so often that its opinion on it counts."""
+        source = self._tokenizers.source
+        return self._is_public or max(source.encode([word.lower()])[0]) < _COMMON_SHARE * len(source)
 
     def _mended(self, comparisons: Sequence[_Comparison], search: Search) -> list[Hypothesis | None]:
         """Returns each translation with its lost crucial word put in, or None if it has none or cannot be mended."""
@@ -146,7 +169,10 @@ class Meaning:
         targets = self._tokenizers.target.encode([text for _, text, _ in trials])
         log_probs = self._log_probs([comparisons[index].segment.network_text for index, _, _ in trials], targets)
         mended: list[Hypothesis | None] = [None] * len(comparisons)
-        to_beat = {index: base.hypothesis.log_prob - _MOST_COST for index, (base, _) in bases.items()}
+        to_beat = {
+            index: base.hypothesis.log_prob - (_MOST_COST_IF_COMMON if self._is_common(gap.word) else _MOST_COST)
+            for index, (base, gap) in bases.items()
+        }
         for (index, _, cost), ids, log_prob in zip(trials, targets, log_probs, strict=True):
             if log_prob - cost > to_beat[index]:
                 to_beat[index] = log_prob - cost
@@ -160,8 +186,8 @@ class Meaning:
         again without that word, and the result is taken if it has fewer faults.
         """
         gaps = {index: gap for index, each in enumerate(comparisons) if (gap := _only_crucial(each))}
-        gaps = {index: gap for index, gap in gaps.items() if gap.group and self._mender.spellings(gap.group)}
-        derailed = [index for index in gaps if comparisons[index].faults > 1]
+        gaps = {index: gap for index, gap in gaps.items() if gap.group and self._mender.can_mend(gap.word, gap.group)}
+        derailed = [index for index in gaps if comparisons[index].faults > 1 and not self._is_common(gaps[index].word)]
         shorter = [_without(comparisons[index].segment, gaps[index]) for index in derailed]
         sources = self._tokenizers.source.encode([segment.network_text for segment in shorter])
         results = search(shorter, sources) if shorter else []
@@ -192,6 +218,13 @@ class Meaning:
     def _suspects(self, each: _Comparison) -> list[_Gap]:
         """Returns the lost words that would be worth a warning."""
         gaps = [_weighed(self._counterparts.source, gap, each.text) for gap in each.lost]
+        # A rare particle may derail the network, which then seems to have used it. So the lexicon's word is taken.
+        gaps = [
+            gap._replace(is_crucial=True, is_sure=True)
+            if gap.group and not gap.is_sure and is_short(gap.word) and not self._is_common(gap.word)
+            else gap
+            for gap in gaps
+        ]
         gaps = [gap for gap in gaps if gap.matters]
         return gaps if _is_serious(gaps, each.segment.text, _OMITTED_SHARE) else []
 
@@ -222,7 +255,9 @@ def _gaps(table: Table, words: list[str], others: list[str]) -> Iterator[_Gap]:
         groups = table.groups(word)
         for group in groups:
             if group.stems.isdisjoint(shown):
-                yield _Gap(place, word, group, group.is_crucial, group.is_counted)
+                # The `can` of `can't` is not translated as it is on its own.
+                is_bound = place + 1 < len(words) and words[place + 1][0] in APOSTROPHES
+                yield _Gap(place, word, group, group.is_crucial and not is_bound, group.is_counted)
         if not groups and stem_hash(word) not in shown:
             yield _Gap(place, word, None)
 
@@ -234,13 +269,18 @@ def _weighed(table: Table, gap: _Gap, translation: str) -> _Gap:
         return gap
     if not is_known and _holds_lost_word(table, word, translation):
         return gap._replace(is_crucial=True, is_sure=True)
-    for rest in (word[cut:] for cut in _PREFIX_LENGTHS if len(word) - cut >= SHORTEST_PART):
-        for group in table.groups(rest)[:1]:
-            if group.usual[0] in map(stem_hash, words_of(translation)):
-                return gap._replace(is_crucial=True, is_sure=False, rest=rest)
-            if not gap.group and group.is_regular:
-                return gap._replace(is_crucial=True)
+    for rest, group in _rests(table, word):
+        if group.usual[0] in map(stem_hash, words_of(translation)):
+            return gap._replace(is_crucial=True, is_sure=False, rest=rest)
+        if not gap.group and group.is_regular:
+            return gap._replace(is_crucial=True)
     return gap._replace(is_crucial=not gap.group and len(word) in _SMALL_WORD_LENGTHS)
+
+
+def _rests(table: Table, word: str) -> list[tuple[str, Group]]:
+    """Returns each known word that is left if a prefix is taken off this one, with its first group."""
+    rests = (word[cut:] for cut in _PREFIX_LENGTHS if len(word) - cut >= SHORTEST_PART)
+    return [(rest, group) for rest in rests for group in table.groups(rest)[:1]]
 
 
 def _holds_lost_word(table: Table, word: str, translation: str) -> bool:
@@ -266,8 +306,8 @@ def _is_serious(gaps: list[_Gap], text: str, share: float) -> bool:
     """Tells whether one of the words is crucial, or they are a large share of the text."""
     if not gaps or any(gap.is_crucial for gap in gaps):
         return bool(gaps)
-    letters = sum({gap.place: len(gap.word) for gap in gaps}.values())
-    return len(gaps) >= _FEWEST_WORDS and letters >= share * sum(map(len, words_of(text)))
+    lengths = {gap.place: len(gap.word) for gap in gaps}.values()
+    return len(lengths) >= _FEWEST_WORDS and sum(lengths) >= share * sum(map(len, words_of(text)))
 
 
 def _spelt(gaps: list[_Gap], text: str) -> tuple[str, ...]:

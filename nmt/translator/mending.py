@@ -32,7 +32,14 @@ class Mender:
     def __init__(self, counterparts: Counterparts, tokenizer: Tokenizer) -> None:
         self._counterparts, self._tokenizer = counterparts, tokenizer
 
-    def spellings(self, group: Group) -> list[tuple[str, int]]:
+    def can_mend(self, word: str, group: Group) -> bool:
+        """Tells whether the group is the word's own translation, and the vocabulary has a word for it.
+
+        A later group may only be its company, as `nicht` is that of `parse`. To put that in would negate a good line.
+        """
+        return group == self._counterparts.source.groups(word)[0] and bool(self._spellings(group))
+
+    def _spellings(self, group: Group) -> list[tuple[str, int]]:
         """Returns the words that could stand for the group, each with the rank of its stem."""
         stems = enumerate(group.usual[:_MOST_STEMS])
         return [(word, rank) for rank, stem in stems for word in self._words.get(stem, ())][:_MOST_SPELLINGS]
@@ -42,7 +49,7 @@ class Mender:
         start = next(islice(ANY_WORD.finditer(source), place, None)).start()
         units = list(_UNIT.finditer(target))
         for first, last in self._places(_units(source), len(_units(source[:start])), _units(target)):
-            for word, rank in self.spellings(group):
+            for word, rank in self._spellings(group):
                 for text in _with_word(target, units, first, last, word):
                     yield text, _RANK_COST * rank
 

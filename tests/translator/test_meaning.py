@@ -12,6 +12,7 @@ from nmt.stages.protection.counting import count_counterparts
 from nmt.stages.stage import Segment
 from nmt.symbols import SLOTS
 from nmt.tokenizer.learning import train_tokenizers
+from nmt.translator import meaning
 from nmt.translator.meaning import Meaning
 from tests.negations import negation_pairs
 from tests.support import write_pairs
@@ -40,6 +41,11 @@ class Network:
         return map(run, batches)
 
 
+@pytest.fixture(autouse=True)
+def every_word_is_rare(monkeypatch):
+    monkeypatch.setattr(meaning, "_COMMON_SHARE", 0)
+
+
 @pytest.fixture(scope="module")
 def review():
     tokenizers = train_tokenizers(tuple(zip(*PAIRS, strict=True)), TokenizerConfig(vocab_size=300), SLOTS)
@@ -50,9 +56,9 @@ def review():
 
     def reviewed(source, *targets, scores=(), again=None, counterparts=counted, labels=()):
         """Returns each translation's text and findings. `again` is what a second search finds, if there may be one."""
-        meaning = Meaning(Network(tokenizers, dict(scores)), tokenizers, counterparts)
+        checker = Meaning(Network(tokenizers, dict(scores)), tokenizers, counterparts)
         search = None if again is None else lambda segments, _: [hypotheses([again[each.text]]) for each in segments]
-        (found,) = meaning.review([Segment(source, labels=labels)], [hypotheses(targets)], search, checks=True)
+        (found,) = checker.review([Segment(source, labels=labels)], [hypotheses(targets)], search, checks=True)
         return [(tokenizers.target.decode(e.hypothesis.tokens), e.warnings, e.omitted + e.added) for e in found]
 
     return reviewed
@@ -105,6 +111,13 @@ def test_the_lexicon_stands_in_for_counts(review):
     assert review("the dog is not sleeping.", targets[0], counterparts=guessed, again={})[0][0] == targets[0]
 
 
+def test_the_lexicon_is_believed_on_a_rare_particle_that_has_derailed_the_network(review):
+    lexicon = align(*([words_of(pair[side]) for pair in PAIRS] for side in (0, 1))).lexicon
+    guessed, target = Counterparts.of({}, lexicon, ["▁not"]), "der Hund schläft draußen."
+    scores = {("the dog is sleeping.", target): -9.0}
+    assert review("the dog is not sleeping.", target, scores=scores, counterparts=guessed)[0][2] == ("not",)
+
+
 def test_a_lost_word_goes_beside_the_next_words_translation_whatever_the_network_prefers(review):
     source, right = "the dog sleeps the tiger is not drinking.", "der Hund schläft der Tiger trinkt nicht."
     scores = {"": -9.0, right: -7.0, "der Hund schläft nicht der Tiger trinkt.": -2.0}
@@ -120,6 +133,23 @@ def test_a_mended_translation_leads_a_list_that_keeps_its_length(review):
 def test_a_mend_that_the_network_rejects_leaves_the_flag(review):
     found = review("the dog is not sleeping.", "der Hund schläft.", scores={"": -40.0}, again={})
     assert found == [("der Hund schläft.", ("omitted",), ("not",))]
+
+
+def test_a_mend_of_a_common_word_must_be_nearly_as_likely(review, monkeypatch):
+    source, lost, right = "the dog is not sleeping.", "der Hund schläft.", "der Hund schläft nicht."
+    scores = {"": -20.0, right: -10.0}
+    assert review(source, lost, scores=scores, again={})[0][0] == right
+    monkeypatch.setattr(meaning, "_COMMON_SHARE", 1)
+    assert review(source, lost, scores=scores, again={}) == [(lost, ("omitted",), ("not",))]
+
+
+def test_a_words_second_counterpart_is_missed_but_never_put_in(review):
+    lost = "der Hund kann schwimmten."
+    assert review("the dog cannot swim.", lost, again={}) == [(lost, ("omitted",), ("cannot",))]
+
+
+def test_a_negation_that_may_translate_an_unknown_word_is_not_added(review):
+    assert "added" not in review("the dog sleeps restlessly.", "der Hund schläft nicht.")[0][1]
 
 
 def test_a_derailed_translation_is_searched_for_again_without_the_word(review):

@@ -24,7 +24,7 @@ _PARTICLE_PAIRS = 10  # a rarer word may lack other forms by chance
 _ENOUGH_PAIRS = 1000  # for a word's rate, or for a group's chance
 _MOST_CANDIDATES, _SURE_CANDIDATES = 60, 8
 _SELDOM, _OFTEN, _MOSTLY, _USUALLY, _NEARLY_ALWAYS = 0.03, 0.35, 0.5, 0.7, 0.88  # shares of pairs
-_MIN_LIFT = 3
+_MIN_LIFT, _MOST_PARTS = 3, 2  # `cannot` has two parts, and any further group of a word is only its usual company
 _LONGEST_ENDING, _SMALL, _LONGEST_TRANSLATION = 2, 4, 5  # letters
 Sentences = Sequence[Sequence[str]]
 
@@ -131,6 +131,7 @@ class _Side:
             for number, group in enumerate(groups):
                 members = list(group.members) or [stem]
                 is_crucial = group.is_reliable and ((stem in particles and not number) or members[0] in heads)
+                is_crucial &= number < _MOST_PARTS
                 if is_crucial:  # whatever translates `not` may also translate `cannot`
                     kindred = [member for its in particles.values() if members[0] in its for member in its]
                     own = members + other.leading_to(stem) if is_lenient else self._free_members(stem, group)
