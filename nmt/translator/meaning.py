@@ -138,7 +138,7 @@ class Meaning:
         # An unseen word such as `Nobody` may have been taken for a name, and copied.
         table, names = self._counterparts.source, filter(str.istitle, each.segment.labels)
         omitted += tuple(name for name in names if _holds_lost_word(table, name, each.text))
-        added = _spelt(new, each.text) if _is_serious(new, each.text, _ADDED_SHARE) else ()
+        added = _spelt(new, each.text) if _is_serious(new, each.text, _ADDED_SHARE) else _left_over(each)
         return Reviewed(each.hypothesis, omitted, added, each.is_mended)
 
     def _invented(self, each: _Comparison) -> list[_Gap]:
@@ -291,6 +291,14 @@ def _holds_lost_word(table: Table, word: str, translation: str) -> bool:
             if any(group.stems.isdisjoint(traces(words_of(translation))) for group in crucial):
                 return True
     return False
+
+
+def _left_over(each: _Comparison) -> tuple[str, ...]:
+    """Returns the words that the network has kept from its match, in the place of a word that the source has."""
+    if not each.segment.match or not any(gap.matters for gap in each.lost):
+        return ()
+    matched = words_of(each.segment.match.target)
+    return _spelt([gap for gap in each.new if gap.matters and gap.is_sure and gap.word in matched], each.text)
 
 
 def _only_crucial(each: _Comparison) -> _Gap | None:

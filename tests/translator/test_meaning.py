@@ -9,7 +9,7 @@ from nmt.search.beam import Hypothesis
 from nmt.stages.counterparts import Counterparts, words_of
 from nmt.stages.protection.alignment import align
 from nmt.stages.protection.counting import count_counterparts
-from nmt.stages.stage import Segment
+from nmt.stages.stage import Match, Segment
 from nmt.symbols import SLOTS
 from nmt.tokenizer.learning import train_tokenizers
 from nmt.translator import meaning
@@ -54,11 +54,11 @@ def review():
     def hypotheses(texts):
         return [Hypothesis(ids[:-1], -1.0, -1.0) for ids in tokenizers.target.encode(texts)]
 
-    def reviewed(source, *targets, scores=(), again=None, counterparts=counted, labels=()):
+    def reviewed(source, *targets, scores=(), again=None, counterparts=counted, labels=(), matches=()):
         """Returns each translation's text and findings. `again` is what a second search finds, if there may be one."""
         checker = Meaning(Network(tokenizers, dict(scores)), tokenizers, counterparts)
         search = None if again is None else lambda segments, _: [hypotheses([again[each.text]]) for each in segments]
-        (found,) = checker.review([Segment(source, labels=labels)], [hypotheses(targets)], search, checks=True)
+        (found,) = checker.review([Segment(source, matches, labels=labels)], [hypotheses(targets)], search, checks=True)
         return [(tokenizers.target.decode(e.hypothesis.tokens), e.warnings, e.omitted + e.added) for e in found]
 
     return reviewed
@@ -85,6 +85,13 @@ def review():
 )
 def test_lost_and_invented_words_are_named(review, source, target, warnings, words):
     assert review(source, target) == [(target, warnings, words)]
+
+
+def test_a_word_that_is_left_over_from_the_match_is_added(review):
+    source, target = "the dog sleeps quietly today.", "der Hase schläft leise heute."
+    match = Match("the rabbit sleeps quietly today.", target, 0.8)
+    assert review(source, target, matches=(match,)) == [(target, ("added",), ("Hase",))]
+    assert review(source, target)[0][1] == ()
 
 
 def test_an_unknown_word_that_the_network_has_used_is_not_omitted(review):
