@@ -8,7 +8,7 @@ from sacrebleu.metrics import CHRF
 
 from nmt.atomic import explaining_write_errors
 from nmt.config.schema import DataConfig, Languages
-from nmt.corpus.cleaning import Cleaner
+from nmt.corpus.cleaning import Cleaner, is_copy
 from nmt.corpus.directions import Directions, in_words
 from nmt.corpus.pairs import Pair
 from nmt.corpus.splits import MOST_MONOLINGUAL, Corpus, TextPair
@@ -16,6 +16,7 @@ from nmt.errors import UserError
 from nmt.folder.manifest import pick
 from nmt.folder.model import CONFIG, MANIFEST, WEIGHTS, ModelFolder
 from nmt.folder.run import DISTILLED, RunFolder
+from nmt.languages import same_language
 from nmt.log import log, progress_bar
 from nmt.text.messages import usage_of
 from nmt.training.pair_log import append_pairs, read_pairs
@@ -100,6 +101,8 @@ def _useful(offered: list[TextPair], corpus: Corpus, languages: Languages) -> li
 
     def is_useful(source: str, target: str) -> bool:
         if cleaner.drop_reason(Pair(source, target, line=0)):
+            return False
+        if is_copy(source, target) and not same_language(*languages):  # a public model leaves some lines as they are
             return False
         reference = references.get(source)
         return not reference or (reference != target and chrf.sentence_score(target, [reference]).score >= _LEAST_CHRF)

@@ -45,9 +45,8 @@ def check_borrowed(tokenizers: Tokenizers, corpus: Corpus, samples: Samples) -> 
             f"the run has several target languages, and the tokenizer in `tokenizer.path` has no tag {lacking[0]}. "
             "Remove the key."
         )
-    if any(
-        tokenizers.source.id_of(tag_of(each)) is None for each in by_direction(corpus.background, corpus.directions)
-    ):
+    tags = map(tag_of, by_direction(corpus.background, corpus.directions))
+    if None in map(tokenizers.source.id_of, tags):
         log.warning(
             "the tokenizer in `tokenizer.path` comes from a run without this background, so the model cannot tell the "
             "background's wording from yours. Remove the key, or train this run first and lend its tokenizer."

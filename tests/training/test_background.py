@@ -119,6 +119,7 @@ def test_the_held_out_sets_are_the_users_and_do_not_leak(config):
 def test_an_epoch_has_the_users_pairs_and_a_draw_of_the_background(config, monkeypatch):
     epochs, plan = [], TrainingSet.plan
     monkeypatch.setattr(TrainingSet, "plan", lambda *a: epochs.append(sum(map(len, found := plan(*a)))) or found)
+    write_pairs("others.tsv", [pair for pair in others_pairs() if "two" not in pair[0]])  # none goes against a term
     nmt.train(config, SETTINGS | {"data.background_pairs": 400, "data.background_weight": 0.25})
     assert epochs[0] == RunFolder("run").prepared.blocks()[0].pairs + 100
 

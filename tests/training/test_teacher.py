@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 
 import nmt
+from nmt.config.loading import load_settings
+from nmt.config.resolving import resolve
+from nmt.corpus.splits import open_corpus
 from nmt.folder.model import COUNTERPARTS
 from nmt.folder.run import RunFolder
 from nmt.training import teacher
@@ -110,6 +113,12 @@ def test_a_second_translation_lets_no_rare_word_into_an_export(config, monkeypat
     folder = RunFolder("run")
     assert not any("Quix" in piece or "Zwirb" in piece for piece in folder.tokenizers(folder.config()).source.pieces)
     assert folder.digest(COUNTERPARTS) == RunFolder("alone").digest(COUNTERPARTS)
+
+
+def test_a_line_that_the_teacher_left_untranslated_is_not_learnt(config):
+    offered = [("No such thing here.", "No such thing here."), ("Try again.", "Versuch es noch einmal.")]
+    with open_corpus(resolve(load_settings(config, {})).data) as corpus:
+        assert teacher._useful(offered, corpus, ("en", "de")) == offered[1:]
 
 
 def test_half_a_line_in_the_file_of_pairs_is_dropped():
