@@ -30,7 +30,7 @@ SAMPLE, MONOLINGUAL, VARIANTS, _SUMMARY = "sample", "monolingual.txt", "variants
 _USAGES = "usage.tsv"
 _LEARNT = re.compile(r"(habits|counterparts|memory|parent-pairs)(\.\d+)?\.safetensors")
 _FIRST = Direction()
-BACKGROUND = 0
+BACKGROUND, OTHER_LANGUAGES = 0, -1
 
 
 class Block(NamedTuple):
@@ -39,7 +39,7 @@ class Block(NamedTuple):
     pairs: int
     weight: float
     direction: int
-    """This is the direction's number, or `BACKGROUND`."""
+    """This is the direction's number. For background it is `BACKGROUND`, or `OTHER_LANGUAGES` if not the run's."""
 
 
 class Contents(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 
 from nmt.backends.pytorch.batch import Batch, make_batch
 from nmt.folder.encoded import EncodedSide
-from nmt.folder.prepared import BACKGROUND, Block
+from nmt.folder.prepared import BACKGROUND, OTHER_LANGUAGES, Block
 from nmt.training.subword_dropout import SubwordDropout
 
 _VARIANT_SHARE = 0.12  # variants make up this share of an epoch
@@ -78,7 +78,7 @@ class TrainingSet:
     def _with_variants(self, random: np.random.Generator) -> np.ndarray:
         """Returns a row for each pair, which for a drawn share of them is their variant's."""
         rows = np.arange(self.pairs, dtype=np.min_scalar_type(len(self.sides[0].lengths)))
-        own = self.pairs - sum(block.pairs for block in self.blocks if block.direction == BACKGROUND)
+        own = self.pairs - sum(block.pairs for block in self.blocks if block.direction in (BACKGROUND, OTHER_LANGUAGES))
         chance = _VARIANT_SHARE * own / max(own / _MOST_REPEATS, len(self.variant_rows))
         chosen = np.flatnonzero(random.random(len(self.variant_rows)) < chance)
         rows[self.variant_rows[chosen]] = self.pairs + chosen

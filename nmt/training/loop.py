@@ -44,12 +44,23 @@ class Loop:
 
     def run(self, data: TrainingSet) -> None:
         """Trains on the data from where the run stands, until the schedule ends or patience runs out."""
+        progress, config = self.progress, self.config.training
+        self.validate_if_due()  # a resumed run may have stopped between its save and its validation
+        for _ in self.steps(data):
+            self.validate_if_due()
+        if progress.validated_step != progress.step:
+            self.report.log_training(self.learning_rate)
+            self.validate()
+        if progress.schedule_done() < 1:
+            log.info(f"Stopped early: no gain in {config.patience} validations (training.patience).")
+
+    def steps(self, data: TrainingSet, until: float = math.inf) -> Iterator[None]:
+        """Takes steps, logs and saves, and yields after each. It ends early once `until` of the schedule is done."""
         progress, config, device = self.progress, self.config.training, self.updater.runtime.device
         fraction = progress.batch / progress.epoch_batches
         stream = batch_stream(data, config, self.process_group, device, progress.epoch, fraction)
-        self.validate_if_due()  # a resumed run may have stopped between its save and its validation
         forecast = Forecast(progress)
-        while not self.is_finished():
+        while not self.is_finished() and progress.schedule_done() < until:
             self.train_step(stream)
             must_stop = self.agree_on_time_and_stopping(self.stop.is_requested())
             forecast.after_step()
@@ -62,12 +73,7 @@ class Loop:
                 raise Interrupted(
                     f"Stopped and saved at step {progress.step}. Run the same command, without --restart, to resume."
                 )
-            self.validate_if_due()
-        if progress.validated_step != progress.step:
-            self.report.log_training(self.learning_rate)
-            self.validate()
-        if progress.schedule_done() < 1:
-            log.info(f"Stopped early: no gain in {config.patience} validations (training.patience).")
+            yield
 
     def train_step(self, stream: Iterator[UpdateBatches]) -> None:
         """Takes the next micro-batches, updates the weights once with them, and counts the step."""

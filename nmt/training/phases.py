@@ -10,13 +10,15 @@ from nmt.config.schema import Config
 from nmt.corpus.directions import Directions
 from nmt.errors import Interrupted
 from nmt.folder.encoded import EncodedSide, encoded_sides
-from nmt.folder.prepared import BACKGROUND, Prepared
+from nmt.folder.prepared import BACKGROUND, OTHER_LANGUAGES, Prepared
 from nmt.log import log
 from nmt.tokenizer import Tokenizers
 from nmt.training.back_translation import BackTranslation
 from nmt.training.batches import TrainingSet
 from nmt.training.loop import Loop
 from nmt.training.subword_dropout import SubwordDropout
+
+_WITH_OTHER_LANGUAGES = 0.5  # of the schedule
 
 
 def run_phases(loop: Loop, tokenizers: Tokenizers) -> None:
@@ -27,7 +29,10 @@ def run_phases(loop: Loop, tokenizers: Tokenizers) -> None:
     has_second_phase = bool(Directions(config.data).back_translated)
     resumes_second_phase = has_second_phase and not progress.awaits_back_translation and not loop.is_finished()
     if not resumes_second_phase:
-        loop.run(training_set(config, folder.prepared, tokenizers))
+        data = training_set(config, folder.prepared, tokenizers)
+        if any(block.direction == OTHER_LANGUAGES for block in data.blocks):
+            _learn_from_other_languages(loop, data)
+        loop.run(data)
         if not progress.awaits_back_translation:
             return
         if progress.fraction_done() >= 1:
@@ -45,6 +50,19 @@ def run_phases(loop: Loop, tokenizers: Tokenizers) -> None:
     kept = {BACKGROUND, *(direction.number for direction in folder.directions(config) if direction.is_offered)}
     data.blocks = [block if block.direction in kept else block._replace(weight=0) for block in data.blocks]
     loop.run(data)
+
+
+def _learn_from_other_languages(loop: Loop, data: TrainingSet) -> None:
+    """Trains with the background in other languages for the first part of the schedule, and then drops it.
+
+    A model that ends on such a mix writes the other language when a source is like the background, whatever its tag.
+    So nothing is validated in this part, and its weights are never kept as the best.
+    """
+    if loop.progress.schedule_done() < _WITH_OTHER_LANGUAGES:
+        log.info("The first half of the run has the pairs in other languages too. Validation starts after it.")
+    for _ in loop.steps(data, until=_WITH_OTHER_LANGUAGES):
+        pass
+    data.blocks = [block._replace(weight=0) if block.direction == OTHER_LANGUAGES else block for block in data.blocks]
 
 
 def _start_second_phase(loop: Loop) -> None:

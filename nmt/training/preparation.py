@@ -16,7 +16,7 @@ from nmt.folder import prepared
 from nmt.folder.encoded import encoded_sides, write_encoded
 from nmt.folder.manifest import Direction
 from nmt.folder.model import COUNTERPARTS, MEMORY, PARENT_PAIRS, STATISTICS
-from nmt.folder.prepared import BACKGROUND, MONOLINGUAL, SAMPLE, VARIANTS, Block, Contents
+from nmt.folder.prepared import BACKGROUND, MONOLINGUAL, OTHER_LANGUAGES, SAMPLE, VARIANTS, Block, Contents
 from nmt.folder.tensors import write_tensors
 from nmt.languages import base_code
 from nmt.log import log
@@ -96,7 +96,8 @@ def prepare(corpus: Corpus, config: Config, inherited: Inherited, folder: Path) 
         # Pairs in other languages get their slots as the main direction's do, and no matches.
         data = by_languages.get(languages) or replace(written[0][0], memory=None)
         write_encoded((data.for_network(*pair) for pair in pairs), len(pairs), tagging(tokenizers, languages), folder)
-        blocks.append(Block(len(pairs), config.data.background_weight or 1, BACKGROUND))
+        kind = BACKGROUND if languages in corpus.directions.offered else OTHER_LANGUAGES
+        blocks.append(Block(len(pairs), config.data.background_weight or 1, kind))
     for data, variants in written:
         write_encoded(variants.values(), len(variants), data.tokenizers, folder)
     np.array(variant_rows, dtype="<i8").tofile(folder / VARIANTS)

@@ -29,6 +29,7 @@ from tests.support import (
     Killed,
     assert_same_run,
     in_words,
+    metrics,
     on_call,
     sets,
     throw,
@@ -122,6 +123,24 @@ def test_an_epoch_has_the_users_pairs_and_a_draw_of_the_background(config, monke
     write_pairs("others.tsv", [pair for pair in others_pairs() if "two" not in pair[0]])  # none goes against a term
     nmt.train(config, SETTINGS | {"data.background_pairs": 400, "data.background_weight": 0.25})
     assert epochs[0] == RunFolder("run").prepared.blocks()[0].pairs + 100
+
+
+@pytest.mark.slow
+def test_other_languages_are_dropped_halfway_and_a_run_resumes_on_either_side(config, monkeypatch):
+    write_pairs("en-fr.tsv", in_words(FRENCH, toy_pairs(600, seed=3)))
+    settings = {"data.background": {"path": "en-fr.tsv", "target_lang": "fr"}, "training.max_steps": 20}
+    epochs, plan = [], TrainingSet.plan
+    monkeypatch.setattr(TrainingSet, "plan", lambda *a: epochs.append(sum(map(len, found := plan(*a)))) or found)
+    nmt.train(config, settings | {"output_dir": "unbroken"})
+    assert epochs[0] > epochs[-1] == RunFolder("unbroken").prepared.blocks()[0].pairs
+    assert [line["step"] for line in metrics("unbroken", "valid")] == [12, 18, 20]
+    for call in (7, 10):
+        with monkeypatch.context() as patch:
+            on_call(patch, Updater, "update", [call], throw(Killed()))
+            with pytest.raises(Killed):
+                nmt.train(config, settings)
+    nmt.train(config, settings)
+    assert_same_run("run", "unbroken")
 
 
 @pytest.mark.slow
