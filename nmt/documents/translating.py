@@ -9,13 +9,12 @@ from typing import TypeGuard
 
 from nmt.documents.unit import Result, Unit
 from nmt.stages.memory import OUT_OF_CONTEXT
-from nmt.stages.protection.slots import must_keep_order
 from nmt.stages.segmentation import outer_space
 from nmt.stages.stage import Segment
 from nmt.text import icu
 from nmt.text.codes import Code, CodedText, Mark, Part, concatenated, from_parts, spelled
 from nmt.text.inline import coded
-from nmt.text.spans import Span, find_spans, is_bare_opening, replace_spans, tag_mates
+from nmt.text.spans import Span, find_spans, is_bare_opening, must_keep_order, replace_spans, tag_name
 from nmt.text.words import has_words
 from nmt.translator import Translation
 
@@ -77,10 +76,13 @@ def _needs_no_review(unit: Unit, translation: Translation) -> bool:
 
 def fixed_spans(text: str, is_format_string: bool) -> list[Span]:
     """Returns the placeholders and tags of a plain text, which a program will read and which must not change."""
-    candidates = find_spans(text)
-    mates = tag_mates(candidates)
-    tags = [span for span in candidates if span.kind == "tag" and (span in mates or not is_bare_opening(span.text))]
-    spans = tags + [span for span in candidates if span.kind == "placeholder"]
+    spans = [span for span in find_spans(text) if span.kind in ("tag", "placeholder")]
+    closed = {tag_name(span.text)[0] for span in spans if span.text.startswith("</")}
+    spans = [
+        span
+        for span in spans
+        if span.kind != "tag" or not is_bare_opening(span.text) or tag_name(span.text)[0] in closed
+    ]
     if is_format_string:
         rest = replace_spans(text, sorted(spans), lambda span: "\x00" * len(span.text))
         spans += [Span(*match.span(), "placeholder", match[0]) for match in _DIRECTIVE.finditer(rest)]

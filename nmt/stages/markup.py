@@ -2,6 +2,7 @@
 
 import html
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 
 from nmt.stages.stage import Draft, Passage, Segment, answered, changed, joined
@@ -57,7 +58,7 @@ def read_escapes(segment: Segment, only_spaces: bool = False) -> Passage | None:
     plain = set(_ESCAPE.sub("", segment.text)) if found else set()
     # A sign that is there both ways may be markup in the one and text in the other, and so stays escaped.
     found = [(match, new) for match, new in found if len(new) == 1 and (new.isalpha() or new not in plain)]
-    found = [(match, new) for match, new in found if new == "\xa0" or (new.isprintable() and not only_spaces)]
+    found = [(match, new) for match, new in found if _is_unprinted(new) or (new.isprintable() and not only_spaces)]
     if not (escapes := {character: match[0] for match, character in found}):
         return None
 
@@ -67,6 +68,11 @@ def read_escapes(segment: Segment, only_spaces: bool = False) -> Passage | None:
         return draft.edited((at, at + 1, escapes[each]) for at, each in places)
 
     return changed(segment.edited((*match.span(), character) for match, character in found), finish)
+
+
+def _is_unprinted(character: str) -> bool:
+    """Tells whether a character is a special space, or is invisible, as a soft hyphen is."""
+    return character != " " and unicodedata.category(character) in ("Zs", "Cf")
 
 
 def _character(escape: str) -> str:

@@ -22,7 +22,7 @@ from nmt.tokenizer import WORD_START, Tokenizer
 _OUTER_SPACE = r"(?:\r\n|[\t\n\p{Zs}])*+"
 _LEADING, _TRAILING = regex.compile(_OUTER_SPACE), regex.compile(_OUTER_SPACE, regex.REVERSE)
 _CLAUSE_END, _WORD_END = re.compile(r"[,;:–—،]\s+|[，；、：]"), re.compile(" ")
-_LAST_GAP = regex.compile(r"[\s|]+", regex.REVERSE)
+_LAST_GAP = regex.compile(r"[\s|•·]+", regex.REVERSE)
 _LOWEST_LIMIT = 16  # tokens. A tiny corpus's longest sentence is no reason to cut up an ordinary one
 
 

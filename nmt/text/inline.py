@@ -1,17 +1,29 @@
-"""Reads the codes that a text spells out itself: tags, XLIFF's codes, template statements and Weblate's masks."""
+"""Reads the codes that a text spells out itself: tags, other pairs, template statements and Weblate's masks."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+import regex
 
 from nmt.text.codes import ANCHOR, Boundary, Code, CodedText, Part, from_parts
-from nmt.text.spans import Span, find_spans, is_bare_opening, is_block, is_break, tag_name
+from nmt.text.spans import Span, find_spans, is_bare_opening, is_block, is_break, must_keep_order, tag_name
 
-_MAY_HAVE_CODE = re.compile(rf"[<\\{ANCHOR}]|\[X\d|\{{%")
+_MAY_HAVE_CODE = re.compile(rf"[<\\{ANCHOR}]|\[X\d|\{{%|[\[{{;]/|\]\(|(?:\}}|%s|\$s|\)s|%\d)[^\W\d]{{2}}")
+# These are tags in any brackets, such as `[url=a.org]` or `{/b}`.
+_BRACKETED = regex.compile(
+    r"(?P<bracket>\[\[?|\{\{?|<|&lt;)(?:(?P<closes>/)|#)?(?P<name>[A-Za-z][\w-]{0,40}+)"
+    r"(?:[= ][^\[\]{}<>]{1,300}?)?(?:\]\]?|\}\}?|>|&gt;)"
+)
+_LINK = regex.compile(r"(?<![\w\]])(!?\[)[^\[\]]{1,300}(\]\([^\s()]{1,500}(?: \"[^\"]{0,200}\")?\))")
+_HUGGED = regex.compile(r"\p{L}{2}(?:[^%{}\n]*+(?<=[\p{L}.!?]))?")
 _MASKS = re.compile(r"((?:\[X\d+X\])+)")
 _HALF = re.compile(r'<(?:(?P<opens>bx|sc|sm)|ex|ec|em) [^<>]*?\b(?:r?id|startRef)="(?P<id>[^"]*)"[^<>]*/>')
 # Angular writes each tag of a template as an empty code, whose name tells what it was.
 _ANGULAR = re.compile(r'<x id="(?:(?P<opens>START_)|(?P<closes>CLOSE_)|(?=LINE_BREAK))(?P<name>\w+?)(?:_\d+)?"[^<>]*/>')
 _ANGULAR_BLOCK = re.compile(r"\w*LIST(?:_ITEM)?|PARAGRAPH|HEADING_LEVEL\d|TABLE\w*|TAG_DIV|BLOCK_\w+")
+_Range = tuple[int, int]
 _ESCAPES: dict[str, Boundary] = {r"\n": "line", r"\r": "line", r"\t": "block"}
 
 
@@ -60,19 +72,56 @@ def _is_word(code: Code, closed: set[str]) -> bool:
 
 
 def _read(prose: str) -> Iterator[Part]:
-    for part in _with_masks(prose) if _MAY_HAVE_CODE.search(prose) else [prose]:
-        if isinstance(part, Code) or not _MAY_HAVE_CODE.search(part):
+    if not _MAY_HAVE_CODE.search(prose):
+        yield prose
+        return
+    for part in _with_masks(prose):
+        if isinstance(part, Code):
             yield part
             continue
         for index, stretch in enumerate(part.split(ANCHOR)):
             if index:
                 yield Code(None, ANCHOR)
+            codes = {span[:2]: code for span in find_spans(stretch) if (code := _code_of(span))} | _pairs(stretch)
             done = 0
-            for span in find_spans(stretch):
-                if code := _code_of(span):
-                    yield from (stretch[done : span.start], code)
-                    done = span.end
+            for start, end in sorted(codes, key=lambda edges: (edges[0], -edges[1])):
+                if start >= done:
+                    yield from (stretch[done:start], codes[start, end])
+                    done = end
             yield stretch[done:]
+
+
+def _pairs(text: str) -> dict[_Range, Code]:
+    """Finds by their ranges the codes that enclose words, though they are no tags of HTML or XML."""
+    spans, codes = find_spans(text), dict[_Range, Code]()
+    inside = {offset for span in spans for offset in range(span.start + 1, span.end)}
+    links = ((link.span(1), link.span(2)) for link in _LINK.finditer(text))
+    for opening, closing in (*_bracketed_pairs(text), *links, *_hugging_pairs(text, spans)):
+        if inside.isdisjoint(opening + closing) and codes.keys().isdisjoint((opening, closing)):
+            codes[opening] = Code(None, text[slice(*opening)], "opening", f"@{opening}")
+            codes[closing] = Code(None, text[slice(*closing)], "closing", f"@{opening}")
+    return codes
+
+
+def _bracketed_pairs(text: str) -> Iterator[tuple[_Range, _Range]]:
+    """Yields the ranges of pairs such as `[b]` and `[/b]`, `{{a}}` and `{{/a}}`, or `<size=9>` and `</size>`."""
+    unclosed = defaultdict(list)
+    for tag in _BRACKETED.finditer(text):
+        openings = unclosed[tag["bracket"], tag["name"].lower()]
+        if tag["closes"] and openings:
+            yield openings.pop(), tag.span()
+        elif not tag["closes"] and (tag["bracket"] != "<" or text[tag.end("name")] == "="):
+            openings.append(tag.span())
+
+
+def _hugging_pairs(text: str, spans: Iterable[Span]) -> Iterator[tuple[_Range, _Range]]:
+    """Yields the ranges of two placeholders that a program fills with tags, as in `Read %1$sthe manual%2$s`."""
+    fields = [span for span in spans if span.kind == "placeholder" and not _code_of(span)]
+    for first, last in pairwise(fields):
+        is_apart = not (text[first.start - 1 : first.start] + text[last.end : last.end + 1]).strip(" \n.,;:!?()")
+        may_move = len(fields) == 2 or not any(map(must_keep_order, (first, last)))
+        if is_apart and may_move and _HUGGED.fullmatch(text, first.end, last.start) and first.text[-1] != "d":
+            yield first[:2], last[:2]
 
 
 def _code_of(span: Span) -> Code | None:

@@ -103,6 +103,8 @@ class Quantities:
         if len(word) > 1 and not rest and self.is_learnt(word):
             return False
         is_symbol, is_written_out = (word in _units(self.language, length) for length in ("short", "long"))
+        if rest.startswith("/") and rest[1:] in _units(self.language, "short"):  # as in `Mbit/s`, but not `files/s`
+            return is_symbol or not (word.islower() and self.knows(word))
         if self.knows(word):
             return is_symbol and not is_written_out
         return is_symbol or is_written_out or len(word) <= LONGEST_UNIT

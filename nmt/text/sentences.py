@@ -18,7 +18,7 @@ from babel import Locale, localedata
 from nmt.text.shapes import shaped_tokens
 from nmt.text.spans import Span, find_spans, replace_spans
 
-_MAY_END_INSIDE = regex.compile(r"[\p{Sentence_Terminal}…;།༎។].|[\n\t|]", regex.S)
+_MAY_END_INSIDE = regex.compile(r"[\p{Sentence_Terminal}…;།༎។].|[\n\t|•·]", regex.S)
 _HAS_SIGIL = regex.compile(r"[^|?!]*[?!][^|]*")  # a code such as `?ID` or `a!=b`, whose mark ends no sentence
 _QUOTED = regex.compile(
     r'"[^"]+"|“[^“”]+”|„[^„“]+“|«[^«»]+»|»[^«»]+«|\([^()]+\)|「[^「」]+」|(?<!\w)[\'‘][^\'‘’]+[\'’](?!\w)'
@@ -26,7 +26,7 @@ _QUOTED = regex.compile(
 # A bar between sentences has spaces round it, unlike that of `[yes|no]`, or follows a stop, or leads to several words.
 _BAR = regex.compile(
     r"(?<=[\s\p{STerm}])\|++(?= *+[\p{Lu}\p{Lo}])|(?<=\w \w{1,40})\|++(?=\p{Lu}\w*+ \w)"
-    r"|(?<=\w \p{L}{1,40}\.? )\|++(?=(?: \p{L}++){3})"
+    r"|(?<=\w \p{L}{1,40}\.? )\|++(?=(?: \p{L}++){3})|(?<=\S )[•·](?= \p{Lu})"  # a dot does the same
 )
 _SURE_ENDS = regex.compile(
     r"\n[ \t]*\n|\n(?=[ \t]*(?:[-*•]|\d+[.)] ))|:\n"  # a blank line, and an item of a list or of a program's options

@@ -28,6 +28,9 @@ _GROUPS = [
     r"\{(?<!, ?(?:plural|select\w*),.{0,400})(?:\w+(?: \w+){1,2}| \w+(?: \w+){0,2} )\}",
     rf"\*\|{_WORDS}\|\*|(?P<double>[$%#@]{{2}}) ?\w+ ?(?P=double)",
     r"(?<![A-Za-z\d])(?P<outer>[$%#@]{1,2})\p{L}\w+(?: \w+){1,2}(?P=outer)(?![A-Za-z\d])",
+    # So may a formula of TeX, and a shortcode with attributes.
+    r"\$\$[^$]{1,200}\$\$|\\\(.{1,200}?\\\)|\\\[.{1,200}?\\\]",
+    r"""\[[\w-]{1,40}(?: [\w-]{1,40}=(?:"[^"]{0,200}"|'[^']{0,200}'|[^\s\[\]]{1,200}+)){1,20} ?/?\]""",
     # Single square brackets hold no space, and are no Markdown link. Round ones may hold a choice of letters.
     r"\[[^\s\[\]<>]{1,80}\](?!\()|\(\p{L}(?:[/|]\p{L}){1,9}\)",
 ]

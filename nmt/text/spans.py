@@ -42,19 +42,21 @@ _PATTERNS = {
         # A file or host name. `e.g.` is none, nor is a full stop that lacks its space.
         rf"(?<![{_W}/.~+-])(?:{_NAME}[/\\]){{0,20}}(?:{_NAME}\.){{1,20}}(?:[a-z][A-Za-z0-9_]+|(?<=\w{{3}}\.)[a-z]|[A-Z]{{2,4}})"
         rf"(?![{_W}])(?:/{_IN_URL}*(?<![.,;:!?'’]))?",
-        # A file extension, an option, a handle or hashtag, an entity, an escape, and code in backticks.
+        # A file extension, an option, a handle or hashtag, a TeX command, an entity, an escape, and code in backticks.
         rf"(?<![{_W}.)\]\"])\.[a-z]{_W}+",
         rf"(?<![{_W}-])(?:--[A-Za-z][A-Za-z0-9-]*+|(?<![^\s\[(|'\"])-[A-Za-z](?!{_W})|[@#][\p{{L}}&&{_W}]{_W}*)",
+        r"\\[a-z]{3,30}\*?(?:\{[^{}]{1,200}\})+",
         r"&(?:[A-Za-z]\w{1,30}|#\d+|#x[0-9A-Fa-f]+);|\\[nrt]|`[^`']{1,200}`",
         # An identifier has an underscore, or a letter before a digit.
         rf"(?<!{_W})(?={_W}{{0,200}}?(?:_{_W}|{_W}_|\p{{L}}\d)){_W}++(?:\.\d+)*",
     ],
     "number": [
         rf"(?:(?<![{_W})\]%-])[-+−±#])?\p{{Sc}}?(?:(?<![^\s(])\.)?\d++(?:[.,:/'’\u202f\u00a0\u066b\u066c–-]\d++)*+"
-        r"(?:%(?![sd](?!\p{L}))|[‰\p{Sc}])?"
+        r"(?:[eE][-+−]?\d{1,3}\b)?(?:%(?![sd](?!\p{L}))|[‰\p{Sc}])?"
     ],
 }
 _MAY_HAVE_SPAN = re.compile(r"[\d%{$<&@#\\/_`:;\ufffc-]|\.\w")  # a quick test that most prose fails
+_UNNUMBERED = regex.compile(r"%(?!%|\d+(?:\$|$)|[({]|[A-Z_]+%)|\{(?:[:!][^}]*)?\}")
 _TAG = regex.compile(r"<(/?)([\w:.-]+)")
 _VOID = regex.compile(r"(?i:br|hr|wbr)\d*")
 _BLOCK = regex.compile(r"p|div|li|[uod]l|d[dt]|t[drh]|table|h[1-6r]|blockquote")
@@ -106,22 +108,9 @@ def is_break(tag: str) -> bool:
     return bool(_VOID.fullmatch(tag_name(tag)[0]))
 
 
-def tag_mates(spans: Sequence[Span]) -> dict[Span, Span]:
-    """Maps each opening tag to its closing tag and back, for the pairs that nest properly."""
-    mates: dict[Span, Span] = {}
-    unclosed: list[Span] = []
-    depths: dict[str, list[int]] = {}  # where the tags of each name are in `unclosed`
-    for span in (span for span in spans if span.kind == "tag" and not is_break(span.text)):
-        name, closes = tag_name(span.text)
-        if not closes:
-            depths.setdefault(name, []).append(len(unclosed))
-            unclosed.append(span)
-        elif depths.get(name):
-            depth = depths[name][-1]
-            mates[span], mates[unclosed[depth]] = unclosed[depth], span
-            while len(unclosed) > depth:
-                depths[tag_name(unclosed.pop().text)[0]].pop()
-    return mates
+def must_keep_order(span: Span) -> bool:
+    """Tells whether a program fills this placeholder by position, as with `%s`, so that it may not pass another."""
+    return span.kind == "placeholder" and bool(_UNNUMBERED.search(span.text))
 
 
 def is_bare_opening(tag: str) -> bool:

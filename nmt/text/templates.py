@@ -43,6 +43,7 @@ _FORMS = {
         _between(r"\[%(?=[-\s]*+[A-Z]{2,}\b)", r"%\]"),
         rf"</?[#@]\w(?:[^<>()]|{_CALL}){{0,200}}+>",
         rf"\{{(?:[#:/]\p{{L}}|else\b|{_KEYWORD} (?=[^{{}}]{{0,200}}[$=]))[^{{}}\n]{{0,200}}\}}",
+        r"\$(?:(?:if|elseif|for)\([\w.-]{1,80}\)|else|sep|endif|endfor)\$",  # Pandoc
         # Blade, Razor, Angular and Velocity, with the braces of their blocks, and the directives that fill a line.
         rf"(?:\}}\s*+|(?<![\w.]))(?:[@#]{_KEYWORD} ?|@\w++|(?<=\}}\s*)else if ?){_CALL}(?:\s*+\{{(?!\{{))?",
         r"\}\s*+@?(?:else|empty|default)\s*+\{|(?<![\w.])[@#](?:end\w*|else|empty|default|auth|guest|csrf)\b",

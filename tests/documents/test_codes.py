@@ -18,6 +18,7 @@ from nmt.symbols import SLOTS
 from nmt.text.codes import ANCHOR
 from nmt.text.files import TextFile
 from nmt.text.formats import detect_format
+from nmt.text.inline import parsed
 from tests.documents.support import HEADER, NOTES, TIMES, xliff_1, xliff_2
 from tests.stages.support import NOUNS, VERBS, corpus, pipeline_for, seen, through, word_by_word
 from tests.support import write
@@ -171,6 +172,45 @@ def test_the_network_reads_the_words_that_touch_a_mask_or_an_escape(pipeline, so
     assert (seen(pipeline, source), through(pipeline, source).text) == ([read], target)
 
 
+SPELT_PAIRS = [
+    ("[b]", "[/b]"),
+    ("[url=http://a.example/{0}]", "[/URL]"),
+    ("{{#em}}", "{{/em}}"),
+    ("{{{{link}}}}", "{{{{/link}}}}"),
+    ("<size={0}>", "</size>"),
+    ("&lt;i&gt;", "&lt;/i&gt;"),
+    ("[", "](http://a.example/{0})"),
+    ("%{0}$s", "%9$s"),
+    ("%s", "%s"),
+    ("%{{start}}", "%{{end}}"),
+]
+
+
+@pytest.mark.parametrize("translate", [in_line, in_po])
+@pytest.mark.parametrize("pair", SPELT_PAIRS)
+def test_a_pair_in_any_brackets_moves_with_its_words(pipeline, translate, pair):
+    opening, closing = (half.format(1) for half in pair)
+    source = f"The man sees the {opening}red{closing} hat."
+    assert seen(pipeline, source) == ["The man sees the red hat."]
+    assert translate(pipeline, source, word_by_word) == f"Der Mann sieht den Hut {opening}roter{closing}."
+
+
+@pytest.mark.parametrize(
+    "text", ["[b]red", "[a]red[/b]", "`[b]red[/b]`", "%s red %s", "%dth hat%s", "%sred%s and %s", "a[1](b)", "{0}x{1}"]
+)
+def test_codes_that_may_stand_for_words_are_no_pair(text):
+    assert not parsed(text).marks
+
+
+@pytest.mark.parametrize("word", ["ho&shy;lds", r"ho\u00adlds", "hol&#8203;ds"])
+def test_an_escaped_invisible_character_does_not_part_a_word(pipeline, word):
+    assert through(pipeline, f"The man {word} the hat.").text == "Der Mann hält den Hut."
+
+
+def test_a_statement_of_pandoc_ends_a_block(pipeline):
+    assert in_html(pipeline, "$if(a)$The dog.$else$The man.$endif$") == "$if(a)$Der Hund.$else$Der Mann.$endif$"
+
+
 def garbling(seed):
     """Returns a network that drops, doubles and reorders pieces, and invents slots and tags."""
     random = Random(seed)
@@ -187,7 +227,7 @@ def garbling(seed):
 
 # Each form has its single codes, its pairs, and the way in which it writes prose. `{}` is a number of the code's own.
 FORMS = {
-    in_line: (['<x id="{}"/>', "<br>", "[X{}X]", "<!-- {} -->"], TAGS, str),
+    in_line: (['<x id="{}"/>', "<br>", "[X{}X]", "<!-- {} -->"], TAGS + SPELT_PAIRS[:1], str),
     in_html: (
         ['<img src="{}">', "<br>", "<!-- {} -->", "<code>a{}</code>", "{{{{ a > {} }}}}", "<?php f({}) ?>"],
         TAGS,

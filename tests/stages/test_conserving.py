@@ -25,7 +25,11 @@ def quoting(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "code", [":dog", "__dog__", "[[dog]]", "[[DOG]]", "[y/N]", "dd/MM/yyyy", "%(red dog)s", "@MAN@"]
+    "code",
+    [
+        *(":dog", "__dog__", "[[dog]]", "[[DOG]]", "[y/N]", "dd/MM/yyyy", "%(red dog)s", "@MAN@"),
+        *(r"\ref{dog}", r"\(a + dog\)", "$$a = dog$$", '[gallery size="red dog" id=hat]'),
+    ],
 )
 def test_a_code_that_no_pattern_names_comes_through(pipeline, code):
     draft = through(pipeline, f"The man sees {code} and the hat.")
@@ -54,6 +58,8 @@ def test_the_corpus_shows_whether_a_shape_is_prose(tmp_path, is_translated, show
         ("3 x 4.5 m", "3 x 4,5 m"),
         ("EUR 4.20", "EUR 4,20"),
         ("US$1,200.50", "US$1.200,50"),
+        ("2.5e-4", "2,5e-4"),
+        ("1.5 Gbit/s", "1,5 Gbit/s"),
         ("2.5 miles", "2,5 miles"),
     ],
 )

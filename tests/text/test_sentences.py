@@ -85,7 +85,7 @@ def test_the_words_beside_a_full_stop_decide_a_doubtful_cut(language, sentences)
     assert split(" ".join(sentences), language) == sentences
 
 
-@pytest.mark.parametrize("gap", [" | ", "|", " || ", "\t", " \t\t", "\n"])
+@pytest.mark.parametrize("gap", [" | ", "|", " || ", "\t", " \t\t", "\n", " • ", " · "])
 @pytest.mark.parametrize("stop", ["", "."])
 def test_bars_tabs_and_line_ends_part_sentences(gap, stop):
     assert split(f"A cat sleeps{stop}{gap}He runs{stop}") == [f"A cat sleeps{stop}", f"He runs{stop}"]

@@ -10,12 +10,11 @@ from nmt.stages.protection.marking import SpanFinder
 from nmt.stages.stage import Match
 from nmt.symbols import MATCH, SLOTS
 from nmt.text.inline import untagged
-from nmt.text.spans import Span, replace_spans
+from nmt.text.spans import Span, must_keep_order, replace_spans
 from nmt.text.words import would_join
 
 SLOT = regex.compile(f"[{SLOTS}]")
 _RESERVED = regex.compile(f"[{SLOTS}{MATCH}]")
-_UNNUMBERED = regex.compile(r"%(?!%|\d+(?:\$|$)|[({]|[A-Z_]+%)|\{(?:[:!][^}]*)?\}")
 Slots = dict[Span, str]
 """This maps each protected span to its slot, in source order."""
 
@@ -23,11 +22,6 @@ Slots = dict[Span, str]
 def slots_for(spans: Sequence[Span]) -> Slots:
     """Gives each span a slot, in order. After the last slot they start again from the first."""
     return dict(zip(spans, cycle(SLOTS), strict=False))
-
-
-def must_keep_order(span: Span) -> bool:
-    """Tells whether a program fills this placeholder by position, as with `%s`, so that it may not pass another."""
-    return span.kind == "placeholder" and bool(_UNNUMBERED.search(span.text))
 
 
 def with_slots(text: str, spans: Sequence[Span], slots: Slots) -> str:

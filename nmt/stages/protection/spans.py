@@ -8,12 +8,12 @@ import regex
 from nmt.stages.protection.marking import SpanFinder
 from nmt.stages.protection.match_weights import with_match_weights
 from nmt.stages.protection.placing import Placer
-from nmt.stages.protection.slots import SLOT, Slots, must_keep_order, slot_match, slots_for, spans_in_order
+from nmt.stages.protection.slots import SLOT, Slots, slot_match, slots_for, spans_in_order
 from nmt.stages.protection.surroundings import with_links, with_marks
 from nmt.stages.stage import Draft, Match, Passage, Segment, answered, changed, joined
 from nmt.symbols import MATCH, SLOTS
 from nmt.text.codes import ANCHOR, CodedText, Mark, spelled
-from nmt.text.spans import Span, find_spans, is_bare_opening, replace_spans
+from nmt.text.spans import Span, find_spans, is_bare_opening, must_keep_order, replace_spans
 from nmt.text.words import TOKEN, WORD, has_words, would_join
 
 _FORMULA = regex.compile(r"(?<![\p{L}\d])[\p{L}\d]{1,12}+$")
