@@ -8,7 +8,6 @@ from typing import Any
 
 from nmt.documents.html import translate_html
 from nmt.documents.translating import translate_units
-from nmt.languages import base_code
 from nmt.server.batcher import Batcher, SearchOptions
 from nmt.stages.memory import TranslationMemory
 from nmt.stages.segmentation import outer_space
@@ -16,7 +15,6 @@ from nmt.stages.stage import Match, Segment
 from nmt.symbols import MATCH
 from nmt.text.files import TextFile
 from nmt.text.inline import parsed
-from nmt.text.sentences import sentence_ranges
 from nmt.translator import Translation, Translator
 
 _LINE_END = re.compile(r"(\r\n|[\n\v\f\r\x85\u2028\u2029])")
@@ -89,7 +87,7 @@ def _near_matches(translator: Translator, line: str) -> list[Match]:
         return []
     text = translator.clean(line)
     coded = parsed(text)
-    sentences = map(str, coded.split(sentence_ranges(coded.text, base_code(translator.source_lang)))[1::2])
+    sentences = map(str, coded.split(translator.sentences.ranges(coded.text))[1::2])
     matches = filter(None, map(TranslationMemory(translator.memory.layers).nearest, dict.fromkeys([text, *sentences])))
     return list({match.source: match for match in matches if match.similarity >= _MIN_SHOWN_SIMILARITY}.values())
 

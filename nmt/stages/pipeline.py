@@ -7,6 +7,10 @@ A line goes down the left column, and its translation comes back up the right on
     Casing       Hello. | Tom holds 2.5 <b>red</b> kites.     Hallo. | Tom hält 2,5 <b>rote</b> Drachen.
     Spans        Hello. | ⓵ holds ⓶ red kites.  → network →   Hallo. | ⓵ hält ⓶ rote Drachen.
 
+These are three of the stages, and `Pipeline._ordered_stages` lists them all. The first ones ask the memory and cut the
+line into sentences. The last ones hide from the network what it would garble. `Checks` stands between the two, and so
+compares each sentence with its finished translation.
+
 The tags are shown here as a plain line spells them. The stages get them beside the prose (see `text/codes.py`).
 Training pairs get their slots from the same `SpanFinder`, in `network_pair`, so the network has learnt to copy them.
 """
@@ -77,6 +81,8 @@ class Pipeline:
         self.counterparts = load_counterparts(folder, direction, statistics, tokenizer)
         self._reads_matches = "matches" in direction.stages
         self._limit, self._split = LengthLimit(tokenizer, direction.longest_source), split or config.text.split
+        space = "" if base_code(direction.target_lang) in _UNSPACED_LANGUAGES else " "
+        self.sentences = Sentences(self._split, language, self._limit, space, statistics)
         self._use_memories([*(self._stored_memory.approved if self._stored_memory else ()), *memories])
 
     def enter(self, text: str | Segment, is_rated: bool = True) -> Passage:
@@ -113,7 +119,6 @@ class Pipeline:
         """Lists the stages that this model uses, from the one that sees the line to the one next to the network."""
         direction, memory, span_finder = self.direction, self.memory, self.span_finder
         source_lang, target_lang = map(base_code, direction.languages)
-        space = "" if target_lang in _UNSPACED_LANGUAGES else " "
         statistics = span_finder.statistics if span_finder else None
         lexicon = statistics.lexicon if statistics else None
         cut_limit = LengthLimit(self._limit.tokenizer, _MAX_UNSPLIT_TOKENS) if self._split == "never" else self._limit
@@ -126,7 +131,7 @@ class Pipeline:
             Blocks(self._split),
             keep_outer_space if "spacing" in direction.stages else None,
             partial(read_escapes, only_spaces=True) if span_finder else None,  # the memory has the others as spelt
-            Sentences(self._split, source_lang, self._limit, space, bool(span_finder), statistics),
+            self.sentences,
             partial(keep_access_key, statistics) if statistics else None,
             *look_up,  # for each sentence
             copy_wordless if "wordless" in direction.stages else None,
@@ -138,7 +143,7 @@ class Pipeline:
             Casing(span_finder.statistics, target_lang, self._glossary) if span_finder else None,
             LastSign(span_finder) if span_finder else None,
             (Terms(span_finder, self._glossary) if self._glossary else Spans(span_finder)) if span_finder else None,
-            Cutting(cut_limit, space),
+            Cutting(cut_limit, self.sentences.space),
         ]
         return [stage for stage in stages if stage]
 

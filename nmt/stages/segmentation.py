@@ -77,9 +77,13 @@ class Sentences:
     limit: LengthLimit
     space: str
     """The target language puts this between sentences."""
-    is_protected: bool
-    """If this is true, the quotes between sentences go round the network."""
     statistics: CorpusStatistics | None
+    """A bare network has none. It reads the quotes between sentences, which go round any other."""
+
+    def ranges(self, text: str) -> Ranges:
+        """Returns the start and the end of each sentence, as this model's corpus decides them."""
+        use = self.statistics.word_use if self.statistics else WordUse(self._is_whole_subword)
+        return sentence_ranges(text, self.language, use)
 
     def __call__(self, segment: Segment) -> Passage | None:
         """Hands on the segment's sentences, and keeps the gaps between them for the translation."""
@@ -88,8 +92,7 @@ class Sentences:
             return answered(Draft(""))
         # A tab or a line end that falls between sentences is kept, with the indentation after it.
         text = "\n".join(map(_tidy_indented, segment.text.split("\n"))).strip() if line != segment.text else line
-        use = self.statistics.word_use if self.statistics else WordUse(self._is_whole_subword)
-        ranges = sentence_ranges(text, self.language, use) or [(0, len(text))]
+        ranges = self.ranges(text) or [(0, len(text))]
         if possible_ranges(text, 0, len(text)) == ranges == [(0, len(text))] and not segment.marks:
             return None if line == segment.text else changed(segment.with_text(line))
         if not self._should_split(segment, line, len(ranges)):
@@ -97,7 +100,7 @@ class Sentences:
         return self._passage(segment.with_text(text), ranges)
 
     def _passage(self, segment: Segment, ranges: Ranges) -> Passage:
-        pieces = segment.split(ranges if self.is_protected else _widened(ranges, segment.text))
+        pieces = segment.split(ranges if self.statistics else _widened(ranges, segment.text))
         gaps = pieces[::2]
         gaps[1:-1] = [gap.with_text(self.space) if gap.text in ("", " ") else gap for gap in gaps[1:-1]]
         whole = segment if len(ranges) == 1 else replace(segment, matches=())
@@ -126,7 +129,7 @@ class Sentences:
     def _should_split(self, segment: Segment, line: str, sentences: int) -> bool:
         if self.when == "never":
             return False
-        if not self.limit.fits(replace_spans(line, find_spans(line), lambda _: "x") if self.is_protected else line):
+        if not self.limit.fits(replace_spans(line, find_spans(line), lambda _: "x") if self.statistics else line):
             if sentences > 1:
                 self.limit.warn_once()
             return True

@@ -17,10 +17,11 @@ a line into sentences makes one of several parts. `through` chains stages, so th
     passage.finish(drafts)                                  # Draft("Lauf!")
 
 Both `Segment` and `Draft` are a `CodedText`, whose `text` is prose without tags. `with_text` moves the codes along, so
-a stage that changes only prose need not know of them.
+a stage that changes only prose need not know of them. If a stage answers with a plain string, as the memory does,
+`through` finds the segment's codes in it.
 
-No stage calls the network, so the translator can put the parts of many lines into one batch. A stage that
-may not be content with the result gives its passage a function `revise`, which asks for a second try in another way.
+No stage calls the network, so the translator can put the parts of many lines into one batch. A stage that may need a
+second try gives its passage a function `revise`, which looks at the drafts and can return another passage.
 """
 
 import math

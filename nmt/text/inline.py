@@ -1,7 +1,6 @@
 """Reads the codes that a text spells out itself: tags, other pairs, template statements and Weblate's masks."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
@@ -29,7 +28,10 @@ _ESCAPES: dict[str, Boundary] = {r"\n": "line", r"\r": "line", r"\t": "block"}
 
 def coded(parts: Iterable[Part]) -> CodedText:
     """Makes a text of these parts, with the tags that their prose spells out as codes too."""
-    parts = [each for part in parts for each in (_read(part) if isinstance(part, str) else [part])]
+    parts = list(parts)
+    tags = [tag for part in parts if isinstance(part, str) for tag in _bracketed_tags(part)]
+    paired = {name for name, tag in tags if tag["closes"]} & {name for name, tag in tags if not tag["closes"]}
+    parts = [each for part in parts for each in (_read(part, paired) if isinstance(part, str) else [part])]
     closed = {part.pair for part in parts if isinstance(part, Code) and part.kind == "closing"}
     return from_parts([part.shown if isinstance(part, Code) and _is_word(part, closed) else part for part in parts])
 
@@ -71,8 +73,8 @@ def _is_word(code: Code, closed: set[str]) -> bool:
     return code.raw is None and code.kind == "opening" and code.pair not in closed and is_bare_opening(code.shown)
 
 
-def _read(prose: str) -> Iterator[Part]:
-    if not _MAY_HAVE_CODE.search(prose):
+def _read(prose: str, paired: set[str]) -> Iterator[Part]:
+    if not paired and not _MAY_HAVE_CODE.search(prose):
         yield prose
         return
     for part in _with_masks(prose):
@@ -82,7 +84,8 @@ def _read(prose: str) -> Iterator[Part]:
         for index, stretch in enumerate(part.split(ANCHOR)):
             if index:
                 yield Code(None, ANCHOR)
-            codes = {span[:2]: code for span in find_spans(stretch) if (code := _code_of(span))} | _pairs(stretch)
+            codes = {span[:2]: code for span in find_spans(stretch) if (code := _code_of(span))}
+            codes |= _pairs(stretch, paired)
             done = 0
             for start, end in sorted(codes, key=lambda edges: (edges[0], -edges[1])):
                 if start >= done:
@@ -91,27 +94,28 @@ def _read(prose: str) -> Iterator[Part]:
             yield stretch[done:]
 
 
-def _pairs(text: str) -> dict[_Range, Code]:
+def _pairs(text: str, paired: set[str]) -> dict[_Range, Code]:
     """Finds by their ranges the codes that enclose words, though they are no tags of HTML or XML."""
-    spans, codes = find_spans(text), dict[_Range, Code]()
+    spans = find_spans(text)
     inside = {offset for span in spans for offset in range(span.start + 1, span.end)}
+    codes = {
+        tag.span(): Code(None, tag[0], "closing" if tag["closes"] else "opening", name)
+        for name, tag in _bracketed_tags(text)
+        if name in paired and inside.isdisjoint(tag.span())
+    }
     links = ((link.span(1), link.span(2)) for link in _LINK.finditer(text))
-    for opening, closing in (*_bracketed_pairs(text), *links, *_hugging_pairs(text, spans)):
-        if inside.isdisjoint(opening + closing) and codes.keys().isdisjoint((opening, closing)):
+    for opening, closing in (*links, *_hugging_pairs(text, spans)):
+        if inside.isdisjoint(opening + closing) and opening not in codes and closing not in codes:
             codes[opening] = Code(None, text[slice(*opening)], "opening", f"@{opening}")
             codes[closing] = Code(None, text[slice(*closing)], "closing", f"@{opening}")
     return codes
 
 
-def _bracketed_pairs(text: str) -> Iterator[tuple[_Range, _Range]]:
-    """Yields the ranges of pairs such as `[b]` and `[/b]`, `{{a}}` and `{{/a}}`, or `<size=9>` and `</size>`."""
-    unclosed = defaultdict(list)
+def _bracketed_tags(text: str) -> Iterator[tuple[str, regex.Match[str]]]:
+    """Yields what may be half of a pair, such as `[b]`, `{{/a}}` or `<size=9>`, with the name of that pair."""
     for tag in _BRACKETED.finditer(text):
-        openings = unclosed[tag["bracket"], tag["name"].lower()]
-        if tag["closes"] and openings:
-            yield openings.pop(), tag.span()
-        elif not tag["closes"] and (tag["bracket"] != "<" or text[tag.end("name")] == "="):
-            openings.append(tag.span())
+        if tag["bracket"] != "<" or tag["closes"] or text[tag.end("name")] == "=":
+            yield tag["bracket"].strip("<") + tag["name"].lower(), tag
 
 
 def _hugging_pairs(text: str, spans: Iterable[Span]) -> Iterator[tuple[_Range, _Range]]:

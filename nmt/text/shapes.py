@@ -31,8 +31,8 @@ _GROUPS = [
     # So may a formula of TeX, and a shortcode with attributes.
     r"\$\$[^$]{1,200}\$\$|\\\(.{1,200}?\\\)|\\\[.{1,200}?\\\]",
     r"""\[[\w-]{1,40}(?: [\w-]{1,40}=(?:"[^"]{0,200}"|'[^']{0,200}'|[^\s\[\]]{1,200}+)){1,20} ?/?\]""",
-    # Single square brackets hold no space, and are no Markdown link. Round ones may hold a choice of letters.
-    r"\[[^\s\[\]<>]{1,80}\](?!\()|\(\p{L}(?:[/|]\p{L}){1,9}\)",
+    # Single square brackets hold at most two words, and are no Markdown link. Round ones may hold a choice of letters.
+    r"\[(?:[^\s\[\]<>]{1,80}|\p{L}{1,40} \p{L}{1,40})\](?!\()|\(\p{L}(?:[/|]\p{L}){1,9}\)",
 ]
 # A quick test that most prose fails.
 _MAY_HAVE_SHAPE = re.compile(r"""[#-&(+/<->@\[-`{-~§¤⟦⟨⟪]|[:!?]\S|["'‘“„«]\w+-|(\w)\1(?:\1|[-.](\w)\2)""")

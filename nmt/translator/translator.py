@@ -82,7 +82,7 @@ class Translator:
     def __init__(self, backend: Backend, tokenizers: Tokenizers, config: Config, pipeline: Pipeline) -> None:
         self.direction = pipeline.direction
         self.source_lang, self.target_lang = pipeline.direction.languages
-        self.memory = pipeline.memory
+        self.memory, self.sentences = pipeline.memory, pipeline.sentences
         self.has_attention = config.model.attention.type != "none"
         self._backend, self._config, self._pipeline = backend, config, pipeline
         self._tokenizers = tokenizers.into(self.target_lang)

@@ -28,7 +28,7 @@ def quoting(tmp_path_factory):
     "code",
     [
         *(":dog", "__dog__", "[[dog]]", "[[DOG]]", "[y/N]", "dd/MM/yyyy", "%(red dog)s", "@MAN@"),
-        *(r"\ref{dog}", r"\(a + dog\)", "$$a = dog$$", '[gallery size="red dog" id=hat]'),
+        *("[red dog]", r"\ref{dog}", r"\(a + dog\)", "$$a = dog$$", '[gallery size="red dog" id=hat]'),
     ],
 )
 def test_a_code_that_no_pattern_names_comes_through(pipeline, code):

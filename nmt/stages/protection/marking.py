@@ -163,7 +163,7 @@ def _merged(spans: list[Span], text: str) -> list[Span]:
     merged: list[Span] = []
     texts: list[list[str]] = []
     for span in spans:
-        if merged and "tag" not in (span.kind, merged[-1].kind):
+        if merged:
             last = merged[-1]
             gap, kinds = text[last.end : span.start], {last.kind, span.kind}
             belong_together = (
