@@ -19,7 +19,7 @@ def read(content, encoding=None):
 
 def translated(kind, content, encoding=None):
     def quoted(lines):
-        return [Translation(f"„{line}“ ж", 0.0, 0.0, []) for line in lines]
+        return [Translation(f"„{line}“ ж", 0.0, 0.0, [], coded=line.read(f"„{line}“ ж")) for line in lines]
 
     return translate_document(TextFile(write("file", content), encoding), kind, ("en", "de"), quoted).content
 
