@@ -25,6 +25,7 @@ from nmt.config.schema import DataConfig
 from nmt.corpus import synthetic
 from nmt.corpus.entries import read_entry
 from nmt.documents.document import translate_document
+from nmt.stages.stage import Segment
 from nmt.text.files import TextFile
 from nmt.text.formats import detect_format
 
@@ -114,14 +115,17 @@ DOCUMENTS = {
 }
 
 
+def prefixed(texts: list[Segment]) -> list[Translation]:
+    """Stands in for a model, and changes each text so that it has to be written."""
+    return [Translation(f"So: {each}", 0, 0, [], coded=each.edited([(0, 0, "So: ")])) for each in texts]
+
+
 def measure(path: Path) -> None:
     """Prints the seconds, and the megabytes by which the process grew."""
     before, started = peak_megabytes(), time.perf_counter()
     if path.name in DOCUMENTS:
         file = TextFile(path)
-        translate_document(
-            file, detect_format(file), LANGUAGES, lambda texts: [Translation(f"So: {each}", 0, 0, []) for each in texts]
-        )
+        translate_document(file, detect_format(file), LANGUAGES, prefixed)
     else:
         data = DataConfig(source_lang="en", target_lang="de", train=str(path))
         assert sum(1 for reading in read_entry(data.train[0], data) for _ in reading.pairs)
