@@ -37,6 +37,14 @@ def test_a_code_that_no_pattern_names_comes_through(pipeline, code):
     assert through(pipeline, f"THE MAN SEES THE HAT WITH {code}.").text == f"DER MANN SIEHT DEN HUT MIT {code}."
 
 
+@pytest.mark.parametrize(
+    ("text", "warnings"), [("/_Ball", ("copied",)), ("--ball", ()), ("%(Ball)s", ()), ("https://example.org/Ball", ())]
+)
+def test_a_line_that_is_one_code_is_flagged_if_it_may_be_a_label(pipeline, text, warnings):
+    draft = through(pipeline, text)
+    assert (draft.text, draft.warnings[:1]) == (text, warnings)
+
+
 @pytest.mark.parametrize(("is_translated", "shown"), [(True, "The man sees ^dog^."), (False, "The man sees ⓵.")])
 def test_the_corpus_shows_whether_a_shape_is_prose(tmp_path, is_translated, shown):
     pairs = [

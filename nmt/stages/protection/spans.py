@@ -14,12 +14,13 @@ from nmt.stages.stage import Draft, Match, Passage, Segment, answered, changed, 
 from nmt.symbols import MATCH, SLOTS
 from nmt.text.codes import ANCHOR, CodedText, Mark, spelled
 from nmt.text.spans import Span, find_spans, is_bare_opening, must_keep_order, replace_spans
-from nmt.text.words import TOKEN, WORD, has_words, would_join
+from nmt.text.words import TOKEN, WORD, has_words, hashed, would_join
 
 _FORMULA = regex.compile(r"(?<![\p{L}\d])[\p{L}\d]{1,12}+$")
 _LONG_WORD = regex.compile(r"\p{L}{4}")
 Fillings = dict[Span, CodedText]
 """This maps each span, in source order, to what the translation is to have in the place of its slot."""
+_DOTTED = regex.compile(r"\w\.\w")
 
 
 @dataclass(frozen=True)
@@ -81,9 +82,17 @@ class Spans:
         return merged or spans
 
     def _may_be_label(self, span: Span) -> bool:
-        """Tells whether what was taken for a name may need translating: a word is unseen, and is no acronym."""
-        words = WORD.findall(span.text) if span.kind == "name" else []
-        return any(not word.isupper() and not self.span_finder.statistics.knows(word) for word in words)
+        """Tells whether a span that is all of its text may need translating, as `Buddy Notes` and `/_Edit` do.
+
+        That is so if it has a word that is no acronym and none of the corpus's names. In a code, only a word of the
+        corpus with a capital counts.
+        """
+        statistics, words = self.span_finder.statistics, WORD.findall(span.text)
+        if span.kind == "code" and not _DOTTED.search(span.text):  # a dotted one is an address or a file's name
+            words = [word for word in words if word.istitle() and statistics.knows(word.lower())]
+        elif span.kind != "name":
+            return False
+        return any(not word.isupper() and hashed(word) not in statistics.names for word in words)
 
     def _is_translated_by(self, match: Match | None, span: Span) -> bool:
         """Tells whether an unseen word, which was taken for a name, is one that an approved pair translates."""
