@@ -18,9 +18,9 @@ from nmt.text.words import TOKEN, WORD, has_words, hashed, would_join
 
 _FORMULA = regex.compile(r"(?<![\p{L}\d])[\p{L}\d]{1,12}+$")
 _LONG_WORD = regex.compile(r"\p{L}{4}")
+_DOTTED = regex.compile(r"\w\.\w")
 Fillings = dict[Span, CodedText]
 """This maps each span, in source order, to what the translation is to have in the place of its slot."""
-_DOTTED = regex.compile(r"\w\.\w")
 
 
 @dataclass(frozen=True)
