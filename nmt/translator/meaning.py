@@ -147,6 +147,8 @@ class Meaning:
         Nor is a counted one, if it may translate an unknown word or a prefix, as `nicht` does that of `unmerged`.
         """
         new, table = [gap for gap in each.new if gap.matters], self._counterparts.source
+        if self._is_public:  # a lexicon that was made from embeddings lacks too many links
+            new = [gap for gap in new if gap.is_sure]
         if any(gap.is_crucial for gap in new):
             is_explained = any(not gap.group or _rests(table, gap.word) for gap in each.lost)
             return [gap._replace(is_crucial=gap.is_crucial and gap.is_sure and not is_explained) for gap in new]
@@ -217,7 +219,7 @@ class Meaning:
 
     def _suspects(self, each: _Comparison) -> list[_Gap]:
         """Returns the lost words that would be worth a warning."""
-        gaps = [_weighed(self._counterparts.source, gap, each.text) for gap in each.lost]
+        gaps = [_weighed(self._counterparts.source, gap, each.text, self._is_public) for gap in each.lost]
         # A rare particle may derail the network, which then seems to have used it. So the lexicon's word is taken.
         gaps = [
             gap._replace(is_crucial=True, is_sure=True)
@@ -262,12 +264,13 @@ def _gaps(table: Table, words: list[str], others: list[str]) -> Iterator[_Gap]:
             yield _Gap(place, word, None)
 
 
-def _weighed(table: Table, gap: _Gap, translation: str) -> _Gap:
+def _weighed(table: Table, gap: _Gap, translation: str, is_public: bool) -> _Gap:
     """Makes a gap crucial if its word may be a negation that the corpus says little of, or that is only a prefix."""
     word, is_known = gap.word, bool(gap.group and gap.group.is_counted)
     if gap.is_crucial or (is_known and not gap.matters):
         return gap
-    if not is_known and _holds_lost_word(table, word, translation):
+    # A public model's lexicon has parts of words in several languages, so `found` would seem to hold `und`.
+    if not is_known and not is_public and _holds_lost_word(table, word, translation):
         return gap._replace(is_crucial=True, is_sure=True)
     for rest, group in _rests(table, word):
         if group.usual[0] in map(stem_hash, words_of(translation)):
