@@ -31,8 +31,8 @@ def serve(
 ) -> None:
     """Serves models to a browser, a CAT tool or a program, as LibreTranslate and Apertium do."""
     from nmt.log import log
-    from nmt.server.app import Rules
     from nmt.server.models import Models
+    from nmt.server.rules import Rules
     from nmt.server.running import address_of, checked_origin, is_local, listen, server_for
 
     if api_key == "":

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import SimpleQueue
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nmt.stages.stage import Segment
 from nmt.translator import Translation, Translator
@@ -21,6 +21,7 @@ class SearchOptions(NamedTuple):
 class _Job(NamedTuple):
     search: SearchOptions
     lines: Sequence[str | Segment]
+    prefixes: Sequence[str]
     answer: "Future[list[list[Translation]]]"
 
 
@@ -31,9 +32,11 @@ class Batcher:
         self._waiting: SimpleQueue[_Job] = SimpleQueue()
         self._worker = ThreadPoolExecutor(1, "nmt-batcher")
 
-    def translate(self, search: SearchOptions, lines: Sequence[str | Segment]) -> list[list[Translation]]:
+    def translate(
+        self, search: SearchOptions, lines: Sequence[str | Segment], prefixes: Sequence[str] | None = None
+    ) -> list[list[Translation]]:
         """Returns each line's n-best list, and blocks until that is ready. Any thread may call it."""
-        self._waiting.put(job := _Job(search, lines, Future()))
+        self._waiting.put(job := _Job(search, lines, prefixes or [""] * len(lines), Future()))
         self._worker.submit(self._run_waiting_jobs)
         return job.answer.result()
 
@@ -53,8 +56,10 @@ class Batcher:
     def _run(self, jobs: list[_Job]) -> None:
         translator, nbest, confidence = jobs[0].search
         lines = [line for job in jobs for line in job.lines]
+        prefixes = [prefix for job in jobs for prefix in job.prefixes]
+        options: dict[str, Any] = {"prefixes": prefixes} if any(prefixes) else {}
         try:
-            nbest_lists = iter(translator.translate_nbest(lines, nbest, confidence=confidence))
+            nbest_lists = iter(translator.translate_nbest(lines, nbest, confidence=confidence, **options))
         except Exception as error:
             if len(jobs) == 1:
                 jobs[0].answer.set_exception(error)

@@ -13,6 +13,7 @@ from nmt.folder.manifest import matching
 from nmt.folder.model import ModelFolder
 from nmt.languages import base_code, full_code
 from nmt.log import log
+from nmt.server.refusal import Refusal
 from nmt.translator import Translator
 from nmt.translator.resources import reading_error
 
@@ -51,7 +52,7 @@ class Models:
         if len(fitting) != 1:
             problem = "name the source language" if fitting else "that pair of languages is not offered"
             offered = ", ".join(in_words(direction.languages) for direction in self._directions)
-            raise UserError(f"{problem}. This server has {offered}.")
+            raise Refusal("unknown_pair", f"{problem}. This server has {offered}.")
         return self._translators[self._directions.index(fitting[0])]
 
     def languages(self) -> list[dict[str, Any]]:

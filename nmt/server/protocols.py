@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from nmt.errors import UserError
+from nmt.server.refusal import Refusal
 
 MAX_ALTERNATIVES = 10
 Code = Annotated[str, Field(min_length=1, max_length=50)]
@@ -53,9 +54,9 @@ class LibreTranslate:
             fields["detectedLanguage"] = [{"language": source_lang, "confidence": 0}] * len(versions)
         return {name: values[0] if isinstance(query.q, str) else values for name, values in fields.items()}
 
-    def error_body(self, status: int, reason: str) -> Fields:
+    def error_body(self, refusal: Refusal) -> Fields:
         """Returns the JSON that reports an error."""
-        return {"error": reason}
+        return {"error": refusal.reason, "code": refusal.code}
 
 
 class Apertium(LibreTranslate):
@@ -75,9 +76,13 @@ class Apertium(LibreTranslate):
         """Returns the best translation of the one text."""
         return {"responseStatus": 200, "responseData": {"translatedText": versions[0][0]}, "responseDetails": None}
 
-    def error_body(self, status: int, reason: str) -> Fields:
+    def error_body(self, refusal: Refusal) -> Fields:
         """Returns the error in both protocols' fields."""
-        return {"error": reason, "responseStatus": status, "responseData": None, "responseDetails": reason}
+        return super().error_body(refusal) | {
+            "responseStatus": refusal.status,
+            "responseData": None,
+            "responseDetails": refusal.reason,
+        }
 
 
 def protocol_of(fields: Container[str]) -> LibreTranslate:

@@ -8,6 +8,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.types import Message
 
+from nmt.server.refusal import Refusal
+
 _MAX_FIELDS = 50
 
 
@@ -17,11 +19,21 @@ async def read_fields(request: Request, max_bytes: int) -> dict[str, Any]:
         in_query = _parse_form(request.scope["query_string"])
         fields = {**in_query, **await _body_fields(_with_size_limit(request, max_bytes), max_bytes)}
         json.dumps(fields, ensure_ascii=False).encode()  # This fails on a lone surrogate, which JSON can spell.
-    except (ValueError, TypeError, RecursionError):
-        raise HTTPException(
-            400, "the request is not a JSON object, a form or a query string in UTF-8, as its Content-Type says."
+    except (ValueError, TypeError, RecursionError, HTTPException):
+        raise Refusal(
+            "bad_request",
+            "the request is not a JSON object, a form or a query string in UTF-8, as its Content-Type says.",
         ) from None
     return {name: value for name, value in fields.items() if value is not None and (value != "" or name == "q")}
+
+
+async def read_upload(request: Request, max_bytes: int) -> tuple[dict[str, Any], bytes]:
+    """Returns the fields in a request's query string, and its body as it is."""
+    try:
+        fields = _parse_form(request.scope["query_string"])
+    except ValueError:
+        raise Refusal("bad_request", "the query string is not in UTF-8.") from None
+    return {name: value for name, value in fields.items() if value}, await _with_size_limit(request, max_bytes).body()
 
 
 async def _body_fields(request: Request, max_bytes: int) -> Any:
@@ -48,7 +60,7 @@ def _with_size_limit(request: Request, max_bytes: int) -> Request:
             received += len(message.get("body", b""))
             if received <= max_bytes:
                 return message
-        raise HTTPException(413, f"the request is over the limit of {max_bytes:,} bytes. Send the text in parts.")
+        raise Refusal("too_large", f"the request is over the limit of {max_bytes:,} bytes. Send the text in parts.")
 
     return Request(request.scope, receive)
 
@@ -60,5 +72,5 @@ def _parse_form(encoded: bytes) -> dict[str, str]:
 
 def _as_dict(pairs: list[tuple[str, str]]) -> dict[str, str]:
     if sum(name == "q" for name, _ in pairs) > 1:
-        raise HTTPException(400, "`q` is given twice. Send several texts as a list in JSON.")
+        raise Refusal("bad_request", "`q` is given twice. Send several texts as a list in JSON.")
     return dict(pairs)

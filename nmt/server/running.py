@@ -10,8 +10,9 @@ import uvicorn
 
 from nmt.errors import UserError
 from nmt.log import log
-from nmt.server.app import Rules, build_app
+from nmt.server.app import build_app
 from nmt.server.models import Models
+from nmt.server.rules import Rules
 
 
 def listen(host: str, port: int) -> socket.socket:

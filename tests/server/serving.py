@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from http.client import HTTPConnection
 from typing import NamedTuple
 
-from nmt.server.app import Rules
 from nmt.server.models import Models
+from nmt.server.rules import Rules
 from nmt.server.running import listen, server_for
 
 

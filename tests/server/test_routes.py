@@ -185,7 +185,7 @@ def test_waiting_requests_are_one_batch_a_full_queue_is_refused_and_a_failure_is
         return translate(self, texts, *arguments, **options)
 
     monkeypatch.setattr(Translator, "translate_nbest", held)
-    monkeypatch.setattr("nmt.server.app.Batcher", lambda: batchers.append(Batcher()) or batchers[0])
+    monkeypatch.setattr("nmt.server.answering.Batcher", lambda: batchers.append(Batcher()) or batchers[0])
     texts = [source for source, _ in toy_pairs(7, 3)] + ["secret"]
     with serving(exported, max_queue=8) as server, ThreadPoolExecutor(8) as pool:
         answers = [pool.submit(server.post, q=texts[0])]

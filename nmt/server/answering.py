@@ -1,0 +1,99 @@
+"""Takes a request through the checks and the queue to its route, and turns the outcome into a response."""
+
+import asyncio
+import hmac
+import traceback
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+
+from nmt.errors import UserError
+from nmt.log import log
+from nmt.server.batcher import Batcher
+from nmt.server.callers import host_name
+from nmt.server.calls import Call, Endpoint
+from nmt.server.models import Models
+from nmt.server.protocols import protocol_of
+from nmt.server.refusal import Refusal
+from nmt.server.request_fields import read_fields, read_upload
+from nmt.server.rules import Rules
+
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+_SECONDS_TO_SEND = 30
+
+
+class Answerer:
+    """Answers the routes that need the models. Each request waits for its translation in a thread of its own."""
+
+    def __init__(self, models: Models, rules: Rules) -> None:
+        self.models, self.rules, self.batcher = models, rules, Batcher()
+        self.threads, self.in_flight = ThreadPoolExecutor(rules.max_queue, "nmt-request"), 0
+
+    def close(self) -> None:
+        """Finishes the requests in flight, and ends the threads."""
+        self.threads.shutdown()
+        self.batcher.close()
+
+    async def answer(self, endpoint: Endpoint, request: Request) -> Response:
+        """Reads and checks a request, and answers with its route's result, or with an error in its protocol."""
+        protocol = protocol_of(request.query_params)
+        try:
+            self._check_host(request)
+            async with asyncio.timeout(_SECONDS_TO_SEND):
+                if endpoint.max_upload:
+                    fields, upload = await read_upload(request, endpoint.max_upload)
+                else:
+                    fields, upload = await read_fields(request, self.rules.max_bytes), b""
+            protocol = protocol_of(fields)
+            call = Call(request, fields, upload, protocol, self.models, self.rules, self.batcher)
+            if endpoint.is_public:
+                return json_response(endpoint.work(call))
+            self._check_key(call)
+            result = await self._run_in_thread(partial(endpoint.work, call))
+            return result if isinstance(result, Response) else json_response(result)
+        except (TimeoutError, ClientDisconnect):
+            refusal = Refusal("incomplete", "the request did not arrive whole.")
+        except UserError as error:
+            refusal = Refusal("bad_request", str(error))
+        except Refusal as error:
+            refusal = error
+        headers = {"Retry-After": "1"} if refusal.code == "busy" else None
+        return json_response(protocol.error_body(refusal), refusal.status, headers)
+
+    def _check_key(self, call: Call) -> None:
+        key = str(call.fields.get(call.protocol.key_field, ""))
+        if self.rules.api_key and not hmac.compare_digest(key.encode(), self.rules.api_key.encode()):
+            raise Refusal("wrong_key", f"the API key is missing or wrong. Send it as `{call.protocol.key_field}`.")
+
+    def _check_host(self, request: Request) -> None:
+        """Refuses an unknown host name, since another site could point its own name here (DNS rebinding)."""
+        if self.rules.hosts is not None and host_name(request) not in self.rules.hosts:
+            raise Refusal("wrong_host", "this server answers to localhost only. For another name, use --allow-origin.")
+
+    async def _run_in_thread(self, work: Callable[[], Any]) -> Any:
+        if self.in_flight >= self.rules.max_queue:
+            raise Refusal("busy", "too many requests are waiting. Try again soon.")
+        self.in_flight += 1
+        try:
+            return await asyncio.wrap_future(self.threads.submit(work))
+        except (UserError, Refusal):
+            raise
+        except Exception as error:  # Its message may quote the user's text, so only the traceback is logged.
+            frames = "".join(traceback.format_tb(error.__traceback__))
+            log.error(f"a request failed with {type(error).__name__}:\n{frames}")
+            raise Refusal("failed", "the translation failed. The server's log says where.") from None
+        finally:
+            self.in_flight -= 1
+
+
+def json_response(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    """Returns a JSON response with the headers that every answer has."""
+    return JSONResponse(content, status, {**HEADERS, **(headers or {})})
