@@ -1,7 +1,7 @@
 """Finds the two sides in records, as JSON and Parquet have them: under `translation`, or at the top."""
 
 from collections.abc import Callable, Iterator
-from itertools import count, islice
+from itertools import chain, count, islice, takewhile
 from typing import Any
 
 from nmt.config.schema import CorpusEntry, Languages
@@ -13,6 +13,8 @@ from nmt.text.lines import check_length
 
 Records = Iterator[tuple[int, Any]]
 """Each record comes after its line, or after its number where the format has no lines."""
+DIRECTION_KEY = "source_lang"
+"""In a file of corrections, this key says from which of its two languages a pair was translated."""
 
 
 def read_records(
@@ -39,7 +41,9 @@ def read_records(
     sample = [record for _, record in islice(flat(), 100)]
     if not sample:
         raise UserError(f"{file} is empty.")
-    keys = _side_keys(sample[0], entry, languages)
+    # A server with several language pairs keeps all their corrections in one file.
+    corrections = takewhile(lambda record: DIRECTION_KEY in record, (record for _, record in flat()))
+    keys = next(filter(None, (_side_keys(record, entry, languages) for record in chain(sample[:1], corrections))), None)
     if keys and len(sample[0]) > 2 and not entry.columns and any(_is_metadata(sample, key) for key in keys):
         keys = None
     if keys is None:

@@ -4,7 +4,7 @@ An exact match is the translation. A fuzzy match goes along with the segment, fo
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from nmt.corpus.plurals import category_of
 from nmt.stages.glossary import Glossary
-from nmt.stages.memory_index import MemoryIndex
+from nmt.stages.memory_index import MemoryIndex, PairIndex
 from nmt.stages.quality import WARNING_DISCOUNT
 from nmt.stages.segmentation import outer_space
 from nmt.stages.stage import Draft, Match, Passage, Segment, answered, changed
@@ -45,21 +45,21 @@ class StoredMemory(NamedTuple):
         """Builds the memory from the arrays of its file."""
 
         def part(prefix: str) -> MemoryIndex:
-            return MemoryIndex(*(arrays[prefix + name] for name in MemoryIndex._fields))
+            return MemoryIndex(*(arrays[prefix + field.name] for field in fields(MemoryIndex)))
 
         return cls(part("held_out."), part(""), part("background.") if "background.texts" in arrays else None)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Returns the arrays to store, by name."""
         parts = zip(("held_out.", "", "background."), self, strict=True)
-        return {prefix + name: array for prefix, part in parts if part for name, array in part._asdict().items()}
+        return {prefix + name: array for prefix, part in parts if part for name, array in vars(part).items()}
 
 
 @dataclass(frozen=True)
 class TranslationMemory:
     """Searches several memories as one, and offers the stages that do so."""
 
-    layers: Sequence[MemoryIndex]
+    layers: Sequence[PairIndex]
     """Of equally good matches, the one in the later layer wins."""
     glossary: Glossary | None = None
     background: MemoryIndex | None = None

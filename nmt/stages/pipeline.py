@@ -28,9 +28,10 @@ from nmt.folder.model import COUNTERPARTS, MEMORY, STATISTICS, ModelFolder
 from nmt.languages import base_code
 from nmt.stages.counterparts import Counterparts
 from nmt.stages.glossary import Glossary
+from nmt.stages.growing_index import GrowingIndex
 from nmt.stages.markup import Blocks, read_escapes, spell_codes
 from nmt.stages.memory import StoredMemory, TranslationMemory
-from nmt.stages.memory_index import MemoryIndex
+from nmt.stages.memory_index import PairIndex
 from nmt.stages.messages import Choices, keep_access_key, keep_columns
 from nmt.stages.protection.formatting import Casing, keep_inline_formatting
 from nmt.stages.protection.marking import SpanFinder
@@ -63,7 +64,7 @@ class Pipeline:
         tokenizer: Tokenizer,
         split: str | None = None,
         glossary: Glossary | None = None,
-        memories: Sequence[MemoryIndex] = (),
+        memories: Sequence[PairIndex] = (),
     ) -> None:
         if split not in (None, *SPLIT_CHOICES):
             raise UserError(f"unknown split {split!r}. Use always, long or never.")
@@ -83,6 +84,7 @@ class Pipeline:
         self._limit, self._split = LengthLimit(tokenizer, direction.longest_source), split or config.text.split
         space = "" if base_code(direction.target_lang) in _UNSPACED_LANGUAGES else " "
         self.sentences = Sentences(self._split, language, self._limit, space, statistics)
+        self.corrections = GrowingIndex()
         self._use_memories([*(self._stored_memory.approved if self._stored_memory else ()), *memories])
 
     def enter(self, text: str | Segment, is_rated: bool = True) -> Passage:
@@ -99,15 +101,23 @@ class Pipeline:
         match = self.memory.nearest(source, other_than_itself=True) if self.memory and self._reads_matches else None
         return network_pair(self.span_finder, source, target, match)
 
+    def learn(self, source: str, target: str) -> None:
+        """Adds a correction, which wins over every other pair. Only one thread may call this at a time."""
+        self.corrections.add(source, target)
+        if not self.memory:
+            self._use_memories([])
+
     def without_held_out(self) -> "Pipeline":
         """Returns a copy whose memory lacks the pairs that were split off for validation and test."""
-        if not (self._stored_memory and self.memory):
+        if not self._stored_memory:
             return self
         pipeline = copy(self)
-        pipeline._use_memories([layer for layer in self.memory.layers if layer is not self._stored_memory.held_out])
+        pipeline._use_memories([layer for layer in self._memories if layer is not self._stored_memory.held_out])
         return pipeline
 
-    def _use_memories(self, layers: Sequence[MemoryIndex]) -> None:
+    def _use_memories(self, memories: Sequence[PairIndex]) -> None:
+        self._memories: Sequence[PairIndex] = memories
+        layers = [*memories, self.corrections] if memories or self.corrections else []
         background = self._stored_memory.background if self._stored_memory else None
         known = frozenset(name for name in CATEGORIES if self._limit.tokenizer.id_of(category_tag(name)))
         target_lang = self.direction.target_lang

@@ -29,6 +29,7 @@ from nmt.folder.model import ModelFolder
 from nmt.search.beam import BeamSearch, Hypothesis
 from nmt.search.constraints import Constraints, has_repeat
 from nmt.search.sampling import Sampler
+from nmt.stages.memory import TranslationMemory
 from nmt.stages.pipeline import Pipeline
 from nmt.stages.stage import Draft, Passage, Segment
 from nmt.symbols import END, UNKNOWN
@@ -38,6 +39,7 @@ from nmt.text.messages import usage_of, with_usage
 from nmt.tokenizer import Tokenizers
 from nmt.translator import decoding
 from nmt.translator.attention_map import AttentionMap
+from nmt.translator.corrections import Corrections
 from nmt.translator.decoding import Sampling
 from nmt.translator.ensemble import check_ensemble
 from nmt.translator.forcing import ScoredTarget, TeacherForcing
@@ -79,10 +81,17 @@ class Translation:
 class Translator:
     """Translates and scores text in one direction. Several threads may use one translator at once."""
 
-    def __init__(self, backend: Backend, tokenizers: Tokenizers, config: Config, pipeline: Pipeline) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        tokenizers: Tokenizers,
+        config: Config,
+        pipeline: Pipeline,
+        corrections: Corrections | None = None,
+    ) -> None:
         self.direction = pipeline.direction
         self.source_lang, self.target_lang = pipeline.direction.languages
-        self.memory, self.sentences = pipeline.memory, pipeline.sentences
+        self.sentences, self._corrections = pipeline.sentences, corrections or Corrections(pipeline)
         self.has_attention = config.model.attention.type != "none"
         self._backend, self._config, self._pipeline = backend, config, pipeline
         self._tokenizers = tokenizers.into(self.target_lang)
@@ -101,6 +110,7 @@ class Translator:
         split: str | None = None,
         glossary: File | None = None,
         memory: File | Sequence[File] = (),
+        corrections: File | None = None,
         encoding: str | None = None,
         source_lang: str | None = None,
         target_lang: str | None = None,
@@ -108,7 +118,7 @@ class Translator:
         """Loads a model folder, or a list of folders as an ensemble.
 
         The models of an ensemble must share a tokenizer, and the first one's stages apply.
-        The languages pick one direction of a model that has several.
+        The languages pick one direction of a model that has several. The file `corrections` keeps what `learn` adds.
         """
         folders = [ModelFolder(folder) for folder in _paths(path)]
         if not folders:
@@ -121,7 +131,21 @@ class Translator:
         terms = read_glossary(glossary, *how_to_read) if glossary else None
         memories = [read_memory(file, *how_to_read) for file in _paths(memory)]
         pipeline = Pipeline(first, config, direction, tokenizers.source, split, terms, memories)
-        return cls(load_backend(folders, device, precision), tokenizers, config, pipeline)
+        backend = load_backend(folders, device, precision)
+        return cls(backend, tokenizers, config, pipeline, Corrections(pipeline, corrections))
+
+    @property
+    def memory(self) -> TranslationMemory | None:
+        """Returns the translation memory with its corrections, or None if there has never been a pair."""
+        return self._pipeline.memory
+
+    def learn(self, source: str, target: str) -> None:
+        """Adds an approved pair, which the next call uses. It replaces an earlier correction of that source."""
+        self._corrections.learn(source, target)
+
+    def withdraw(self, source: str) -> bool:
+        """Removes the correction of a source, and returns whether there was one."""
+        return self._corrections.withdraw(source)
 
     def translate(
         self,
@@ -226,12 +250,13 @@ class Translator:
 
     def without_held_out(self) -> "Translator":
         """Returns a translator to evaluate with, whose memory lacks the pairs split off for validation and test."""
-        return Translator(self._backend, self._tokenizers, self._config, self._pipeline.without_held_out())
+        pipeline = self._pipeline.without_held_out()
+        return Translator(self._backend, self._tokenizers, self._config, pipeline, self._corrections)
 
     def with_decoding(self, settings: DecodingConfig) -> "Translator":
         """Returns a translator that has these settings in the place of the model's own `decoding`."""
         config = self._config.model_copy(update={"decoding": settings})
-        return Translator(self._backend, self._tokenizers, config, self._pipeline)
+        return Translator(self._backend, self._tokenizers, config, self._pipeline, self._corrections)
 
     def clean(self, text: str) -> str:
         """Returns the text with its spaces tidied and its accents normalised as in this model's training data."""

@@ -1,0 +1,76 @@
+"""These tests check that a translator learns from corrections, and forgets those that are withdrawn."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import nmt
+from nmt.errors import UserError
+from nmt.stages.growing_index import GrowingIndex
+from nmt.stages.memory_index import MemoryIndex
+from tests.support import write_pairs
+
+SENTENCES = st.lists(st.sampled_from(["red", "dog", "runs", "a", "cat"]), min_size=1, max_size=4).map(" ".join)
+
+
+@given(st.lists(st.tuples(SENTENCES, st.none() | SENTENCES), max_size=20), SENTENCES)
+def test_a_growing_index_finds_what_one_built_at_once_does(changes, query):
+    growing, pairs = GrowingIndex(), {}
+    for source, target in changes:
+        was_there = pairs.pop(source, None)
+        if target:
+            growing.add(source, pairs.setdefault(source, target))
+        elif was_there:
+            growing.remove(source)
+    built = MemoryIndex.of(pairs.items())
+    assert (growing.examples(query), growing.written_as(query)) == (built.examples(query), built.written_as(query))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["trained", "exported"])
+def test_a_correction_counts_at_once_and_can_be_replaced_and_withdrawn(request, model):
+    translator = nmt.Translator.load(request.getfixturevalue(model))
+    before = translator.translate(["one two."])
+    for target in ("Erstens.", "Zweitens."):
+        translator.learn("one two.", target)
+        assert [(each.text, each.origin) for (each,) in translator.translate_nbest(["one  two."], 1)] == [
+            (target, "memory")
+        ]
+    assert [translator.withdraw("one two."), translator.withdraw("one two.")] == [True, False]
+    assert translator.translate(["one two."]) == before
+
+
+def test_a_correction_wins_over_a_memory_and_is_there_after_a_restart(trained):
+    write_pairs("memory.tsv", [("one two.", "Alt."), ("two two.", "Auch alt.")])
+    translator = nmt.Translator.load(trained, memory="memory.tsv", corrections="fixes.jsonl")
+    translator.learn("one two.", "Neu.")
+    translator.learn("two two.", "Auch neu.")
+    translator.withdraw("two two.")
+    again = nmt.Translator.load(trained, memory="memory.tsv", corrections="fixes.jsonl")
+    assert again.translate(["one two.", "two two."]) == ["Neu.", "Auch alt."]
+
+
+def test_threads_may_learn_and_translate_at_once(trained):
+    translator = nmt.Translator.load(trained, corrections="fixes.tsv")
+    pairs = [(f"one two {'six ' * count}three.", f"Satz {'x' * count}.") for count in range(1, 25)]
+
+    def learn_and_ask(pair):
+        translator.learn(*pair)
+        return translator.translate([pair[0], "one two five."])[0]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(learn_and_ask, pairs)) == [target for _, target in pairs]
+    again = nmt.Translator.load(trained, corrections="fixes.tsv")
+    assert again.translate([source for source, _ in pairs]) == [target for _, target in pairs]
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "saying"),
+    [(" ", "Hund", "source is blank"), ("dog", "\n", "translation is blank"), ("a" * 50_001, "b", "over the limit")],
+    ids=["no source", "no target", "too long"],
+)
+def test_a_pair_that_cannot_be_a_correction_is_refused(trained, source, target, saying):
+    with pytest.raises(UserError, match=saying):
+        nmt.Translator.load(trained).learn(source, target)
