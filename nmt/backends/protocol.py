@@ -5,7 +5,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from nmt.search.beam import Decoding
+from nmt.search.candidates import Decoding
 
 Ids = Sequence[int]
 Result = TypeVar("Result")

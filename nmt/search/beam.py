@@ -18,31 +18,16 @@ length.
 from bisect import insort
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
+from nmt.search.candidates import Decoding, next_candidates
 from nmt.search.constraints import Constraints
 from nmt.search.memory_bias import MemoryBias
 from nmt.symbols import END, SLOTS, START
 
 _SPARE_FOR_MEMORY_BIAS = 10
-
-
-class Decoding(Protocol):
-    """Holds a model's state while it decodes one batch. It starts with one prefix for each sentence."""
-
-    def step(self, tokens: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Reads each prefix's last token [B, K], and returns its candidates' log-probabilities and ids [B, K, C].
-
-        The end symbol comes first, then the `count` likeliest other tokens.
-        """
-
-    def reorder(self, parents: np.ndarray) -> None:
-        """Gives each new prefix the state of the old one that it continues, which is named by `parents` [B, K]."""
-
-    def keep(self, sentences: np.ndarray) -> None:
-        """Drops all sentences but those at these indices."""
 
 
 class Hypothesis(NamedTuple):
@@ -81,7 +66,7 @@ class BeamSearch:
             # Score every extension [B, K, C]. One that ends now has `length` tokens, counting its end symbol.
             length = prefixes.shape[2]
             count = self._candidate_count(length, constraints, memory_bias)
-            token_log_probs, candidates = decoding.step(prefixes[:, :, -1], count)
+            token_log_probs, candidates = next_candidates(decoding, prefixes, count, proposers=[])
             extended = token_log_probs + scores[:, :, None]
             is_long = max_lengths < 2 * length  # the prefixes are longer than their source suggests
             extended -= sum(

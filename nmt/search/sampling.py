@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nmt.search.beam import Decoding, Hypothesis, forbidden_tokens
+from nmt.search.beam import Hypothesis, forbidden_tokens
+from nmt.search.candidates import Decoding
 from nmt.search.constraints import Constraints
 from nmt.symbols import END, SLOTS, START
 

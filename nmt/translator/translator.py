@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 import numpy as np
+from rapidfuzz.distance import Indel
 
 from nmt.backends.loading import load_backend
 from nmt.backends.protocol import Backend, Ids
@@ -155,6 +156,7 @@ class Translator:
         length_penalty: float | None = None,
         batch_size: int = DEFAULT_BATCH_SIZE,
         sampling: Sampling | None = None,
+        prefixes: Iterable[str] | None = None,
     ) -> list[str]:
         """Returns the best translation of each text, in order. Options left out come from the model's config."""
         nbest_lists = self.translate_nbest(
@@ -165,6 +167,7 @@ class Translator:
             batch_size=batch_size,
             sampling=sampling,
             confidence=False,
+            prefixes=prefixes,
         )
         return [translations[0].text for translations in nbest_lists]
 
@@ -178,6 +181,7 @@ class Translator:
         batch_size: int = DEFAULT_BATCH_SIZE,
         sampling: Sampling | None = None,
         confidence: bool = True,
+        prefixes: Iterable[str] | None = None,
     ) -> list[list[Translation]]:
         """Returns the `nbest` translations of each text, best first. A blank text has one, which is blank."""
         if batch_size < 1:
@@ -202,6 +206,8 @@ class Translator:
                 results[at] = _finish(pending.pop(at), drafts, strategy.length_penalty)
                 if line is not lines[at]:
                     results[at] = [replace(translation, revised=line.parts) for translation in results[at]]
+        for at, prefix in enumerate(prefixes or ()):
+            results[at] = [replace(each, text=prefix + each.text[_reach(prefix, each.text) :]) for each in results[at]]
         return [results[at] for at in range(len(lines))]
 
     def _line_drafts(
@@ -328,6 +334,11 @@ def _translation(draft: Draft, length_penalty: float) -> Translation:
     return Translation(
         str(draft), draft.log_prob, score, subwords, draft.confidence, warnings, origin, draft.match, *words, draft
     )
+
+
+def _reach(prefix: str, text: str) -> int:
+    """Returns the length of the text's start that is most like the prefix."""
+    return min(range(len(text) + 1), key=lambda end: Indel.distance(prefix, text[:end]))
 
 
 def _paths(given: File | Sequence[File]) -> list[Path]:

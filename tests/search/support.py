@@ -16,11 +16,13 @@ class Bigrams:
         self.table[:, PAD] = (1 - self.table.sum(1)).clamp(min=1e-9)  # the rest, which no search can choose
         self.batch_sizes = []
 
-    def step(self, tokens, count):
+    def step(self, tokens, count, wanted=None):
         self.batch_sizes.append(len(tokens))
-        return [
-            each.unflatten(0, tokens.shape).numpy() for each in best_tokens(self.table.log()[tokens.flatten()], count)
-        ]
+        logits = self.table.log()[tokens.flatten()]
+        ids = best_tokens(logits, count)[1]
+        if wanted is not None:
+            ids = torch.cat([ids, torch.tensor(wanted).flatten(0, 1)], 1)
+        return [each.unflatten(0, tokens.shape).numpy() for each in (logits.log_softmax(1).gather(1, ids), ids)]
 
     def reorder(self, parents):
         pass

@@ -89,25 +89,29 @@ class _Decoding:
     def __init__(self, states: Sequence[State]) -> None:
         self.states = states
 
-    def step(self, tokens: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def step(self, tokens: np.ndarray, count: int, wanted: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         first, *others = self.states
         asked = min(count + END + 1, first.network.vocabulary)  # any of the special symbols may be among the best
         if not others:
-            log_probs, best = first.network.best(first.step(tokens), asked)
+            log_probs, best, *of_wanted = first.network.best(first.step(tokens), asked, wanted)
         else:
-            log_probs, best = self._best_of_mean(tokens, asked)
+            log_probs, best, *of_wanted = self._best_of_mean(tokens, asked, wanted)
         is_special = best <= END
         is_special[:, :, 0] = False  # the end symbol always comes first
         kept = is_special.argsort(kind="stable")[:, :, : asked - END]
-        return np.take_along_axis(log_probs, kept, 2), np.take_along_axis(best, kept, 2)
+        log_probs, best = np.take_along_axis(log_probs, kept, 2), np.take_along_axis(best, kept, 2)
+        if wanted is None:
+            return log_probs, best
+        return np.concatenate([log_probs, *of_wanted], 2), np.concatenate([best, wanted], 2)
 
-    def _best_of_mean(self, tokens: np.ndarray, count: int) -> list[np.ndarray]:
+    def _best_of_mean(self, tokens: np.ndarray, count: int, wanted: np.ndarray | None) -> list[np.ndarray]:
         """Returns what `Network.best` does, for the mean of the ensemble's probabilities."""
         log_probs = _mean_probability([state.network.log_probs(state.step(tokens)) for state in self.states])
         best = np.argpartition(-log_probs, count - 1)[..., :count]
         best = np.take_along_axis(best, np.take_along_axis(-log_probs, best, 2).argsort(kind="stable"), 2)
         best = np.insert(best, 0, END, axis=2)
-        return [np.take_along_axis(log_probs, best, 2), best]
+        of_wanted = [] if wanted is None else [np.take_along_axis(log_probs, wanted, 2)]
+        return [np.take_along_axis(log_probs, best, 2), best, *of_wanted]
 
     def reorder(self, parents: np.ndarray) -> None:
         for state in self.states:

@@ -53,18 +53,25 @@ class Network:
         """Turns features [B, K, D] into log-probabilities [B, K, V]."""
         return self._run_output_layer(features, 1, graphs.LOG_PROBS)[0][:, :, : self.vocabulary]
 
-    def best(self, features: np.ndarray, count: int) -> list[np.ndarray]:
-        """Returns log-probabilities and ids [B, K, 1 + count]: of the end symbol, then of the likeliest tokens."""
-        return self._run_output_layer(features, count, graphs.BEST_LOG_PROBS, graphs.BEST_TOKENS)
+    def best(self, features: np.ndarray, count: int, wanted: np.ndarray | None = None) -> list[np.ndarray]:
+        """Returns log-probabilities and ids [B, K, 1 + count]: of the end symbol, then of the likeliest tokens.
 
-    def _run_output_layer(self, features: np.ndarray, count: int, *outputs: str) -> list[np.ndarray]:
+        If some tokens [B, K, W] are `wanted`, their log-probabilities are a third result.
+        """
+        return self._run_output_layer(features, count, graphs.BEST_LOG_PROBS, graphs.BEST_TOKENS, wanted=wanted)
+
+    def _run_output_layer(
+        self, features: np.ndarray, count: int, *outputs: str, wanted: np.ndarray | None = None
+    ) -> list[np.ndarray]:
         """Runs the output layer on a few rows at a time, so that their logits stay in the cache."""
         rows, given = features.reshape(-1, features.shape[2]), {graphs.COUNT: np.array(count, np.int64)}
-        size = max(_FEWEST_ROWS, _LOGITS_IN_CACHE // self.vocabulary)
-        chunks = [
-            self._output.run(outputs, given | {graphs.FEATURES: rows[start : start + size]})
-            for start in range(0, len(rows), size)
-        ]
+        size, chunks = max(_FEWEST_ROWS, _LOGITS_IN_CACHE // self.vocabulary), []
+        names = outputs if wanted is None else (*outputs, graphs.LOG_PROBS)
+        for start in range(0, len(rows), size):
+            results = self._output.run(names, given | {graphs.FEATURES: rows[start : start + size]})
+            if wanted is not None:
+                results[-1] = np.take_along_axis(results[-1], wanted.reshape(len(rows), -1)[start : start + size], 1)
+            chunks.append(results)
         return [np.concatenate(parts).reshape(*features.shape[:2], -1) for parts in zip(*chunks, strict=True)]
 
 

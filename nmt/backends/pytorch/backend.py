@@ -83,7 +83,7 @@ class TorchBackend:
 
 
 class _Decoding:
-    """Implements the `Decoding` of `search/beam.py`, which says what `step`, `reorder` and `keep` do.
+    """Implements the `Decoding` of `search/candidates.py`, which says what `step`, `reorder` and `keep` do.
 
     Making one runs the encoder. The batch's decoder states are kept here, so that several threads can share the models.
     """
@@ -93,13 +93,17 @@ class _Decoding:
         with backend.inferring():
             self.states = [model.start(source) for model in self.models]
 
-    def step(self, tokens: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def step(self, tokens: np.ndarray, count: int, wanted: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         with self.backend.inferring():
             last, features = self.backend.tensor(tokens), []
             for index, model in enumerate(self.models):
                 outputs, self.states[index] = model.step(last, self.states[index])
                 features.append(outputs.flatten(0, 1))
-            log_probs, next_tokens = (tensor.cpu().numpy() for tensor in self._best(features, count))
+            if wanted is None:
+                found = self._best(features, count)
+            else:
+                found = self._best_and_wanted(features, count, self.backend.tensor(wanted.reshape(tokens.size, -1)))
+            log_probs, next_tokens = (tensor.cpu().numpy() for tensor in found)
         return log_probs.reshape(*tokens.shape, -1), next_tokens.reshape(*tokens.shape, -1)
 
     def _best(self, features: Sequence[Tensor], count: int) -> Iterable[Tensor]:
@@ -110,6 +114,19 @@ class _Decoding:
             return best
         chunks = zip(*(rows.split(plan.logit_rows) for rows in features), strict=True)
         return map(torch.cat, zip(*(plan.best_tokens(self._logits(chunk), count) for chunk in chunks), strict=True))
+
+    def _best_and_wanted(self, features: Sequence[Tensor], count: int, wanted: Tensor) -> Iterable[Tensor]:
+        """Returns what `_best` does, followed in each row by the `wanted` tokens [N, W]."""
+        plan, results = self.backend.plan, []
+        for tokens, *chunk in zip(*(rows.split(plan.logit_rows) for rows in (wanted, *features)), strict=True):
+            logits = self._logits(chunk)
+            log_probs, best = plan.best_tokens(logits, count)
+            # A row's logits and log-probabilities differ by one constant, which its likeliest token tells.
+            constant = log_probs[:, 1:2] - logits.gather(1, best[:, 1:2])
+            results.append(
+                (torch.cat([log_probs, logits.gather(1, tokens) + constant], 1), torch.cat([best, tokens], 1))
+            )
+        return results[0] if len(results) == 1 else map(torch.cat, zip(*results, strict=True))
 
     def _logits(self, features: Sequence[Tensor]) -> Tensor:
         if len(self.models) == 1:
