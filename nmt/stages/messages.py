@@ -1,5 +1,6 @@
 """Holds the stages for a program's messages: their choices in ICU's format, their help columns and access keys."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -13,6 +14,8 @@ from nmt.stages.stage import Draft, Match, Passage, Segment, answered, changed, 
 from nmt.text import icu, layout
 from nmt.text.codes import Code, CodedText, Part, from_parts
 from nmt.text.messages import label_key, with_access_key
+
+_AMPERSAND = re.compile(r"&+(?!#?\w+;)")  # but not that of an entity
 
 
 @dataclass(frozen=True)
@@ -112,15 +115,21 @@ def _description(match: Match, text: str) -> Match:
 
 
 def keep_access_key(statistics: CorpusStatistics, segment: Segment) -> Passage | None:
-    """Takes the access key out of a label such as `E_xit`, and gives the translation one."""
+    """Takes the access key out of a label such as `E_xit`, and gives the translation one.
+
+    Where the key's mark is `&`, a label writes a plain ampersand as `&&`. The network reads and writes a single one.
+    """
     if not (key := label_key(segment.text, lambda word: bool(statistics.usual_form(word)))):
         return None
+    escapes = [(*each.span(), "&") for each in re.finditer("&&", segment.text)] if key[0] == "&" else []
 
     def finish(draft: Draft) -> Draft:
+        if escapes:
+            draft = draft.edited((*each.span(), "&&") for each in _AMPERSAND.finditer(draft.text))
         match = draft.match and min(draft.match, OUT_OF_CONTEXT)  # nobody has approved the key's place
         return replace(draft.with_text(with_access_key(draft.text, key[0], key.string[key.end()])), match=match)
 
-    return changed(replace(segment.edited([(*key.span(), "")]), matches=()), finish)
+    return changed(replace(segment.edited(sorted([(*key.span(), ""), *escapes])), matches=()), finish)
 
 
 def _with_codes(segment: Segment, codes: Mapping[tuple[int, int], Code]) -> Segment:

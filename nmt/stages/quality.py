@@ -23,7 +23,7 @@ _PROSE_WORDS = 4
 _LENGTH_FACTOR, _LENGTH_SLACK = 2.0, 20
 _REPEATED_WORDS = re.compile(r"(?<!\S)((?:\S{1,40} ){1,4}?)\1\1")
 _REPEATED_LETTERS, _SHORTEST_REPETITIVE_WORD = re.compile(r"([^\W\d]{2,8}?)\1\1\1"), 8
-_CODE_MARK = re.compile(r"[][{}<>=+|\\^@#°]")
+_CODE_MARK = re.compile(r"[][{}<>=+|\\^@#°]|&&")
 _NUMBER = re.compile(r"((?<![^\s(])[-−–])?(\d{1,3}(?:[.,'’\s\u066c]\d{3}(?!\d))+|\d+)")  # however thousands are grouped
 _RANGE, _WIDEST_LINK = re.compile(r"(?<!\d)(\d++) [^\W\d]{1,3} (?=(\d+))"), 10  # characters
 _ESCAPE = re.compile(r"\\[a-z]")

@@ -12,7 +12,7 @@ from nmt import Translation
 from nmt.documents.document import translate_document
 from nmt.folder.run import RunFolder
 from nmt.stages.glossary import Glossary
-from nmt.stages.messages import Choices, keep_columns
+from nmt.stages.messages import Choices, keep_access_key, keep_columns
 from nmt.stages.protection.formatting import Casing
 from nmt.stages.stage import Draft, Segment
 from nmt.stages.stage import through as through_stages
@@ -390,6 +390,22 @@ def test_a_label_is_looked_up_and_translated_without_its_key(russian):
         "_The билет",
     ]
     assert finished(pipeline.enter("&Exit")).match < 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("label", "read", "written", "expected"),
+    [
+        ("&Save && exit", "Save & exit", "Sichern und beenden", "&Sichern und beenden"),
+        ("Save && &exit", "Save & exit", "Sichern & enden", "Sichern && &enden"),
+        ("&Save && exit &amp;", "Save & exit &amp;", "Sichern & enden &amp;", "&Sichern && enden &amp;"),
+        ("_Save && exit", "Save && exit", "Sichern && enden", "_Sichern && enden"),
+    ],
+)
+def test_the_network_reads_a_labels_doubled_ampersand_as_one(russian, label, read, written, expected):
+    passage = keep_access_key(loaded(russian).span_finder.statistics, Segment(label))
+    assert [part.text for part in passage.parts] == [read]
+    assert passage.finish([Draft(written)]).text == expected
 
 
 @pytest.mark.slow
