@@ -1,13 +1,16 @@
 """Holds the counterparts of words: what stands on the other side of the corpus's pairs, and how regularly.
 
 In software messages `cannot` has two groups of counterparts: `kann, können, ...` and `nicht`. Nearly every pair has a
-word of each, so a translation that lacks one has lost something. No group of `the` is as regular.
+word of each, so a translation that lacks one has lost something. No group of `the` is as regular. In a phrase that is
+translated as a whole, a word has further counterparts: `vor` accounts for `in`, but only before `front`.
 `protection/counting.py` counts all this. Words are kept as the hashes of their stems.
 """
 
+import struct
 import unicodedata
+import zlib
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -19,7 +22,10 @@ from nmt.text.words import TOKEN, stem_hash
 from nmt.tokenizer import WORD_START
 
 ROW = np.dtype([("stem", "<u4"), ("group", "u1"), ("is_regular", "?"), ("is_crucial", "?"), ("counterpart", "<u4")])
-"""A row of a table names one counterpart of a stem, and repeats the facts about that counterpart's group."""
+"""A row of a table names one counterpart of a stem, and repeats the facts about that counterpart's group.
+
+A phrase's rows have its `phrase_key` in the place of a stem.
+"""
 APOSTROPHES = "'’"
 ANY_WORD = regex.compile(rf"(?:(?<=\p{{L}})[{APOSTROPHES}])?(?=\p{{L}})(?:{TOKEN.pattern})", regex.V1)
 """This is a token of letters. It keeps an apostrophe that binds it, so that `'t` is not the `t` of `t-shirt`."""
@@ -43,6 +49,13 @@ class Group(NamedTuple):
     """These are the same stems and the word's own, since a copy is a counterpart too."""
 
 
+class Neighbour(NamedTuple):
+    """Holds the stem of a word that stands next to another."""
+
+    stem: int
+    follows: bool
+
+
 class Table:
     """Holds the counterparts of one language's words. The rows are sorted by stem, and the counted ones go first."""
 
@@ -50,6 +63,16 @@ class Table:
         layers = (counted, True), (guessed, False)
         self._layers = [(rows, rows["stem"].copy().data, is_counted) for rows, is_counted in layers if len(rows)]
         self.groups = lru_cache(_CACHED_WORDS)(self._groups)
+
+    def in_phrase(self, words: Sequence[str], place: int, group: Group) -> set[int]:
+        """Returns the stems that can stand in for a word's group because of the words beside it."""
+        if not (group.is_counted and group.is_crucial):
+            return set()
+        (rows, keys, _), stems, found = self._layers[0], list(map(stem_hash, words)), set()
+        for neighbour in neighbours(stems, place):
+            key = phrase_key(stems[place], group.usual[0], neighbour)
+            found.update(rows["counterpart"][bisect_left(keys, key) : bisect_right(keys, key)].tolist())
+        return found
 
     def _groups(self, word: str) -> tuple[Group, ...]:
         """Returns the word's groups. There are none if too little is known of it."""
@@ -115,6 +138,16 @@ def _guessed(stems: np.ndarray, counterparts: np.ndarray, strengths: np.ndarray,
     rows["is_crucial"] = rows["is_regular"] & is_short_pair
     # A weak link is often just a neighbour, whose presence would hide the loss of a crucial word.
     return rows[~rows["is_crucial"] | (strengths[kept] >= _OF_STRONGEST * strengths[kept][best])]
+
+
+def neighbours(stems: Sequence[int], place: int) -> Iterator[Neighbour]:
+    """Yields the stem before this place and the stem after it."""
+    return (Neighbour(stems[at], at > place) for at in (place - 1, place + 1) if 0 <= at < len(stems))
+
+
+def phrase_key(stem: int, head: int, neighbour: Neighbour) -> int:
+    """Hashes a stem with its neighbour. The `head` of a group tells that group from the stem's others."""
+    return zlib.crc32(struct.pack("<III?", stem, head, *neighbour))
 
 
 def is_short(word: str) -> bool:

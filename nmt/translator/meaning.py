@@ -256,7 +256,7 @@ def _gaps(table: Table, words: list[str], others: list[str]) -> Iterator[_Gap]:
     for place, word in enumerate(words):
         groups = table.groups(word)
         for group in groups:
-            if group.stems.isdisjoint(shown):
+            if group.stems.isdisjoint(shown) and table.in_phrase(words, place, group).isdisjoint(shown):
                 # The `can` of `can't` is not translated as it is on its own.
                 is_bound = place + 1 < len(words) and words[place + 1][0] in APOSTROPHES
                 yield _Gap(place, word, group, group.is_crucial and not is_bound, group.is_counted)

@@ -5,6 +5,7 @@ import pytest
 
 import nmt
 from nmt.config.schema import TokenizerConfig
+from nmt.corpus.synthetic import generate
 from nmt.search.beam import Hypothesis
 from nmt.stages.counterparts import Counterparts, words_of
 from nmt.stages.protection.alignment import align
@@ -14,7 +15,7 @@ from nmt.symbols import SLOTS
 from nmt.tokenizer.learning import train_tokenizers
 from nmt.translator import meaning
 from nmt.translator.meaning import Meaning
-from tests.negations import negation_pairs
+from tests.negations import negation_pairs, phrase_pairs
 from tests.support import write_pairs
 
 PAIRS = negation_pairs()
@@ -85,6 +86,37 @@ def review():
 )
 def test_lost_and_invented_words_are_named(review, source, target, warnings, words):
     assert review(source, target) == [(target, warnings, words)]
+
+
+@pytest.fixture(scope="module")
+def phrases():
+    return Counterparts.of(count_counterparts(phrase_pairs()), None, [])
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "lost"),
+    [
+        ("in front of the garden", "vor dem Garten", []),
+        ("in front of the garden", "am Garten", ["in"]),
+        ("in the garden", "vor dem Garten", ["in"]),
+        ("with no shoes", "mit nackten Füßen", []),
+        ("with no shoes", "mit Schuhen", ["no"]),
+        ("with no garden", "mit nackten Füßen", ["no"]),
+        ("with no garden", "mit Garten", ["no"]),
+    ],
+)
+def test_a_phrases_translation_accounts_for_a_crucial_word_only_in_that_phrase(phrases, source, target, lost):
+    gaps = meaning._gaps(phrases.source, words_of(f"the dog sleeps {source}"), words_of(f"der Hund schläft {target}"))
+    assert [gap.word for gap in gaps if gap.is_crucial and gap.word in ("in", "no")] == lost
+
+
+@pytest.mark.slow
+def test_the_synthetic_corpus_has_no_crucial_gap_on_either_side():
+    counted = Counterparts.of(count_counterparts(generate("train", ("en", "de"))), None, [])
+    for pair in generate("test", ("en", "de")):
+        source, target = map(words_of, pair)
+        gaps = [*meaning._gaps(counted.source, source, target), *meaning._gaps(counted.target, target, source)]
+        assert not [gap.word for gap in gaps if gap.is_crucial], pair
 
 
 def test_a_word_that_is_left_over_from_the_match_is_added(review):

@@ -2,19 +2,21 @@
 
 No count says that a word is a negation. But a negation is a particle: a short word that is not inflected in either
 language. Few particles are nearly always translated, and those decide the meaning, as `not`, `only` and `or` do. They
-are crucial, and so is a word that is translated by one, as `cannot` is.
+are crucial, and so is a word that is translated by one, as `cannot` is. A crucial word may still vanish in a phrase
+that is translated as a whole, as `to` does in `want to`, so such phrases get counterparts of their own.
 """
 
 import sys
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property
 from random import Random
 from typing import NamedTuple
 
 import numpy as np
 
-from nmt.stages.counterparts import ROW, is_short, stored, traces_of, words_of
+from nmt.stages.counterparts import ROW, Neighbour, is_short, neighbours, phrase_key, stored, traces_of, words_of
 from nmt.stages.protection.alignment import align
 from nmt.text.words import stem_hash
 
@@ -63,37 +65,54 @@ def count_counterparts(*corpora: Iterable[tuple[str, str]]) -> dict[str, np.ndar
     lexicon = align(sources, targets).lexicon
     links = lexicon.links[np.argsort(-lexicon.strengths.astype(np.float32), kind="stable")]
     of_source, of_target = (half.tolist() for half in np.divmod(links, np.uint64(1 << 32)))
-    source, target = _Side(sources, targets, of_source, of_target), _Side(targets, sources, of_target, of_source)
+    source_text, target_text = _Text(sources), _Text(targets)
+    source = _Side(source_text, target_text, of_source, of_target)
+    target = _Side(target_text, source_text, of_target, of_source)
     return stored(source.rows(target, is_lenient=False), target.rows(source, is_lenient=True))
 
 
 def _sample(corpora: Sequence[Iterable[tuple[str, str]]]) -> Iterator[tuple[list[str], list[str]]]:
     """Yields the words of distinct pairs, for as long as aligning them is affordable."""
     shuffled, cells = (Random(0).sample(pairs, len(pairs)) for pairs in map(list, corpora)), 0
+    words_in = cache(words_of)  # no word has a space, and what stands between spaces mostly recurs
     for pair in dict.fromkeys((source, target) for pairs in shuffled for source, target in pairs):
-        source, target = (words_of(side.casefold()) for side in pair)
+        source, target = ([word for part in side.casefold().split(" ") for word in words_in(part)] for side in pair)
         if (cells := cells + len(source) * len(target)) > _MAX_CELLS:
             return
         if source and target:
             yield source, target
 
 
+class _Text:
+    """Holds one language's sentences, and for each word the indices of those that have it."""
+
+    def __init__(self, sentences: Sentences) -> None:
+        self.sentences, self.pairs_of_word = sentences, defaultdict[str, list[int]](list)
+        for index, words in enumerate(sentences):
+            for word in dict.fromkeys(words):
+                self.pairs_of_word[word].append(index)
+
+
 class _Side:
     """Holds the groups of one language's stems. The links come as two lists of stems, with the strongest first."""
 
-    def __init__(self, own: Sentences, other: Sentences, stems: list[int], counterparts: list[int]) -> None:
-        self._own, self._pairs_of_word = own, _pairs_by_word(own)
+    def __init__(self, own: _Text, other: _Text, stems: list[int], counterparts: list[int]) -> None:
+        self._own, self._pairs_of_word, self._translations = own.sentences, own.pairs_of_word, other.sentences
         self._words = sorted(self._pairs_of_word)
+        self._stem_of = {word: stem_hash(word) for word in self._words}
+        self._words_of_stem = defaultdict[int, list[str]](list)
         pairs_of: dict[int, set[int]] = defaultdict(set)
         for word, pairs in self._pairs_of_word.items():
-            pairs_of[stem_hash(word)].update(pairs[:_ENOUGH_PAIRS])
+            self._words_of_stem[self._stem_of[word]].append(word)
+            pairs_of[self._stem_of[word]].update(pairs[:_ENOUGH_PAIRS])
         self._showing: dict[int, set[int]] = defaultdict(set)
         having: dict[int, set[int]] = defaultdict(set)
-        for word, pairs in _pairs_by_word(other).items():
+        linked = {*stems, *counterparts}  # no other trace is ever looked up
+        for word, pairs in other.pairs_of_word.items():
             having[stem_hash(word)].update(pairs[:_MIN_SHARED_PAIRS])
-            for stem in traces_of(word):
+            for stem in traces_of(word) & linked:
                 self._showing[stem].update(pairs)
-        self._some_pairs = set(range(min(len(own), _ENOUGH_PAIRS)))
+        self._some_pairs = set(range(min(len(self._own), _ENOUGH_PAIRS)))
         candidates = defaultdict(list)
         for stem, counterpart in zip(stems, counterparts, strict=True):
             if len(having[counterpart]) >= _MIN_SHARED_PAIRS:
@@ -103,7 +122,7 @@ class _Side:
             for stem, pairs in sorted(pairs_of.items())
             if len(pairs) >= _MIN_PAIRS
         }
-        self._spelling = {stem_hash(word): word for word in sorted(self._words, key=self._frequency)}
+        self._spelling = {self._stem_of[word]: word for word in sorted(self._words, key=self._frequency)}
 
     def particles(self, other: "_Side") -> dict[int, _Group]:
         """Returns the group of each short word that is reliably translated by a short one, with neither inflected."""
@@ -134,14 +153,69 @@ class _Side:
                 is_crucial &= number < _MOST_PARTS
                 if is_crucial:  # whatever translates `not` may also translate `cannot`
                     kindred = [member for its in particles.values() if members[0] in its for member in its]
-                    own = members + other.leading_to(stem) if is_lenient else self._free_members(stem, group)
+                    own = members + other.leading_to.get(stem, []) if is_lenient else self._free_members(stem, group)
                     members = list(dict.fromkeys(own + kindred))
+                    rows += self._phrase_rows(stem, group, members)
                 rows += [(stem, number, group.rate >= _NEARLY_ALWAYS, is_crucial, member) for member in members]
-        return np.array(rows, ROW)
+        table = np.array(rows, ROW)
+        return table[np.argsort(table["stem"], kind="stable")]
 
-    def leading_to(self, counterpart: int) -> list[int]:
-        """Returns the stems that have this counterpart in one of their groups."""
-        return [stem for stem, groups in self.groups.items() if any(counterpart in group.members for group in groups)]
+    @cached_property
+    def leading_to(self) -> dict[int, list[int]]:
+        """Returns for each counterpart the stems that have it in one of their groups."""
+        stems = defaultdict(list)
+        for stem, groups in self.groups.items():
+            for counterpart in self._members(groups):
+                stems[counterpart].append(stem)
+        return stems
+
+    @staticmethod
+    def _members(groups: Iterable[_Group]) -> set[int]:
+        return {member for group in groups for member in group.members}
+
+    def _phrase_rows(self, stem: int, group: _Group, members: list[int]) -> Iterator[tuple[int, int, bool, bool, int]]:
+        """Yields a row for each word that stands in for a crucial stem's `members`, but only beside some neighbour."""
+        pairs = self._pairs_with(stem)
+        lacking = pairs.difference(*(pairs & self._showing[each] for each in (stem, *members)))
+        if len(lacking) < _MIN_PAIRS:
+            return
+        phrases = defaultdict[Neighbour, set[int]](set)
+        for index in pairs:
+            stems = [self._stem_of[word] for word in self._own[index]]
+            for neighbour in neighbours(stems, stems.index(stem)):
+                if stems.count(neighbour.stem) == 1:  # or else its translation may be that of its other use
+                    phrases[neighbour].add(index)
+        for neighbour, phrase in phrases.items():
+            if len(without := phrase & lacking) >= _MIN_PAIRS:
+                found = set(self._bound_members(group, neighbour.stem, phrase, lacking))
+                if len(without) >= _MOSTLY * len(phrase):
+                    found.update(self._of_phrase(neighbour.stem, phrase, without))
+                yield from ((phrase_key(stem, members[0], neighbour), 0, False, False, each) for each in sorted(found))
+
+    def _bound_members(self, group: _Group, neighbour: int, phrase: set[int], lacking: set[int]) -> Iterator[int]:
+        """Yields the members that `_free_members` has left out because they belong to this phrase."""
+        if any(each.rate >= _NEARLY_ALWAYS for each in self.groups[neighbour]):
+            for member in self._members(self.groups[neighbour]).intersection(group.members):
+                pairs = lacking & self._showing[member]
+                if len(pairs & phrase) >= max(_MIN_PAIRS, _USUALLY * len(pairs)):
+                    yield member
+
+    def _of_phrase(self, neighbour: int, phrase: set[int], lacking: set[int]) -> Iterator[int]:
+        """Yields the neighbour's counterparts that translate the whole phrase, as `vor` does `in front`.
+
+        One that translates the neighbour alone does not count, or `mit` would excuse the loss of `no` in `with no`.
+        """
+        # Only whole words count here, since the tail of a negated word is its opposite.
+        found = Counter(each for index in lacking for each in set(map(stem_hash, self._translations[index])))
+        elsewhere = self._pairs_with(neighbour) - phrase
+        for each in self._members(self.groups[neighbour]):
+            showing = self._showing[each]
+            is_enough = found[each] >= max(_MIN_PAIRS, _NEARLY_ALWAYS * len(phrase & showing))
+            if is_enough and found[each] > len(elsewhere & showing):
+                yield each
+
+    def _pairs_with(self, stem: int) -> set[int]:
+        return set().union(*(self._pairs_of_word[word] for word in self._words_of_stem[stem]))
 
     def _groups(self, stem: int, pairs: set[int], candidates: list[int]) -> list[_Group]:
         """Sorts a stem's candidates into groups. A further group starts with a word that most of its pairs have too."""
@@ -214,14 +288,8 @@ class _Side:
 
     def _is_phrase(self, stem: int, pairs: set[int]) -> bool:
         """Tells whether these pairs of a stem usually have one other word that is nearly always translated."""
-        counts = Counter(each for index in pairs for each in set(map(stem_hash, self._own[index])) - {stem})
+        counts = Counter(
+            each for index in pairs for each in {self._stem_of[word] for word in self._own[index]} - {stem}
+        )
         beside = (each for each, count in counts.items() if count >= _USUALLY * len(pairs))
         return any(group.rate >= _NEARLY_ALWAYS for each in beside for group in self.groups.get(each, ()))
-
-
-def _pairs_by_word(sentences: Sentences) -> dict[str, list[int]]:
-    pairs = defaultdict(list)
-    for index, words in enumerate(sentences):
-        for word in dict.fromkeys(words):
-            pairs[word].append(index)
-    return pairs
