@@ -38,9 +38,8 @@ def fit_of(tag: str, language: str) -> int:
     """
     if not language or not same_language(tag, language):
         return 0
-    (script, region), (wanted_script, wanted_region) = _script_and_region(tag), _script_and_region(language)
-    written_in = script or _likely_script(tag, region)
-    is_same_script = written_in == (wanted_script or _likely_script(language, wanted_region))
+    (_, region), (_, wanted_region) = script_and_region(tag), script_and_region(language)
+    is_same_script = usual_script(tag) == usual_script(language)
     is_other_region = region and wanted_region and region != wanted_region
     if is_other_region or (is_variety(tag) and is_variety(language) and not is_same_script):
         return 0
@@ -61,10 +60,10 @@ def pick_tags(tags: tuple[str, ...], languages: tuple[str, str]) -> tuple[str | 
 
 def is_variety(language: str) -> bool:
     """Says whether a tag names a script or a region."""
-    return any(_script_and_region(language))
+    return any(script_and_region(language))
 
 
-def _script_and_region(tag: str) -> tuple[str | None, str | None]:
+def script_and_region(tag: str) -> tuple[str | None, str | None]:
     """Reads a script and a region from `sr-Latn-RS`, gettext's `sr_RS.UTF-8@latin` or `pt-Brazil`."""
     parts = re.split(r"[-_@]", re.sub(r"\.[^@]*|-x-.*", "", tag.strip().casefold()))[1:4]
     scripts, regions = _scripts_and_regions()
@@ -82,9 +81,11 @@ def _scripts_and_regions() -> tuple[dict[str, str], dict[str, str]]:
     return scripts | _SCRIPT_WORDS, regions | {"uk": "GB"}
 
 
-def _likely_script(tag: str, region: str | None) -> str | None:
+def usual_script(tag: str) -> str | None:
+    """Returns the script that a tag names, or else the one that is usual for its language and region."""
+    script, region = script_and_region(tag)
     likely, code = get_global("likely_subtags"), base_code(tag)
-    return _script_and_region(likely.get(f"{code}_{region}") or likely.get(code, ""))[0]
+    return script or script_and_region(likely.get(f"{code}_{region}") or likely.get(code, ""))[0]
 
 
 def language_of_file(file: Path | None) -> str | None:

@@ -39,7 +39,7 @@ FLAGS = {
     "score": f"--model=! --source=! --target=! --format= --attention --alignment --encoding= {LANGUAGES} {RUNTIME}",
     "export": "--model=! --output=! --format= --with-memory",
     "serve": "--model=! --host= --port= --api-key= --allow-origin= --max-characters= --max-queue= --encoding= "
-    f"{STAGES} {RUNTIME}",
+    f"--corrections= {STAGES} {RUNTIME}",
     "sweep": f"--config=! --vary=! --seeds= --set= --encoding= {RUNTIME}",
     "plot attention": f"--model=! --output=! --target= --heads --beam= {LANGUAGES} {RUNTIME}",
     "plot length": "--output=! --source= --reference= --metric= --label= --split= --encoding= "
@@ -198,7 +198,18 @@ def test_the_server_keeps_its_routes_and_fields(trained):
         assert (answer["responseStatus"], answer["responseData"]["translatedText"]) == (200, "<p>sechs.</p>")
         for status, fields in [(400, {"api_key": "sesame"}), (403, {"q": "six."})]:
             refused = client.post(**fields)
-            assert (refused.status, list(refused.content)) == (status, ["error"])
+            assert (refused.status, list(refused.content)) == (status, ["error", "code"])
+
+
+def test_the_server_keeps_its_routes_for_corrections_and_other_clients(trained):
+    with serving(trained, corrections=Path("corrections.jsonl")) as client:
+        assert set(client.send("GET", "/frontend/settings").content) >= {"charLimit", "keyRequired", "suggestions"}
+        assert client.post("/suggest", q="six.", s="Sechs!").content == {"success": True}
+        query = urlencode({"input": "six.", "srcLangCode": "en", "trgLangCode": "de"})
+        assert client.send("GET", f"/MtRestService/TranslateJson?{query}").content["translation"] == "Sechs!"
+        assert client.post("/withdraw", q="six.").content == {"success": True, "withdrawn": True}
+        assert client.post(q="six.", prefix="se").content == {"translatedText": "sechs."}
+        assert client.send("GET", "/listPairs").content["responseData"][0]["targetLanguage"] == "de"
 
 
 @pytest.mark.slow

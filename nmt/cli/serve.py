@@ -19,17 +19,18 @@ def serve(
     origins: Annotated[
         list[str] | None, Option("--allow-origin", metavar="URL", help="Admits a site's pages. It may repeat.")
     ] = None,
-    max_characters: Annotated[int, number(min=1, max=1_000_000, help="Limits the text of one request.")] = 20_000,
+    max_characters: Annotated[int, number(min=1, max=1_000_000, help="Limits the length of each text.")] = 20_000,
     max_queue: Annotated[int, number(min=1, max=1024, help="Limits how many requests may be in flight.")] = 128,
     split: options.Split = None,
     glossaries: Annotated[list[Path] | None, file("--glossary", help="Reads the terms of one language pair.")] = None,
     memories: options.Memories = None,
+    corrections: Annotated[Path | None, file(help="Keeps the corrections that clients send, and uses them.")] = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     plugins: options.Plugins = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Serves models to a browser, a CAT tool or a program, as LibreTranslate and Apertium do."""
+    """Serves models to a browser, a CAT tool or a program, as LibreTranslate, Apertium and OPUS-CAT do."""
     from nmt.log import log
     from nmt.server.models import Models
     from nmt.server.rules import Rules
@@ -41,13 +42,15 @@ def serve(
     load_options = {"device": device, "precision": precision, "split": split}
     with listen(host, port) as listener:
         options.load_plugins(plugins)
-        loaded = Models(models, glossaries or [], memories or [], encoding, **load_options)
+        loaded = Models(models, glossaries or [], memories or [], encoding, corrections, **load_options)
         server = server_for(loaded, rules, listener)
         if not is_local(listener) and not api_key:
             log.warning(
                 "anyone who can reach this machine can use the server, and its translations draw on any memory. "
                 "--api-key prevents that."
             )
+            if corrections:
+                log.warning("with no --api-key, corrections are taken only from this machine.")
         with suppress(KeyboardInterrupt):  # A signal is how a server is meant to end.
             log.info(f"Serving on {address_of(listener)} until Ctrl-C")
             server.run([listener])

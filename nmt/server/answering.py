@@ -3,9 +3,8 @@
 import asyncio
 import hmac
 import traceback
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from collections.abc import Mapping
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
@@ -28,6 +27,7 @@ HEADERS = {
     "Cache-Control": "no-store",
 }
 _SECONDS_TO_SEND = 30
+_SECONDS_FOR_A_PLACE = 10  # Weblate waits 20 s for an answer, and stays away for half an hour after a refusal.
 
 
 class Answerer:
@@ -35,7 +35,8 @@ class Answerer:
 
     def __init__(self, models: Models, rules: Rules) -> None:
         self.models, self.rules, self.batcher = models, rules, Batcher()
-        self.threads, self.in_flight = ThreadPoolExecutor(rules.max_queue, "nmt-request"), 0
+        self.threads = ThreadPoolExecutor(rules.max_queue, "nmt-request")
+        self.places = asyncio.Semaphore(rules.max_queue)
 
     def close(self) -> None:
         """Finishes the requests in flight, and ends the threads."""
@@ -44,7 +45,7 @@ class Answerer:
 
     async def answer(self, endpoint: Endpoint, request: Request) -> Response:
         """Reads and checks a request, and answers with its route's result, or with an error in its protocol."""
-        protocol = protocol_of(request.query_params)
+        protocol = endpoint.protocol or protocol_of(request.query_params)
         try:
             self._check_host(request)
             async with asyncio.timeout(_SECONDS_TO_SEND):
@@ -52,12 +53,12 @@ class Answerer:
                     fields, upload = await read_upload(request, endpoint.max_upload)
                 else:
                     fields, upload = await read_fields(request, self.rules.max_bytes), b""
-            protocol = protocol_of(fields)
+            protocol = endpoint.protocol or protocol_of(fields)
             call = Call(request, fields, upload, protocol, self.models, self.rules, self.batcher)
             if endpoint.is_public:
                 return json_response(endpoint.work(call))
             self._check_key(call)
-            result = await self._run_in_thread(partial(endpoint.work, call))
+            result = await self._run_in_thread(endpoint, call)
             return result if isinstance(result, Response) else json_response(result)
         except (TimeoutError, ClientDisconnect):
             refusal = Refusal("incomplete", "the request did not arrive whole.")
@@ -66,7 +67,7 @@ class Answerer:
         except Refusal as error:
             refusal = error
         headers = {"Retry-After": "1"} if refusal.code == "busy" else None
-        return json_response(protocol.error_body(refusal), refusal.status, headers)
+        return json_response(protocol.error_body(refusal), protocol.error_status(refusal), headers)
 
     def _check_key(self, call: Call) -> None:
         key = str(call.fields.get(call.protocol.key_field, ""))
@@ -78,20 +79,35 @@ class Answerer:
         if self.rules.hosts is not None and host_name(request) not in self.rules.hosts:
             raise Refusal("wrong_host", "this server answers to localhost only. For another name, use --allow-origin.")
 
-    async def _run_in_thread(self, work: Callable[[], Any]) -> Any:
-        if self.in_flight >= self.rules.max_queue:
-            raise Refusal("busy", "too many requests are waiting. Try again soon.")
-        self.in_flight += 1
+    async def _run_in_thread(self, endpoint: Endpoint, call: Call) -> Any:
         try:
-            return await asyncio.wrap_future(self.threads.submit(work))
-        except (UserError, Refusal):
-            raise
-        except Exception as error:  # Its message may quote the user's text, so only the traceback is logged.
-            frames = "".join(traceback.format_tb(error.__traceback__))
-            log.error(f"a request failed with {type(error).__name__}:\n{frames}")
-            raise Refusal("failed", "the translation failed. The server's log says where.") from None
+            await asyncio.wait_for(self.places.acquire(), _SECONDS_FOR_A_PLACE)
+        except TimeoutError:
+            raise Refusal("busy", "too many requests are waiting. Try again soon.") from None
+        watcher = asyncio.create_task(_notice_leaving(call))
+        try:
+            return await asyncio.wrap_future(self.threads.submit(_work, endpoint, call))
         finally:
-            self.in_flight -= 1
+            watcher.cancel()
+            self.places.release()
+
+
+async def _notice_leaving(call: Call) -> None:
+    await call.request.receive()  # After the body, the only message is that the client has gone.
+    call.is_abandoned.set()
+
+
+def _work(endpoint: Endpoint, call: Call) -> Any:
+    try:
+        return endpoint.work(call)
+    except (UserError, Refusal):
+        raise
+    except CancelledError:
+        raise ClientDisconnect from None
+    except Exception as error:  # Its message may quote the user's text, so only the traceback is logged.
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        log.error(f"a request failed with {type(error).__name__}:\n{frames}")
+        raise Refusal("failed", "the translation failed. The server's log says where.") from None
 
 
 def json_response(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

@@ -1,6 +1,7 @@
-"""Tells by which name the server was called, and whether the caller is on this machine."""
+"""Tells by which name the server was called, and where the caller is."""
 
 import ipaddress
+import re
 
 from starlette.requests import Request
 
@@ -27,6 +28,26 @@ def is_from_this_machine(request: Request) -> bool:
         and not any(mark in name for name in request.headers for mark in _PROXY_HEADER_MARKS)
         and request.scope["http_version"] != "1.0"  # This gives away an nginx that adds no header.
     )
+
+
+def is_from_another_site(request: Request) -> bool:
+    """Tells whether a browser sent the request for a page that this server did not serve.
+
+    No page can set these headers. The scheme is not compared, since a proxy may speak HTTPS for the server.
+    """
+    headers = request.headers
+    page = headers.get("origin") or headers.get("referer")
+    if page == "null":
+        return True
+    if relation := headers.get("sec-fetch-site"):  # This holds even where a proxy has rewritten the Host header.
+        return relation not in ("same-origin", "none")
+    names = [headers.get("host", ""), *headers.get("x-forwarded-host", "").split(",")]
+    return page is not None and _site(page) not in filter(None, map(_site, names))
+
+
+def _site(address: str) -> str:
+    """Returns the host and the port of a URL or a Host header, without a default port."""
+    return re.sub(r"^https?://|(:80|:443)?(/.*)?$", "", address.strip().lower())
 
 
 def _is_loopback(address: str) -> bool:

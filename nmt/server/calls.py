@@ -1,12 +1,13 @@
 """Defines a route as a plain function, and what that function is given of a request."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from threading import Event
 from typing import Any
 
 from starlette.requests import Request
 
-from nmt.server.batcher import Batcher, SearchOptions
+from nmt.server.batcher import Batcher, Line, SearchOptions
 from nmt.server.callers import is_from_this_machine
 from nmt.server.models import Models
 from nmt.server.protocols import Fields, LibreTranslate, Query
@@ -27,6 +28,8 @@ class Call:
     models: Models
     rules: Rules
     batcher: Batcher
+    is_abandoned: Event = field(default_factory=Event)
+    """This is set once the client has gone."""
 
     @property
     def shows_memory(self) -> bool:
@@ -36,10 +39,17 @@ class Call:
     def query(self) -> Query:
         """Returns the fields as a query for translations, and refuses one that is over the limit."""
         query = self.protocol.parse(self.fields)
-        if sum(len(text) or 1 for text in query.texts) > self.rules.max_characters:
-            limit = f"{self.rules.max_characters:,} characters"
-            raise Refusal("too_long", f"`q` is over the limit of {limit}. Send it in parts.")
+        self.check_lengths(q=query.texts, prefix=query.prefixes)
         return query
+
+    def check_lengths(self, **texts_by_field: Sequence[str]) -> None:
+        """Refuses a field if one of its texts is over the limit, or all of them are over the one for a request."""
+        each, total = self.rules.max_characters, self.rules.max_total
+        for name, texts in texts_by_field.items():
+            if any(len(text) > each for text in texts):
+                raise Refusal("too_long", f"`{name}` is over the limit of {each:,} characters. Send it in parts.")
+            if sum(len(text) or 1 for text in texts) > total:
+                raise Refusal("too_long", f"`{name}` has over {total:,} characters in all. Send fewer texts at once.")
 
     def translate(
         self,
@@ -50,8 +60,19 @@ class Call:
         confidence: bool = False,
         prefixes: Sequence[str] | None = None,
     ) -> list[list[Translation]]:
-        """Returns each line's n-best list. The lines share batches with those of other requests."""
-        return self.batcher.translate(SearchOptions(translator, nbest, confidence), lines, prefixes)
+        """Returns each line's n-best list. The lines share batches with those of other requests.
+
+        The first of a list is the model's usual translation, even where the others need a wider beam.
+        """
+        asked = list(map(Line, lines, prefixes or [""] * len(lines)))
+        nbest_lists = self.batcher.translate(SearchOptions(translator, nbest, confidence), asked, self.is_abandoned)
+        if nbest <= self.models.beam_size(translator):
+            return nbest_lists
+        usual = self.batcher.translate(SearchOptions(translator, 1, confidence), asked, self.is_abandoned)
+        return [
+            [best, *(each for each in wider if each.text != best.text)][:nbest]
+            for (best,), wider in zip(usual, nbest_lists, strict=True)
+        ]
 
 
 @dataclass(frozen=True)
@@ -68,3 +89,5 @@ class Endpoint:
     """A public route needs no key. It must answer at once, since it does not wait its turn."""
     max_upload: int | None = None
     """If this is given, the body is a file of at most so many bytes, and the fields are in the query string."""
+    protocol: LibreTranslate | None = None
+    """If this is not given, a request's fields tell LibreTranslate's protocol from Apertium's."""

@@ -1,6 +1,7 @@
 """Loads a translator for each language pair that a server offers, and finds the one that a request asks for."""
 
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,11 @@ from babel import Locale
 from nmt.config.schema import Languages
 from nmt.corpus.directions import in_words
 from nmt.errors import UserError
-from nmt.folder.manifest import matching
+from nmt.folder.manifest import Direction, matching
 from nmt.folder.model import ModelFolder
 from nmt.languages import base_code, full_code
 from nmt.log import log
+from nmt.server.language_codes import spellings, understood
 from nmt.server.refusal import Refusal
 from nmt.translator import Translator
 from nmt.translator.resources import reading_error
@@ -29,11 +31,13 @@ class Models:
         glossaries: Sequence[Path],
         memories: Sequence[Path],
         encoding: str | None,
+        corrections: Path | None = None,
         **options: Any,
     ) -> None:
         folders = _folder_of_each_pair(paths)
         pairs_of = {file: _pairs_served_by(file, list(folders), encoding) for file in (*glossaries, *memories)}
-        self._translators = []
+        self.keeps_corrections, options = bool(corrections), options | {"corrections": corrections}
+        self._translators, self._beam_sizes = [], []
         for pair, path in folders.items():
             terms = [file for file in glossaries if pair in pairs_of[file]]
             if len(terms) > 1:
@@ -43,25 +47,51 @@ class Models:
             self._translators.append(
                 Translator.load(path, source_lang=pair[0], target_lang=pair[1], **files, **options)
             )
-            log.info(f"{in_words(pair)}: " + ", ".join(map(str, [path, *terms, *memory])))
+            self._beam_sizes.append(ModelFolder(path).config().decoding.beam_size)
+            log.info(f"{in_words(pair)}: " + ", ".join(map(str, filter(None, [path, *terms, *memory, corrections]))))
         self._directions = [translator.direction for translator in self._translators]
+        self.pairs = [direction.languages for direction in self._directions]
+        self._codes = {code for pair in self.pairs for code in pair}
+        self.spelt_pairs = [
+            pair
+            for direction in self._directions
+            for pair in product(*map(spellings, direction.languages))
+            if self._fitting(*pair) == [direction]
+        ]
+        """These are the pairs under every code that clients know them by, unless it would fit two of them."""
 
     def find(self, source: str, target: str) -> Translator:
         """Returns the translator for a pair. The source may be `auto` if only one language leads to the target."""
-        fitting = matching(self._directions, None if source.lower() == "auto" else source, target)
+        fitting = self._fitting(source, target)
         if len(fitting) != 1:
-            problem = "name the source language" if fitting else "that pair of languages is not offered"
-            offered = ", ".join(in_words(direction.languages) for direction in self._directions)
-            raise Refusal("unknown_pair", f"{problem}. This server has {offered}.")
+            problem = "name the source language" if source.lower() == "auto" else "name the variety of the language"
+            problem = problem if fitting else "that pair of languages is not offered"
+            raise Refusal("unknown_pair", f"{problem}. This server has {', '.join(map(in_words, self.pairs))}.")
         return self._translators[self._directions.index(fitting[0])]
+
+    def offers(self, source: str, target: str) -> bool:
+        """Tells whether `find` has a translator for a pair."""
+        return len(self._fitting(source, target)) == 1
+
+    def beam_size(self, translator: Translator) -> int:
+        """Returns the beam size in the config of a translator's model."""
+        return self._beam_sizes[self._translators.index(translator)]
 
     def languages(self) -> list[dict[str, Any]]:
         """Returns the answer to `/languages`. A language that is only translated into is listed with no targets."""
-        targets: dict[str, list[str]] = {code: [] for direction in self._directions for code in direction.languages}
-        for direction in self._directions:
-            targets[direction.source_lang].append(direction.target_lang)
+        targets: dict[str, list[str]] = {code: [] for pair in [*self.pairs, *self.spelt_pairs] for code in pair}
+        for source, target in dict.fromkeys([*self.pairs, *self.spelt_pairs]):
+            targets[source].append(target)
         names = Locale("en").languages
-        return [{"code": code, "name": names.get(base_code(code), code), "targets": targets[code]} for code in targets]
+        return [
+            {"code": code, "name": names.get(base_code(code), code), "targets": targets[code]}
+            | ({} if code in self._codes else {"alias": True})
+            for code in targets
+        ]
+
+    def _fitting(self, source: str, target: str) -> list[Direction]:
+        source, target = (code if code in self._codes else understood(code) for code in (source, target))
+        return matching(self._directions, None if source.lower() == "auto" else source, target)
 
 
 def _folder_of_each_pair(paths: Sequence[Path]) -> dict[Languages, Path]:

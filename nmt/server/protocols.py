@@ -1,7 +1,7 @@
-"""Parses requests and builds answers, in LibreTranslate's protocol and in Apertium's."""
+"""Parses requests and builds answers, in the protocols of LibreTranslate, Apertium and OPUS-CAT."""
 
 from collections.abc import Container
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -11,6 +11,7 @@ from nmt.server.refusal import Refusal
 MAX_ALTERNATIVES = 10
 Code = Annotated[str, Field(min_length=1, max_length=50)]
 Fields = dict[str, Any]
+Form = TypeVar("Form", bound=BaseModel)
 
 
 class Query(BaseModel):
@@ -21,11 +22,32 @@ class Query(BaseModel):
     target: Code
     format: Literal["text", "html"] = "text"
     alternatives: int = Field(default=0, ge=0, le=MAX_ALTERNATIVES)
+    prefix: str | list[str] | None = None
 
     @property
     def texts(self) -> list[str]:
         """Returns `q` as a list, also if it is one text."""
         return [self.q] if isinstance(self.q, str) else self.q
+
+    @property
+    def prefixes(self) -> list[str]:
+        """Returns the start of each text's translation, which is empty where none is given."""
+        if self.prefix is None:
+            return [""] * len(self.texts)
+        return [self.prefix] if isinstance(self.prefix, str) else self.prefix
+
+
+def parsed_as(form: type[Form], fields: Fields) -> Form:
+    """Checks a request's fields against a form, and names the first that is wrong."""
+    try:
+        return form.model_validate(fields)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name, *choice_of_type = problem["loc"]
+        if name == "q" and problem["type"] == "missing":
+            raise UserError("`q` is missing. JSON needs the header `Content-Type: application/json`.") from None
+        reason = "give a string, or a list of strings" if choice_of_type else problem["msg"].lower()
+        raise UserError(f"`{name}`: {reason}.") from None
 
 
 class LibreTranslate:
@@ -35,15 +57,12 @@ class LibreTranslate:
 
     def parse(self, fields: Fields) -> Query:
         """Checks a request's fields, and returns them as a query."""
-        try:
-            return Query.model_validate(fields)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            name = problem["loc"][0]
-            if name == "q" and problem["type"] == "missing":
-                raise UserError("`q` is missing. JSON needs the header `Content-Type: application/json`.") from None
-            reason = "give a string, or a list of strings" if name == "q" else problem["msg"].lower()
-            raise UserError(f"`{name}`: {reason}.") from None
+        query = parsed_as(Query, fields)
+        if query.prefix is not None and (type(query.prefix), len(query.prefixes)) != (type(query.q), len(query.texts)):
+            raise UserError("`prefix`: give a string beside one text, or beside a list a list of the same length.")
+        if any(query.prefixes) and query.format == "html":
+            raise UserError("`prefix` is for plain text. Leave out `format`; tags in the text are still kept.")
+        return query
 
     def answer(self, query: Query, versions: list[list[str]], source_lang: str) -> Fields:
         """Returns the answer's JSON. `versions` holds for each text its translation, and then its alternatives."""
@@ -57,6 +76,10 @@ class LibreTranslate:
     def error_body(self, refusal: Refusal) -> Fields:
         """Returns the JSON that reports an error."""
         return {"error": refusal.reason, "code": refusal.code}
+
+    def error_status(self, refusal: Refusal) -> int:
+        """Returns the HTTP status that reports an error."""
+        return refusal.status
 
 
 class Apertium(LibreTranslate):
@@ -83,6 +106,16 @@ class Apertium(LibreTranslate):
             "responseData": None,
             "responseDetails": refusal.reason,
         }
+
+    def error_status(self, refusal: Refusal) -> int:
+        """Returns 200, since OmegaT shows the reason in no other answer."""
+        return 200
+
+
+class OpusCat(LibreTranslate):
+    """Takes the key from OPUS-CAT's field for it. That protocol has no form of its own for errors."""
+
+    key_field = "tokenCode"
 
 
 def protocol_of(fields: Container[str]) -> LibreTranslate:

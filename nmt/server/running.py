@@ -11,6 +11,7 @@ import uvicorn
 from nmt.errors import UserError
 from nmt.log import log
 from nmt.server.app import build_app
+from nmt.server.connection import Connection
 from nmt.server.models import Models
 from nmt.server.rules import Rules
 
@@ -57,9 +58,9 @@ def server_for(models: Models, rules: Rules, listener: socket.socket) -> uvicorn
         access_log=False,  # A query string holds the user's text.
         log_config=None,
         log_level="error",
-        http="h11",
+        http=Connection,
         ws="none",
-        h11_max_incomplete_event_size=rules.max_bytes,
+        h11_max_incomplete_event_size=rules.max_head_bytes,
         server_header=False,
     )
     return _Server(config)

@@ -1,14 +1,17 @@
 """Runs a real server in a thread, on a free port of this machine."""
 
 import json
+import shutil
 import threading
 from contextlib import contextmanager
 from http.client import HTTPConnection
+from pathlib import Path
 from typing import NamedTuple
 
 from nmt.server.models import Models
 from nmt.server.rules import Rules
 from nmt.server.running import listen, server_for
+from tests.support import write
 
 
 class Answer(NamedTuple):
@@ -38,9 +41,18 @@ class Client(NamedTuple):
         return self.send("POST", path, body, Content_Type="application/json")
 
 
+def relabelled(exported, source, target):
+    """A copy that claims other languages."""
+    folder = Path(shutil.copytree(exported, f"{source}-{target}"))
+    manifest = json.loads((folder / "nmt.json").read_text())
+    manifest["directions"][0] |= {"source_lang": source, "target_lang": target}
+    write(folder / "nmt.json", json.dumps(manifest))
+    return folder
+
+
 @contextmanager
-def serving(*paths, glossaries=(), memories=(), **rules):
-    models = Models(paths, glossaries, memories, None)
+def serving(*paths, glossaries=(), memories=(), corrections=None, **rules):
+    models = Models(paths, glossaries, memories, None, corrections)
     with listen("127.0.0.1", 0) as listener:
         server = server_for(models, Rules(**{"max_characters": 5000, "max_queue": 32} | rules), listener)
         thread = threading.Thread(target=server.run, args=[[listener]])

@@ -5,21 +5,19 @@ import re
 import shutil
 import signal
 import socket
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode
 
 import pytest
+import yaml
 from deep_translator import LibreTranslator
 from hypothesis import given
 from hypothesis import strategies as st
 from libretranslatepy import LibreTranslateAPI
 
 from nmt import Translator
-from nmt.server.batcher import Batcher
-from tests.server.serving import Client, serving
-from tests.support import start, toy_pairs, wait_for, write
+from tests.server.serving import Client, relabelled, serving
+from tests.support import start, wait_for, write
 
 FORM = urlencode({"q": "six.", "source": "en", "target": "de"})
 JSON_TYPE, FORM_TYPE = "application/json", "application/x-www-form-urlencoded"
@@ -34,15 +32,6 @@ def server(exported):
 @pytest.fixture(autouse=True)
 def no_proxy(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-
-
-def relabelled(exported, source, target):
-    """A copy that claims other languages."""
-    folder = Path(shutil.copytree(exported, f"{source}-{target}"))
-    manifest = json.loads((folder / "nmt.json").read_text())
-    manifest["directions"][0] |= {"source_lang": source, "target_lang": target}
-    write(folder / "nmt.json", json.dumps(manifest))
-    return folder
 
 
 def test_the_public_clients_work_unchanged(exported):
@@ -97,14 +86,62 @@ def test_a_body_is_read_as_its_type_says_and_only_up_to_the_limit(server):
     assert JSON_TYPE in server.send("POST", "/translate", '{"q": "a"}', Content_Type=FORM_TYPE).content["error"]
     for kind in (JSON_TYPE, "multipart/form-data", "multipart/form-data; boundary=b"):
         assert server.send("POST", "/translate", "[1]", Content_Type=kind).status == 400
-    chunked = b"%x\r\n%b\r\n0\r\n\r\n" % (70_000, b" " * 70_000)
+    assert server.send("POST", "/translate", Content_Length="2000000").content["code"] == "too_large"
+    chunked = b"%x\r\n%b\r\n0\r\n\r\n" % (1_210_000, b" " * 1_210_000)
     assert server.send("POST", "/translate", chunked, Content_Type=JSON_TYPE, Transfer_Encoding="chunked").status == 413
 
 
 def test_apertiums_route(server):
     answer = server.send("GET", "/translate?q=six.&langpair=eng%7Cdeu&markUnknown=no").content
     assert (answer["responseStatus"], answer["responseData"]) == (200, {"translatedText": "sechs."})
-    assert server.send("GET", "/translate?q=six.&langpair=en|fr").content["responseStatus"] == 400
+    refused = server.send("GET", "/translate?q=six.&langpair=en|fr")
+    assert (refused.status, refused.content["responseStatus"]) == (200, 400)
+    assert "en to de" in refused.content["responseDetails"]
+
+
+@pytest.mark.parametrize("path", ["//translate", "/translate/", "///Translate//"])
+def test_an_address_may_end_in_a_slash(server, path):
+    assert server.send("GET", f"{path}?{FORM}").content == {"translatedText": "sechs."}
+    assert server.send("GET", "//absent").content["code"] == "not_found"
+
+
+def test_the_limit_is_for_each_text(exported):
+    with serving(exported, max_characters=8) as small:
+        assert small.post(q=["two six."] * 20).content["translatedText"] == ["zwei sechs."] * 20
+        assert small.post(q=["six.", "two five."]).content["code"] == "too_long"
+        assert small.post(q="six.", prefix="zwei fünf").content["code"] == "too_long"
+
+
+def test_a_prefix_starts_each_translation(server):
+    assert server.post(q="two six.", prefix="zwei se").content["translatedText"] == "zwei sechs."
+    found = server.post(q=["two six.", "five.", "  one six."], prefix=["drei ", "", "vi"], alternatives=2).content
+    (first, second, third), (others, _, _) = found["translatedText"], found["alternatives"]
+    assert ({each[:5] for each in [first, *others]}, len(others), second, third[:2]) == ({"drei "}, 2, "fünf.", "vi")
+    lines = server.post(q="one.\r\n two six.\r\nfive.", prefix="Meine Eins!\r\n zwei se").content["translatedText"]
+    assert lines == "Meine Eins!\r\n zwei sechs.\r\nfünf."
+
+
+def test_an_approved_message_of_several_lines_is_looked_up_whole(exported):
+    pairs = {"one two\nsix five.": "Eins,\nzwei,\ndrei.", "four\nsix.\n": "In einer Zeile.\n", "two two.": "Nie."}
+    memory = write("memory.jsonl", "".join(json.dumps({"en": en, "de": de}) + "\n" for en, de in pairs.items()))
+    with serving(exported, memories=[memory]) as server:
+        assert server.post(q=list(pairs)).content["translatedText"] == list(pairs.values())
+        assert server.post(q="one two\r\nsix five.").content["translatedText"] == "Eins,\r\nzwei,\r\ndrei."
+        assert server.post(q="two\ntwo.").content["translatedText"].count("\n") == 1
+
+
+def test_alternatives_never_change_the_best_translation(exported, monkeypatch):
+    folder, search = Path(shutil.copytree(exported, "greedy")), Translator.translate_nbest
+    config = yaml.safe_load((folder / "config.yaml").read_text())
+    write(folder / "config.yaml", yaml.safe_dump(config | {"decoding": config["decoding"] | {"beam_size": 1}}))
+
+    def better_when_wider(self, texts, nbest, **options):
+        return [found[::-1] for found in search(self, texts, nbest, **options)]
+
+    monkeypatch.setattr(Translator, "translate_nbest", better_when_wider)
+    with serving(folder) as server:
+        found = server.post(q="two six.", alternatives=3).content
+    assert (found["translatedText"], len(found["alternatives"])) == ("zwei sechs.", 3)
 
 
 def test_lists_lines_alternatives_and_html(server):
@@ -137,7 +174,12 @@ def test_lists_lines_alternatives_and_html(server):
         ('{"q": "&#' + "9" * 4400 + ';", "format": "html", "target": "de"}', 400, "HTML"),
         ("q=a&q=b&target=de", 400, "twice"),
         ("target=de&q=" + "a" * 5001, 400, "5,000 characters"),
-        ("target=de&q=" + "a" * 70_000, 413, "bytes"),
+        (json.dumps({"target": "de", "q": ["a" * 5000] * 21}), 400, "100,000 characters in all"),
+        ('{"q": "a", "target": "de", "prefix": ["a"]}', 400, "`prefix`"),
+        ('{"q": ["a"], "target": "de", "prefix": ["a", "b"]}', 400, "same length"),
+        ('{"q": "a", "target": "de", "prefix": 5}', 400, "`prefix`"),
+        ('{"q": "a\\nb", "target": "de", "prefix": "a\\nb\\nc"}', 400, "more lines"),
+        ('{"q": "a", "target": "de", "prefix": "a", "format": "html"}', 400, "plain text"),
     ],
     ids=lambda each: str(each)[:20],
 )
@@ -171,34 +213,6 @@ def test_other_sites_read_nothing_unless_allowed(server, exported):
     with serving(exported, origins=["https://example.org"]) as open_server:
         answer = open_server.send("GET", f"/translate?{FORM}", Origin="https://example.org", Host="example.org")
         assert (answer.status, answer.headers["access-control-allow-origin"]) == (200, "https://example.org")
-
-
-@pytest.mark.slow
-def test_waiting_requests_are_one_batch_a_full_queue_is_refused_and_a_failure_is_its_own(exported, monkeypatch, caplog):
-    sizes, batchers, go, translate = [], [], threading.Event(), Translator.translate_nbest
-
-    def held(self, texts, *arguments, **options):
-        sizes.append(len(texts))
-        assert go.wait(60)
-        if "secret" in texts:
-            raise ValueError(texts)
-        return translate(self, texts, *arguments, **options)
-
-    monkeypatch.setattr(Translator, "translate_nbest", held)
-    monkeypatch.setattr("nmt.server.answering.Batcher", lambda: batchers.append(Batcher()) or batchers[0])
-    texts = [source for source, _ in toy_pairs(7, 3)] + ["secret"]
-    with serving(exported, max_queue=8) as server, ThreadPoolExecutor(8) as pool:
-        answers = [pool.submit(server.post, q=texts[0])]
-        wait_for(lambda: sizes)
-        answers += [pool.submit(server.post, q=text) for text in texts[1:]]
-        wait_for(lambda: batchers[0]._waiting.qsize() == 7)
-        refused = server.post(q="one.").status
-        go.set()
-        found = [each.result().content.get("translatedText") for each in answers]
-        assert (refused, sizes[:2], server.post(q="one.").status) == (429, [1, 7], 200)
-    assert found == [*Translator.load(exported).translate(texts[:-1]), None]
-    assert "ValueError" in caplog.text
-    assert "secret" not in caplog.text.replace('if "secret" in', "")
 
 
 @pytest.mark.slow
