@@ -51,6 +51,9 @@ def translate(
     replace_fuzzy: Annotated[
         bool, Option("--replace-fuzzy", help="Also translates PO's fuzzy entries and XLIFF's unconfirmed drafts.")
     ] = False,
+    prefix: Annotated[
+        str | None, Option(metavar="TEXT", help="Starts each line's translation with this, even if it is half a word.")
+    ] = None,
     source_lang: options.SourceLang = None,
     target_lang: options.TargetLang = None,
     beam: options.Beam = None,
@@ -83,6 +86,7 @@ def translate(
     from nmt.log import log, progress_bar
     from nmt.text.chunking import chunks_of_lines
     from nmt.text.formats import DOCUMENT_FORMATS
+    from nmt.text.lines import composed, on_one_line
     from nmt.translator import Sampling
     from nmt.translator.forcing import TooLong
 
@@ -96,6 +100,10 @@ def translate(
         raise UserError("give TEXT or --input, not both." if input_file else "--lines applies to --input only.")
     if not 0 <= min_confidence <= 1:
         raise UserError("--min-confidence must be from 0 to 1, such as 0.5.")
+    if prefix and (on_one_line(prefix) != prefix or (nbest > 1 and "\t" in prefix)) and output_format == Format.text:
+        raise UserError("--prefix has a line end or a tab, which would break the lines of output. Use --format jsonl.")
+    if prefix and composed(prefix, "none") != prefix.replace("\ufeff", ""):
+        raise UserError("--prefix is not valid text. Give it in your terminal's encoding.")
     if overwrite and not output:
         raise UserError("--overwrite needs --output.")
     if output:
@@ -111,6 +119,8 @@ def translate(
             f"{file} is a document ({kind}), which has no place for --nbest, --attention or --alignment. "
             "Leave them out."
         )
+    if is_document and prefix is not None:
+        raise UserError(f"{file} is a document ({kind}), whose texts cannot share one --prefix. Leave it out.")
     if replace_fuzzy:
         check_has_drafts(kind)
     guarded = None if overwrite else output
@@ -173,7 +183,8 @@ def translate(
         progress_bar("Translating", unit=" lines") if output and not is_typed else nullcontext() as bar,
     ):
         for chunk in chunks:
-            nbest_lists = [[_doubted(each, min_confidence) for each in found] for found in search(chunk)]
+            found = search(chunk, prefixes=[prefix if prefix and line.strip() else "" for line in chunk])
+            nbest_lists = [[_doubted(each, min_confidence) for each in translations] for translations in found]
             if output_format == Format.text:
                 rows: Iterable[str] = (text_row(translations, nbest) for translations in nbest_lists)
             else:

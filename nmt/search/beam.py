@@ -10,9 +10,9 @@ log-probabilities, less any penalties. With K = 2:
     step 4   Ein Hund rennt </s> -1.0 is finished, and its final score is -1.0 / 4 ** length_penalty
 
 A prefix that has ended is a `Hypothesis`, and leaves the beam. A sentence leaves the batch when its prefixes have
-fallen behind its hypotheses. The penalties come from `constraints.py` and `memory_bias.py`, and you can skip them on a
-first reading. In shapes, B is the sentences still in the batch, C the candidates for each prefix, and T a prefix's
-length.
+fallen behind its hypotheses. The penalties come from `constraints.py` and `memory_bias.py`, and `lattice.py` holds the
+search to what a user has typed. You can skip those on a first reading. In shapes, B is the sentences still in the
+batch, C the candidates for each prefix, and T a prefix's length.
 """
 
 from bisect import insort
@@ -24,6 +24,7 @@ import numpy as np
 
 from nmt.search.candidates import Decoding, next_candidates
 from nmt.search.constraints import Constraints
+from nmt.search.lattice import HeldDecoding, Lattice
 from nmt.search.memory_bias import MemoryBias
 from nmt.symbols import END, SLOTS, START
 
@@ -55,12 +56,17 @@ class BeamSearch:
         max_lengths: np.ndarray,
         constraints: Constraints | None = None,
         memory_bias: MemoryBias | None = None,
+        lattices: Sequence[Lattice] = (),
     ) -> list[list[Hypothesis]]:
         """Returns each sentence's `nbest` translations, best first. `max_lengths` [B] count the end symbol."""
         finished = _Finished(len(max_lengths), self.nbest)
         sentences = np.arange(len(max_lengths))  # each row's index in the original batch
         prefixes = np.full((len(sentences), 1, 1), START)  # [B, K, T]
         log_probs = scores = np.zeros((len(sentences), 1), dtype=np.float32)  # [B, K]
+        if lattices:
+            decoding = HeldDecoding(decoding, lattices)
+            prefixes, log_probs = decoding.read_settled()
+        settled = np.array([lattice.settled for lattice in lattices])
 
         while len(sentences):
             # Score every extension [B, K, C]. One that ends now has `length` tokens, counting its end symbol.
@@ -86,6 +92,9 @@ class BeamSearch:
             chosen = rows, parents, columns + 1
             scores, log_probs = extended[chosen], log_probs[rows, parents] + token_log_probs[chosen]
             prefixes = np.concatenate([prefixes[rows, parents], candidates[chosen][:, :, None]], axis=2)
+
+            if lattices:  # the search has not chosen what was typed, so that counts neither for nor against a prefix
+                scores[(length <= settled[sentences, None]) & (scores > -np.inf)] = 0
 
             # The sentences that are done leave the batch.
             active = np.flatnonzero(~self._is_done(finished, sentences, scores[:, 0], length, max_lengths))

@@ -20,6 +20,12 @@ class Decoding(Protocol):
         The end symbol comes first, then the `count` likeliest other tokens, and then the `wanted` ones [B, K, W].
         """
 
+    def read(self, tokens: np.ndarray) -> np.ndarray:
+        """Reads all but the last of each sentence's first tokens [B, T], which begin with the start symbol.
+
+        It returns the log-probability [B] of those after that symbol, and costs less than a step for each.
+        """
+
     def reorder(self, parents: np.ndarray) -> None:
         """Gives each new prefix the state of the old one that it continues, which is named by `parents` [B, K]."""
 

@@ -11,6 +11,7 @@ import numpy as np
 from nmt.search.beam import Hypothesis, forbidden_tokens
 from nmt.search.candidates import Decoding
 from nmt.search.constraints import Constraints
+from nmt.search.lattice import HeldDecoding, Lattice
 from nmt.symbols import END, SLOTS, START
 
 
@@ -26,7 +27,12 @@ class Sampler:
     blank_tokens: Sequence[int] = ()
 
     def run(
-        self, decoding: Decoding, max_lengths: np.ndarray, seeds: np.ndarray, constraints: Constraints | None = None
+        self,
+        decoding: Decoding,
+        max_lengths: np.ndarray,
+        seeds: np.ndarray,
+        constraints: Constraints | None = None,
+        lattices: Sequence[Lattice] = (),
     ) -> list[list[Hypothesis]]:
         """Returns each sentence's draws, best first. They depend on its own seed, and not on its batch."""
         generators = [np.random.default_rng(seed) for seed in seeds]
@@ -34,6 +40,8 @@ class Sampler:
         sentences = np.arange(len(seeds))  # each row's index in the original batch
         prefixes = np.full((len(seeds), self.draws, 1), START)
         log_probs, has_ended = np.zeros(prefixes.shape[:2]), np.zeros(prefixes.shape[:2], dtype=bool)
+        if lattices:
+            decoding = HeldDecoding(decoding, lattices)
         decoding.reorder(np.zeros(prefixes.shape[:2], dtype=np.int64))  # copies the first state to every draw
         count = self.top_k + len(self.blank_tokens) + len(SLOTS) + 1  # some candidates may be forbidden
 

@@ -4,6 +4,7 @@ import html
 import re
 import unicodedata
 from dataclasses import dataclass, replace
+from functools import partial
 
 from nmt.stages.stage import Draft, Passage, Segment, answered, changed, joined
 from nmt.text.codes import Mark
@@ -67,6 +68,9 @@ def read_escapes(segment: Segment, only_spaces: bool = False) -> Passage | None:
         places = ((at, each) for at, each in enumerate(draft.text) if each in escapes and at not in kept)
         return draft.edited((at, at + 1, escapes[each]) for at, each in places)
 
+    plainly = {match[0]: character for match, character in found}
+    prefix = segment.prefix.changed(partial(_ESCAPE.sub, lambda match: plainly.get(match[0], match[0])))
+    segment = replace(segment, prefix=prefix)
     return changed(segment.edited((*match.span(), character) for match, character in found), finish)
 
 

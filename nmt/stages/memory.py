@@ -79,6 +79,8 @@ class TranslationMemory:
             return None
         in_usage = ([pair for pair in pairs if usage_of(pair[0]) == usage] for pairs in layers)
         target = _as_approved(str(segment), next(filter(None, in_usage)))
+        if not segment.prefix.admits(target):  # the pair then guides the search, as the nearest match
+            return None
         is_in_place = all(asked in ("", stored) for asked, stored in zip(wanted, usage, strict=True))
         similarity = 1.0 if is_in_place else OUT_OF_CONTEXT
         if self.glossary and not self.glossary.is_followed(source, tidy(target)):

@@ -122,14 +122,20 @@ def keep_access_key(statistics: CorpusStatistics, segment: Segment) -> Passage |
     if not (key := label_key(segment.text, lambda word: bool(statistics.usual_form(word)))):
         return None
     escapes = [(*each.span(), "&") for each in re.finditer("&&", segment.text)] if key[0] == "&" else []
+    typed, keys = re.subn(f"(?<!&){key[0]}(?![& ])", "", segment.prefix.text, count=1)
 
     def finish(draft: Draft) -> Draft:
         if escapes:
             draft = draft.edited((*each.span(), "&&") for each in _AMPERSAND.finditer(draft.text))
         match = draft.match and min(draft.match, OUT_OF_CONTEXT)  # nobody has approved the key's place
-        return replace(draft.with_text(with_access_key(draft.text, key[0], key.string[key.end()])), match=match)
+        text, letter = draft.text, key.string[key.end()]
+        if not keys:  # else the user has placed the key
+            text, start, rest = with_access_key(text, key[0], letter), text[: len(typed)], text[len(typed) :]
+            text = text if text.startswith(start) else start + with_access_key(rest, key[0], letter)
+        return replace(draft.with_text(text), match=match)
 
-    return changed(replace(segment.edited(sorted([(*key.span(), ""), *escapes])), matches=()), finish)
+    prefix = segment.prefix._replace(text=typed.replace("&&", "&") if escapes else typed)
+    return changed(replace(segment.edited(sorted([(*key.span(), ""), *escapes])), matches=(), prefix=prefix), finish)
 
 
 def _with_codes(segment: Segment, codes: Mapping[tuple[int, int], Code]) -> Segment:

@@ -33,10 +33,11 @@ from nmt.stages.markup import Blocks, read_escapes, spell_codes
 from nmt.stages.memory import StoredMemory, TranslationMemory
 from nmt.stages.memory_index import PairIndex
 from nmt.stages.messages import Choices, keep_access_key, keep_columns
+from nmt.stages.prefix import Prefix
 from nmt.stages.protection.formatting import Casing, keep_inline_formatting
 from nmt.stages.protection.marking import SpanFinder
 from nmt.stages.protection.slots import slot_match, slot_pair
-from nmt.stages.protection.spans import Spans
+from nmt.stages.protection.spans import Spans, slot_prefix
 from nmt.stages.protection.statistics import CorpusStatistics
 from nmt.stages.protection.surroundings import LastSign
 from nmt.stages.protection.terms import Terms
@@ -87,13 +88,15 @@ class Pipeline:
         self.corrections = GrowingIndex()
         self._use_memories([*(self._stored_memory.approved if self._stored_memory else ()), *memories])
 
-    def enter(self, text: str | Segment, is_rated: bool = True) -> Passage:
+    def enter(self, text: str | Segment, is_rated: bool = True, prefix: str = "") -> Passage:
         """Returns the segments that the network must translate for a line, and the function that finishes them.
 
         Estimating the confidence takes time, which `is_rated=False` saves. No line is then `doubtful`.
         """
         if isinstance(text, str):
             text = Segment("", usage=usage_of(text)).holding(parsed(str(text)))
+        if prefix:
+            text = replace(text, prefix=Prefix(prefix, base_code(self.direction.target_lang)))
         return through(self._stages if is_rated else self._unrated_stages, text)
 
     def pair(self, source: str, target: str) -> tuple[Segment, str]:
@@ -154,6 +157,7 @@ class Pipeline:
             LastSign(span_finder) if span_finder else None,
             (Terms(span_finder, self._glossary) if self._glossary else Spans(span_finder)) if span_finder else None,
             Cutting(cut_limit, self.sentences.space),
+            slot_prefix if span_finder else None,
         ]
         return [stage for stage in stages if stage]
 

@@ -30,6 +30,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import NamedTuple
 
+from nmt.stages.prefix import NO_PREFIX, Prefix, handed_on
 from nmt.symbols import MATCH
 from nmt.text.codes import CodedText, concatenated
 from nmt.text.messages import NO_USAGE, MessageUsage, with_usage
@@ -67,6 +68,8 @@ class Segment(CodedText):
     """These are the same texts as the translation spells them, such as `2,5` for `2.5`."""
     usage: MessageUsage = NO_USAGE
     """This is the context and the plural category of the message that the text comes from."""
+    prefix: Prefix = NO_PREFIX
+    """The translation is to start with this (see `prefix.py`)."""
 
     @property
     def match(self) -> Match | None:
@@ -105,6 +108,8 @@ class Draft(CodedText):
     """These words of the source matter, and have left no trace in the translation."""
     added_words: tuple[str, ...] = ()
     """These words of the translation matter, and nothing in the source accounts for them."""
+    typed: int = 0
+    """The user typed this many characters at the start of the network's own text, which no repair may change."""
 
     def with_text(self, text: str, *warnings: str) -> "Draft":
         """Returns a copy with another text, and with these warnings added."""
@@ -144,7 +149,7 @@ def through(stages: Sequence[Stage], segment: Segment) -> Passage:
 
 def _nested(segment: Segment, outer: Passage, later: Sequence[Stage], inners: Sequence[Passage] = ()) -> Passage:
     """Combines a passage with those that the later stages make of its parts, unless those are given."""
-    inners = inners or [through(later, part) for part in outer.parts]
+    inners = inners or [through(later, part) for part in _with_prefixes(segment, outer)]
 
     def by_inner(drafts: Sequence[Draft]) -> list[tuple[Passage, list[Draft]]]:
         remaining = iter(drafts)
@@ -166,6 +171,18 @@ def _nested(segment: Segment, outer: Passage, later: Sequence[Stage], inners: Se
 
     may_revise = outer.revise or any(inner.revise for inner in inners)
     return Passage([part for inner in inners for part in inner.parts], finish, revise if may_revise else None)
+
+
+def _with_prefixes(segment: Segment, passage: Passage) -> Sequence[Segment]:
+    """Returns a passage's parts, each with its own share of the prefix."""
+    if not passage.parts or not (prefix := passage.parts[0].prefix).text:
+        return passage.parts
+
+    def finish(texts: Sequence[CodedText]) -> Draft:
+        return passage.finish([Draft("").holding(text) for text in texts])
+
+    shares = handed_on(prefix, segment, passage.parts, finish)
+    return [replace(part, prefix=share) for part, share in zip(passage.parts, shares, strict=True)]
 
 
 def joined(drafts: Sequence[Draft], gaps: Sequence[str | CodedText]) -> Draft:

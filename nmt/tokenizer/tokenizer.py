@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from functools import cached_property
 from typing import NamedTuple, TypeVar
@@ -74,9 +74,10 @@ class Tokenizer:
         pieces = self._processor.encode(self._prepared(text), out_type=str)
         return self._tagged([*pieces, symbols.NAMES[symbols.END]], text, self.pieces.__getitem__)
 
-    def decode(self, ids: Sequence[int]) -> str:
-        """Joins token ids into text. Special tokens leave no trace."""
-        text = tidy("".join(self._texts[token] for token in ids))
+    def decode(self, ids: Sequence[int], unknown: Iterable[str] = ()) -> str:
+        """Joins token ids into text. Special tokens leave no trace, unless texts are given for the `unknown` ones."""
+        texts = iter(unknown)
+        text = tidy("".join(next(texts, "") if token == symbols.UNKNOWN else self.texts[token] for token in ids))
         return hangul_in("syllables", text) if self.splits_hangul else text
 
     @cached_property
@@ -87,15 +88,15 @@ class Tokenizer:
     @cached_property
     def blank_tokens(self) -> list[int]:
         """Returns the ids of the tokens that print as nothing or as space, apart from the reserved ones."""
-        letterless = (index for index, text in enumerate(self._texts) if not text[-1:].isalnum())  # `tidy` is slow
-        return [index for index in letterless if index > symbols.END and not tidy(self._texts[index])]
+        letterless = (index for index, text in enumerate(self.texts) if not text[-1:].isalnum())  # `tidy` is slow
+        return [index for index in letterless if index > symbols.END and not tidy(self.texts[index])]
 
     @cached_property
     def _ids(self) -> dict[str, int]:
         return {piece: index for index, piece in enumerate(self.pieces)}
 
     @cached_property
-    def _texts(self) -> list[str]:
+    def texts(self) -> list[str]:
         """Returns the text that each token prints as."""
         return [
             "" if index <= symbols.END or (piece[0] == "<" and self._processor.is_control(index)) else piece

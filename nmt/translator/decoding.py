@@ -16,6 +16,7 @@ from nmt.config.schema import DecodingConfig
 from nmt.errors import UserError
 from nmt.search.beam import BeamSearch, Hypothesis
 from nmt.search.constraints import Constraints
+from nmt.search.lattice import Lattice
 from nmt.search.memory_bias import Example, MemoryBias
 from nmt.search.sampling import Sampler
 from nmt.stages.stage import Match, Segment
@@ -93,13 +94,15 @@ def search_all(
     max_lengths: np.ndarray,
     constraints: Constraints | None = None,
     memory_bias: MemoryBias | None = None,
+    lattices: Sequence[Lattice] = (),
 ) -> list[list[Hypothesis]]:
     """Returns each source's hypotheses from beam search, best first."""
 
     def run(batch: list[int]) -> list[list[Hypothesis]]:
         decoder = backend.start([sources[index] for index in batch])
         bias = memory_bias and memory_bias.keep(batch)
-        return search.run(decoder, max_lengths[batch], constraints and constraints.keep(batch), bias)
+        typed = _lattices_of(batch, lattices)
+        return search.run(decoder, max_lengths[batch], constraints and constraints.keep(batch), bias, typed)
 
     return _in_batches(backend, run, list(map(len, sources)), batch_size, _MAX_SEARCHED_TOKENS // search.beam_size)
 
@@ -112,15 +115,23 @@ def sample_all(
     max_lengths: np.ndarray,
     seeds: np.ndarray,
     constraints: Constraints | None = None,
+    lattices: Sequence[Lattice] = (),
 ) -> list[list[Hypothesis]]:
     """Returns each source's hypotheses as drawn at random, with one seed for each source."""
 
     def run(batch: list[int]) -> list[list[Hypothesis]]:
         decoder = backend.start([sources[index] for index in batch])
-        return sampler.run(decoder, max_lengths[batch], seeds[batch], constraints and constraints.keep(batch))
+        typed = _lattices_of(batch, lattices)
+        return sampler.run(decoder, max_lengths[batch], seeds[batch], constraints and constraints.keep(batch), typed)
 
     batch_size = min(batch_size, _MAX_SAMPLED_CANDIDATES // (sampler.draws * sampler.top_k))
     return _in_batches(backend, run, list(map(len, sources)), batch_size, _MAX_SEARCHED_TOKENS // sampler.draws)
+
+
+def _lattices_of(batch: list[int], lattices: Sequence[Lattice]) -> list[Lattice]:
+    """Returns the lattices of a batch, or none if nothing was typed for any of its sentences."""
+    own = [lattices[index] for index in batch] if lattices else []
+    return own if any(lattice.nodes for lattice in own) else []
 
 
 def force_all(

@@ -167,6 +167,7 @@ class Meaning:
             for index, (base, gap) in bases.items()
             if gap.group
             for text, cost in self._mender.trials(base.segment.text, gap.place, gap.group, base.text)
+            if base.segment.prefix.admits(text)
         ]
         targets = self._tokenizers.target.encode([text for _, text, _ in trials])
         log_probs = self._log_probs([comparisons[index].segment.network_text for index, _, _ in trials], targets)

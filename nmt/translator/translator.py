@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 import numpy as np
-from rapidfuzz.distance import Indel
 
 from nmt.backends.loading import load_backend
 from nmt.backends.protocol import Backend, Ids
@@ -29,13 +28,15 @@ from nmt.folder.manifest import pick
 from nmt.folder.model import ModelFolder
 from nmt.search.beam import BeamSearch, Hypothesis
 from nmt.search.constraints import Constraints, has_repeat
+from nmt.search.lattice import Lattice
 from nmt.search.sampling import Sampler
 from nmt.stages.memory import TranslationMemory
 from nmt.stages.pipeline import Pipeline
+from nmt.stages.splicing import spliced
 from nmt.stages.stage import Draft, Passage, Segment
 from nmt.symbols import END, UNKNOWN
 from nmt.text.codes import CodedText
-from nmt.text.lines import clean, composed
+from nmt.text.lines import clean, composed, tidy
 from nmt.text.messages import usage_of, with_usage
 from nmt.tokenizer import Tokenizers
 from nmt.translator import decoding
@@ -46,6 +47,7 @@ from nmt.translator.ensemble import check_ensemble
 from nmt.translator.forcing import ScoredTarget, TeacherForcing
 from nmt.translator.meaning import Meaning, Reviewed
 from nmt.translator.resources import read_glossary, read_memory
+from nmt.translator.speller import Speller
 
 File = str | PathLike[str]
 AnyText = TypeVar("AnyText", bound=str | Segment)
@@ -76,7 +78,7 @@ class Translation:
     coded: CodedText = field(default=CodedText(""), repr=False, compare=False)
     """This is `text` as prose and codes, which documents write."""
     revised: Sequence[Segment] | None = field(default=None, repr=False, compare=False)
-    """These are the segments that the network read, if the stages asked for a second try."""
+    """These are the segments that the network read, if there was a prefix or a second try."""
 
 
 class Translator:
@@ -97,6 +99,7 @@ class Translator:
         self._backend, self._config, self._pipeline = backend, config, pipeline
         self._tokenizers = tokenizers.into(self.target_lang)
         self._forcing = TeacherForcing(backend, self._tokenizers, pipeline)
+        self._speller = Speller(self._tokenizers.target)
         self._meaning = pipeline.counterparts and Meaning(
             backend, self._tokenizers, pipeline.counterparts, pipeline.is_public
         )
@@ -158,7 +161,10 @@ class Translator:
         sampling: Sampling | None = None,
         prefixes: Iterable[str] | None = None,
     ) -> list[str]:
-        """Returns the best translation of each text, in order. Options left out come from the model's config."""
+        """Returns the best translation of each text, in order. Options left out come from the model's config.
+
+        `prefixes` has for each text the start of its translation, which may be empty or end inside a word.
+        """
         nbest_lists = self.translate_nbest(
             texts,
             1,
@@ -190,7 +196,12 @@ class Translator:
         strategy = decoding.choose_strategy(self._config.decoding, target, nbest, beam_size, length_penalty, sampling)
 
         # 1. Stages in. A line gives one segment per sentence, or none if the memory already has its translation.
-        lines = [self._pipeline.enter(text, confidence) for text in self._normalized(texts)]
+        sources = self._normalized(texts)
+        starts = _checked_prefixes(prefixes, len(sources))
+        lines = [
+            self._pipeline.enter(text, confidence, composed(start, self._pipeline.normalize))
+            for text, start in zip(sources, starts, strict=True)
+        ]
         seeds = sampling.next_seeds(len(lines)) if sampling else [0] * len(lines)
         pending, results = dict(enumerate(lines)), dict[int, list[Translation]]()
         while pending:
@@ -204,10 +215,10 @@ class Translator:
                     pending[at] = revised
                     continue
                 results[at] = _finish(pending.pop(at), drafts, strategy.length_penalty)
-                if line is not lines[at]:
+                if starts[at]:
+                    results[at] = _starting_with(starts[at], results[at], str(sources[at]), line, not sampling)
+                if line is not lines[at] or starts[at]:
                     results[at] = [replace(translation, revised=line.parts) for translation in results[at]]
-        for at, prefix in enumerate(prefixes or ()):
-            results[at] = [replace(each, text=prefix + each.text[_reach(prefix, each.text) :]) for each in results[at]]
         return [results[at] for at in range(len(lines))]
 
     def _line_drafts(
@@ -221,10 +232,12 @@ class Translator:
 
         # 3. Search. This gives each segment a list of hypotheses, best first.
         if isinstance(strategy, Sampler):
-            max_lengths, constraints = self._limits(segments, sources)
+            max_lengths, constraints, lattices = self._limits(segments, sources)
             seeds = np.array([seed + index for line, seed in lines for index in range(len(line.parts))], np.int64)
             search = None
-            results = decoding.sample_all(self._backend, sources, strategy, batch_size, max_lengths, seeds, constraints)
+            results = decoding.sample_all(
+                self._backend, sources, strategy, batch_size, max_lengths, seeds, constraints, lattices
+            )
         else:
             search = partial(self._search, strategy, batch_size)
             results = search(segments, sources)
@@ -286,22 +299,29 @@ class Translator:
     def _search(
         self, beam: BeamSearch, batch_size: int, segments: list[Segment], sources: Sequence[Ids]
     ) -> list[list[Hypothesis]]:
-        max_lengths, constraints = self._limits(segments, sources)
+        max_lengths, constraints, lattices = self._limits(segments, sources)
         bias = decoding.memory_bias_of(segments, self._tokenizers.target)
-        return decoding.search_all(self._backend, sources, beam, batch_size, max_lengths, constraints, bias)
+        return decoding.search_all(self._backend, sources, beam, batch_size, max_lengths, constraints, bias, lattices)
 
-    def _limits(self, segments: list[Segment], sources: Sequence[Ids]) -> tuple[np.ndarray, Constraints | None]:
-        """Returns the most subwords that each translation may have, and the constraints on its slots and repeats."""
+    def _limits(
+        self, segments: list[Segment], sources: Sequence[Ids]
+    ) -> tuple[np.ndarray, Constraints | None, list[Lattice]]:
+        """Returns the most subwords of each translation, the constraints on its slots and repeats, and its start."""
         pairs = list(zip(segments, sources, strict=True))
         # The match that follows a segment does not count towards its length.
         lengths = [self.count_subwords(segment.text) if segment.match else len(ids) for segment, ids in pairs]
         max_lengths = (2 * max(1.0, self.direction.length_ratio) * np.array(lengths)).astype(np.int64) + 10
+        lattices = [self._speller.lattice(segment.prefix) for segment in segments]
+        max_lengths = np.maximum(max_lengths, np.array([2 * lattice.length + 10 for lattice in lattices], np.int64))
         if not self._config.text.protect:
-            return max_lengths, None
+            return max_lengths, None, lattices
         is_banned = self._config.decoding.ban_repeats
-        may_repeat = [not is_banned or has_repeat(ids[:length]) for ids, length in zip(sources, lengths, strict=True)]
+        may_repeat = [
+            not is_banned or has_repeat(ids[:length]) or lattice.has_repeat
+            for ids, length, lattice in zip(sources, lengths, lattices, strict=True)
+        ]
         texts, ordered_slots = [segment.text for segment in segments], [segment.in_order for segment in segments]
-        return max_lengths, Constraints.of(texts, ordered_slots, may_repeat)
+        return max_lengths, Constraints.of(texts, ordered_slots, may_repeat), lattices
 
     def _drafts(self, segment: Segment, source: Ids, reviewed: list[Reviewed]) -> list[Draft]:
         """Turns a segment's hypotheses into text. If the search found none, the source is copied."""
@@ -311,19 +331,47 @@ class Translator:
         similarity = segment.match.similarity if segment.match and segment.match.is_approved else None
         tokenizer, drafts = self._tokenizers.target, []
         for each in reviewed:
-            text = composed(tokenizer.decode(each.hypothesis.tokens), self._pipeline.normalize)
+            text = composed(self._speller.decode(each.hypothesis.tokens, segment.prefix), self._pipeline.normalize)
             subwords = tuple(tokenizer.pieces[token] for token in (*each.hypothesis.tokens, END))
             draft = Draft(text, each.hypothesis.log_prob, subwords, warnings + each.warnings, similarity)
-            drafts.append(replace(draft, omitted_words=each.omitted, added_words=each.added))
+            typed = len(tidy(segment.prefix.text)) - segment.prefix.half_length
+            drafts.append(replace(draft, omitted_words=each.omitted, added_words=each.added, typed=typed))
         return drafts
 
 
 def _finish(line: Passage, drafts_by_segment: list[list[Draft]], length_penalty: float) -> list[Translation]:
     """Returns a line's translations. The n-th is made of the n-th draft of each of its segments."""
+    # A segment that was typed whole has one draft, which serves every rank.
+    ranks = max(map(len, drafts_by_segment), default=0)
+    parts = zip(line.parts, drafts_by_segment, strict=True)
+    drafts_by_segment = [drafts[:1] * ranks if part.prefix.is_whole else drafts for part, drafts in parts]
     drafts_by_rank = zip(*drafts_by_segment, strict=False) if drafts_by_segment else [()]
     first, *others = (_translation(line.finish(drafts), length_penalty) for drafts in drafts_by_rank)
     # The search's choice stays first. With a memory bias, it need not have the best score.
     return [first, *sorted(others, key=lambda translation: -translation.score)]
+
+
+def _checked_prefixes(prefixes: Iterable[str] | None, count: int) -> list[str]:
+    if isinstance(prefixes, str):
+        raise TypeError("expected a list of prefixes, not one string")
+    starts = [""] * count if prefixes is None else list(prefixes)
+    if len(starts) != count:
+        raise UserError(f'there are {count} texts but {len(starts)} prefixes. Give "" for a text that has none.')
+    return starts
+
+
+def _starting_with(
+    prefix: str, translations: list[Translation], source: str, line: Passage, drops_repeats: bool
+) -> list[Translation]:
+    """Makes each of a line's translations start with exactly the prefix. Two may then be the same."""
+    labels, results = [label for part in line.parts for label in part.target_labels], list[Translation]()
+    for each in translations:
+        text, is_repaired = spliced(prefix, each.coded, source, labels)
+        warnings = [*each.warnings, "repaired"] if is_repaired and "repaired" not in each.warnings else each.warnings
+        if not drops_repeats or all(text != other.text for other in results):
+            coded = each.coded if text == each.text else each.coded.read(text)
+            results.append(replace(each, text=text, warnings=warnings, coded=coded))
+    return results
 
 
 def _translation(draft: Draft, length_penalty: float) -> Translation:
@@ -334,11 +382,6 @@ def _translation(draft: Draft, length_penalty: float) -> Translation:
     return Translation(
         str(draft), draft.log_prob, score, subwords, draft.confidence, warnings, origin, draft.match, *words, draft
     )
-
-
-def _reach(prefix: str, text: str) -> int:
-    """Returns the length of the text's start that is most like the prefix."""
-    return min(range(len(text) + 1), key=lambda end: Indel.distance(prefix, text[:end]))
 
 
 def _paths(given: File | Sequence[File]) -> list[Path]:

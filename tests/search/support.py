@@ -24,6 +24,9 @@ class Bigrams:
             ids = torch.cat([ids, torch.tensor(wanted).flatten(0, 1)], 1)
         return [each.unflatten(0, tokens.shape).numpy() for each in (logits.log_softmax(1).gather(1, ids), ids)]
 
+    def read(self, tokens):
+        return self.table.log().log_softmax(1)[tokens[:, :-1], tokens[:, 1:]].sum(1).numpy()
+
     def reorder(self, parents):
         pass
 

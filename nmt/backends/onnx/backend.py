@@ -104,6 +104,13 @@ class _Decoding:
             return log_probs, best
         return np.concatenate([log_probs, *of_wanted], 2), np.concatenate([best, wanted], 2)
 
+    def read(self, tokens: np.ndarray) -> np.ndarray:
+        by_model = []
+        for state in self.states:
+            features = np.concatenate([state.step(last[:, None]) for last in tokens.T[:-1]], 1)
+            by_model.append(state.network.best(features, 1, wanted=tokens[:, 1:, None])[2])
+        return _mean_probability(by_model).sum((1, 2))
+
     def _best_of_mean(self, tokens: np.ndarray, count: int, wanted: np.ndarray | None) -> list[np.ndarray]:
         """Returns what `Network.best` does, for the mean of the ensemble's probabilities."""
         log_probs = _mean_probability([state.network.log_probs(state.step(tokens)) for state in self.states])

@@ -83,7 +83,7 @@ class TorchBackend:
 
 
 class _Decoding:
-    """Implements the `Decoding` of `search/candidates.py`, which says what `step`, `reorder` and `keep` do.
+    """Implements the `Decoding` of `search/candidates.py`, which says what its methods do.
 
     Making one runs the encoder. The batch's decoder states are kept here, so that several threads can share the models.
     """
@@ -105,6 +105,19 @@ class _Decoding:
                 found = self._best_and_wanted(features, count, self.backend.tensor(wanted.reshape(tokens.size, -1)))
             log_probs, next_tokens = (tensor.cpu().numpy() for tensor in found)
         return log_probs.reshape(*tokens.shape, -1), next_tokens.reshape(*tokens.shape, -1)
+
+    def read(self, tokens: np.ndarray) -> np.ndarray:
+        with self.backend.inferring():
+            ids, by_model = self.backend.tensor(tokens), []
+            for index, model in enumerate(self.models):
+                features = []
+                for last in ids.T[:-1].contiguous():
+                    outputs, self.states[index] = model.step(last[:, None], self.states[index])
+                    features.append(outputs)
+                rows = torch.cat(features, 1).flatten(0, 1), ids[:, 1:].reshape(-1, 1)
+                chunks = zip(*(each.split(self.backend.plan.logit_rows) for each in rows), strict=True)
+                by_model.append(torch.cat([model.log_probs(chunk).gather(1, labels) for chunk, labels in chunks]))
+            return _mean_probability(by_model).view(len(tokens), -1).sum(1).cpu().numpy()
 
     def _best(self, features: Sequence[Tensor], count: int) -> Iterable[Tensor]:
         """Returns the log-probabilities and ids of the best next tokens, from each model's features [N, D]."""

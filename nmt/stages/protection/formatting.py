@@ -126,7 +126,10 @@ class Casing:
             small_words = {word for word in WORD.findall(masked) if not word.isupper()}
             return draft.with_text(self._in_capitals(draft.text, codes, small_words))
 
-        return changed(truecased.with_text(text), finish)
+        prefix = segment.prefix
+        if style == "upper" or any(mark.code in _STRESS for mark in truecased.marks):
+            prefix = prefix._replace(is_caseless=True)
+        return changed(replace(truecased.with_text(text), prefix=prefix), finish)
 
     def _starting_like(self, source: str, target: str) -> str:
         """Gives the first letter the source's case, unless the first word was copied or has a case of its own."""

@@ -48,12 +48,14 @@ class Placer:
             self.links = np.arange(len(targets)) * len(sources) // max(1, len(targets))
             self.strengths, self.is_sure = np.ones(len(targets)), False
 
-    def with_words(self, words: Sequence[tuple[int, str]]) -> str:
-        """Returns the target with these words inserted. Each comes with its offset in the source."""
+    def with_words(self, words: Sequence[tuple[int, str]], earliest: int = 0) -> str:
+        """Returns the target with these words inserted, none before `earliest`. Each has its offset in the source."""
+        earliest = next((end for _, end in self.spans if end >= earliest), len(self.target)) if earliest else 0
         last = len(self.spans) - 1 if self.spans and not self.is_word[-1] else len(self.spans)  # before a full stop
         inserts = []
         for position, word in words:
             offset = self._end_before(min(self._cut(self._token_from(position), 0, len(self.spans)), last))
+            offset = max(offset, earliest)
             inserts.append((offset, offset, f" {word}" if offset else f"{word} "))
         return CodedText(self.target).edited(sorted(inserts, key=lambda insert: insert[0])).text.strip()
 

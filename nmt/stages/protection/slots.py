@@ -102,11 +102,15 @@ def _is_part_of_more(text: str, start: int, end: int) -> bool:
     return would_join(text[start - 1 : start], text[start]) or would_join(text[end - 1], text[end : end + 1])
 
 
-def spans_in_order(text: str, slots: Slots) -> list[Span]:
-    """Returns the span for each slot in a text, which must have each slot as often as the source had."""
+def spans_in_order(text: str, slots: Slots, typed: int = 0) -> list[Span]:
+    """Returns the span for each slot in a text, which must have each slot as often as the source had.
+
+    Spans that may not change places come in the source's order, except in the first `typed` characters.
+    """
     waiting: dict[str, list[Span]] = {}
     for span, slot in reversed(slots.items()):
         waiting.setdefault(slot, []).append(span)
     spans = [waiting[slot].pop() for slot in SLOT.findall(text)]
-    positional = filter(must_keep_order, slots)
-    return [next(positional) if must_keep_order(span) else span for span in spans]
+    given = spans[: len(SLOT.findall(text, 0, typed))]
+    positional = (span for span in slots if must_keep_order(span) and span not in given)
+    return [*given, *(next(positional) if must_keep_order(span) else span for span in spans[len(given) :])]

@@ -54,7 +54,9 @@ class Spans:
         # An approved match that differs only in its spans needs no network.
         best = next((match for match in matches if match.is_approved and not match.is_other_form), None)
         if best and best.source == text and sorted(SLOT.findall(best.target)) == sorted(slots.values()):
-            return answered(finish(Draft(best.target, match=best.similarity)))
+            approved = finish(Draft(best.target, match=best.similarity))
+            if segment.prefix.admits(str(approved)):
+                return answered(approved)
         labels = tuple(
             span.text if ANCHOR in (label := sentence.text[span.start : span.end]) else label for span in slots
         )
@@ -103,11 +105,11 @@ class Spans:
     def _restored(self, draft: Draft, coded: CodedText, slots: Slots, fillings: Fillings) -> Draft:
         """Repairs the slots that the network lost or invented, places the tags, and fills the slots."""
         source, lexicon, in_order = coded.text, self.span_finder.statistics.lexicon, _fixed_order(slots)
-        text = _without_inventions(draft.text, source, slots)
+        text = _without_inventions(draft.text, source, slots, draft.typed)
         if not slots and not coded.marks and text == draft.text:
             return draft
         if missing := _missing(source, text):
-            text = Placer(lexicon, source, text).with_words(missing)
+            text = Placer(lexicon, source, text).with_words(missing, earliest=draft.typed)
         labels = [span.text for span in slots]
         text = with_links(text, source, labels)
         is_swapped = "".join(slot for slot in SLOT.findall(text) if slot in in_order) != in_order
@@ -118,7 +120,17 @@ class Spans:
             target = placer.with_codes(coded)
             warnings += [] if placer.is_sure else ["tags"]
         fillings = fillings | _capitalised_at_start(target.text, source, fillings)
-        return draft.holding(target := _filled(target, slots, fillings)).with_text(target.text, *warnings)
+        return draft.holding(target := _filled(target, slots, fillings, draft.typed)).with_text(target.text, *warnings)
+
+
+def slot_prefix(segment: Segment) -> Passage | None:
+    """Gives a segment's prefix the slots of its source. It lifts their fixed order if the user has typed another."""
+    if not segment.prefix.text:
+        return None
+    prefix = segment.prefix.with_slots(segment.text, segment.labels, segment.target_labels)
+    in_order = "".join(slot for slot in segment.in_order if slot in segment.text)
+    is_in_order = in_order.startswith("".join(slot for slot in prefix.text if slot in in_order))
+    return changed(replace(segment, prefix=prefix, in_order=in_order if is_in_order else ""))
 
 
 def _slotted(text: CodedText, spans: list[Span]) -> tuple[CodedText, Fillings]:
@@ -143,9 +155,9 @@ def _is_single(mark: Mark) -> bool:
     return mark.code.kind in ("word", "point")
 
 
-def _filled(text: CodedText, slots: Slots, fillings: Fillings) -> CodedText:
+def _filled(text: CodedText, slots: Slots, fillings: Fillings, typed: int = 0) -> CodedText:
     """Replaces each slot by its span."""
-    places = zip(SLOT.finditer(text.text), spans_in_order(text.text, slots), strict=True)
+    places = zip(SLOT.finditer(text.text), spans_in_order(text.text, slots, typed), strict=True)
     return text.edited((*slot.span(), fillings[span]) for slot, span in places)
 
 
@@ -173,9 +185,9 @@ def _stands_apart(first: Span, segment: Segment) -> bool:
     return any(mark.pads[1] or mark.code.shown.startswith("<img") for mark in segment.marks if mark.offset == 0)
 
 
-def _without_inventions(text: str, source: str, slots: Slots) -> str:
+def _without_inventions(text: str, source: str, slots: Slots, typed: int) -> str:
     """Drops each placeholder or tag that the network spelt out, and each slot beyond those of the source."""
-    invented = [span for span in find_spans(text) if span.kind in ("placeholder", "tag")]
+    invented = [span for span in find_spans(text) if span.kind in ("placeholder", "tag") and span.start >= typed]
     invented = [span for span in invented if not ("<" in source and is_bare_opening(span.text))]  # such as <file>
     allowed = Counter(slots.values())
 
