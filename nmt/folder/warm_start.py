@@ -1,6 +1,7 @@
 """Works out what a new run takes from `training.init_from`, its parent, and from `tokenizer.path`."""
 
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -132,9 +133,14 @@ class WarmStart:
     def _folder(given: Settings, key: str) -> RunFolder | None:
         if key not in given:
             return None
-        if user_path(given[key]).resolve() == user_path(given["output_dir"]).resolve():
-            raise UserError(f"`{key}` and `output_dir` are the same folder. Choose another output_dir.")
+        refuse_own_folder(key, given[key], given["output_dir"])
         return RunFolder(given[key])
+
+
+def refuse_own_folder(key: str, model: str | Path, output_dir: str | Path) -> None:
+    """Refuses a model that the new run would replace. `key` is the config's key that names it."""
+    if user_path(model).resolve() == user_path(output_dir).resolve():
+        raise UserError(f"`{key}` and `output_dir` are the same folder. Choose another output_dir.")
 
 
 def _is_new_script(profile: CorpusProfile, tokenizers: Tokenizers) -> bool:

@@ -6,7 +6,7 @@ process computes the same one, and resuming needs only a position in it.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
@@ -63,6 +63,10 @@ class TrainingSet:
     ) -> None:
         self.sides, self.blocks, self.dropouts, self.seed, self.synthetic = sides, blocks, dropouts, seed, synthetic
         self.pairs, self.variant_rows = len(sides[0].lengths) - len(variant_rows), variant_rows
+
+    def leave_out(self, directions: Container[int]) -> None:
+        """Keeps the blocks of these directions out of all later plans."""
+        self.blocks = [block._replace(weight=0) if block.direction in directions else block for block in self.blocks]
 
     def plan(self, budget: int, epoch: int) -> list[np.ndarray]:
         """Draws the pairs of one epoch, and returns the rows of each batch."""

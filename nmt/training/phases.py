@@ -48,7 +48,7 @@ def run_phases(loop: Loop, tokenizers: Tokenizers) -> None:
     # The second phase adds the back-translated pairs, and drops the directions that only served to make them.
     data = training_set(config, folder.prepared, tokenizers, back_translation.sides())
     kept = {BACKGROUND, *(direction.number for direction in folder.directions(config) if direction.is_offered)}
-    data.blocks = [block if block.direction in kept else block._replace(weight=0) for block in data.blocks]
+    data.leave_out({block.direction for block in data.blocks} - kept)
     loop.run(data)
 
 
@@ -62,7 +62,7 @@ def _learn_from_other_languages(loop: Loop, data: TrainingSet) -> None:
         log.info("The first half of the run has the pairs in other languages too. Validation starts after it.")
     for _ in loop.steps(data, until=_WITH_OTHER_LANGUAGES):
         pass
-    data.blocks = [block._replace(weight=0) if block.direction == OTHER_LANGUAGES else block for block in data.blocks]
+    data.leave_out({OTHER_LANGUAGES})
 
 
 def _start_second_phase(loop: Loop) -> None:

@@ -22,7 +22,7 @@ from nmt.folder.manifest import FORMAT_VERSION, Direction, Manifest
 from nmt.folder.model import CHECKPOINT, WEIGHTS, ModelFolder
 from nmt.folder.prepared import Prepared, corpus_fingerprints, learnt_files
 from nmt.folder.run import RunFolder
-from nmt.folder.warm_start import WarmStart
+from nmt.folder.warm_start import WarmStart, refuse_own_folder
 from nmt.log import log
 from nmt.model.seq2seq import Seq2Seq
 from nmt.stages.pipeline import load_memory, load_statistics
@@ -37,7 +37,7 @@ from nmt.training.phases import training_set
 from nmt.training.plug_in_trial import try_score
 from nmt.training.preparation import Inherited, prepare
 from nmt.training.speed import relative_speed
-from nmt.training.teacher import Teacher, refuse_own_folder, teacher_fingerprint
+from nmt.training.teacher import Teacher, teacher_fingerprint
 from nmt.training.transfer import inherited_weights
 
 
@@ -71,7 +71,8 @@ def _start(folder: RunFolder, given: Settings, runtime: Runtime, processes: int)
     draft = warm_start.config_for()
     try_score(draft.model)
     folder.check_back_translations(draft.data)
-    refuse_own_folder(draft.data, folder)
+    for teacher in draft.data.teacher or ():
+        refuse_own_folder("data.teacher", teacher, folder.path)
     if warm_start.parent:
         load_model(warm_start.parent, warm_start.parent_config)  # refuses damaged weights
         warm_start.warn_of_losses()

@@ -40,12 +40,6 @@ def teacher_fingerprint(data: DataConfig) -> str:
     return hashlib.sha256(" ".join(digests).encode()).hexdigest()
 
 
-def refuse_own_folder(data: DataConfig, folder: RunFolder) -> None:
-    """Refuses a teacher that the new run would replace."""
-    if any(ModelFolder(path).path.resolve() == folder.path.resolve() for path in data.teacher or ()):
-        raise UserError("`data.teacher` and `output_dir` are the same folder. Choose another output_dir.")
-
-
 class Teacher:
     """Has `data.teacher` translate into the run's folder, where its translations outlast a stop or a restart."""
 

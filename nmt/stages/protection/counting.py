@@ -145,7 +145,7 @@ class _Side:
         particles = {stem: self._free_members(stem, group) for stem, group in found.items()}
         small = {each for group in found.values() for each in group.members if len(other._spelling[each]) <= _SMALL}
         heads = {*other.particles(self), *(group.head for group in found.values()), *small}
-        rows = []
+        rows: list[tuple[int, int, bool, bool, int]] = []
         for stem, groups in self.groups.items():
             for number, group in enumerate(groups):
                 members = list(group.members) or [stem]
