@@ -6,17 +6,17 @@ from contextlib import suppress
 from nmt.corpus.directions import in_words
 from nmt.errors import UserError
 from nmt.folder.manifest import Direction
-from nmt.folder.model import ModelFolder
+from nmt.folder.model import MEMORY, ModelFolder
 from nmt.folder.run import RunFolder
-from nmt.stages.pipeline import load_memory
 from nmt.translator.evaluation import HeldOutSet, scores_of
 
 
 def losses_without_memory(model: RunFolder, export: ModelFolder) -> Iterator[str]:
     """Yields a message for each direction that has a memory."""
     for direction in model.directions(model.config()):
-        if memory := load_memory(model, direction):
-            pairs = sum(len(part.sizes) for part in memory.approved)
+        if "memory" in direction.stages:
+            shapes = model.shapes(direction.file_name(MEMORY))
+            pairs = sum(shape[0] for name, shape in shapes.items() if name in ("sizes", "held_out.sizes"))
             yield (
                 f"the memory ({in_words(direction.languages)}, {pairs:,} pairs) is "
                 "left out, since it is corpus text. So approved translations do not come back."

@@ -17,7 +17,7 @@ from nmt.config.yaml_text import dump_yaml
 from nmt.errors import UserError
 from nmt.folder import upgrade
 from nmt.folder.manifest import FORMAT_VERSION, Direction, Manifest
-from nmt.folder.tensors import read_tensors, write_tensors
+from nmt.folder.tensors import explaining_read_errors, read_shapes, read_tensors, tensors_in, write_tensors
 from nmt.text.files import user_path
 from nmt.tokenizer import Tokenizer, Tokenizers
 
@@ -112,13 +112,19 @@ class ModelFolder:
 
     def read(self, name: str, build: Callable[[dict[str, np.ndarray], object], T]) -> T:
         """Reads one of the stages' files, and returns what `build` makes of its arrays and its note."""
-        arrays, note = read_tensors(self.path / name, _FETCH_AGAIN)
+        with explaining_read_errors(self.path / name, _FETCH_AGAIN):
+            content = (self.path / name).read_bytes()
+            arrays, note = tensors_in(content)
         try:
             built = build(upgrade.with_missing_arrays(name, arrays), upgrade.with_prose_shapes(name, note))
         except (KeyError, TypeError, ValueError):
             raise UserError(f"{self.path / name} is damaged. {_FETCH_AGAIN}") from None
-        self._check_digest(name)
+        self._check_digest(name, content)
         return built
+
+    def shapes(self, name: str) -> dict[str, list[int]]:
+        """Returns the shapes of the arrays in one of the stages' files, without loading them."""
+        return read_shapes(self.path / name, _FETCH_AGAIN)
 
     def has(self, name: str) -> bool:
         """Tells whether the folder has a file that not every model has, or should have it."""
@@ -158,15 +164,15 @@ class ModelFolder:
     def _tokenizer_digests(self) -> dict[str, str]:
         return {name: self.digest(name) for name in TOKENIZERS if (self.path / name).exists()}
 
-    def _check_digest(self, name: str) -> None:
-        if (digest := self.manifest().digests.get(name)) and digest != self.digest(name):
+    def _check_digest(self, name: str, content: bytes) -> None:
+        if (digest := self.manifest().digests.get(name)) and digest != hashlib.sha256(content).hexdigest():
             cause = "it is another model's, or damaged"
             raise UserError(f"{self.path / name} does not fit the model beside it: {cause}. {_FETCH_AGAIN}")
 
     def _tokenizer(self, name: str) -> Tokenizer:
         with suppress(RuntimeError, ValueError):
             if (content := self._content(name)) and len(tokenizer := Tokenizer(content)):
-                self._check_digest(name)
+                self._check_digest(name, content)
                 return tokenizer
         raise UserError(f"{self.path / name} is missing, cut off or damaged. {_FETCH_AGAIN}")
 

@@ -2,13 +2,14 @@
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError, deserialize
+from safetensors import SafetensorError, deserialize, safe_open
 
 from nmt.atomic import replacing
 from nmt.errors import UserError
@@ -34,15 +35,32 @@ def write_tensors(path: Path, arrays: Mapping[str, np.ndarray], note: Any = None
 
 def read_tensors(path: Path, remedy: str) -> tuple[dict[str, np.ndarray], Any]:
     """Returns the arrays and the note of a file. If that fails, the error message ends with `remedy`."""
+    with explaining_read_errors(path, remedy):
+        return tensors_in(path.read_bytes())  # in one go, because training may replace the file
+
+
+def tensors_in(content: bytes) -> tuple[dict[str, np.ndarray], Any]:
+    """Returns the arrays and the note in a file's content."""
+    stored = dict(deserialize(content))
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    # Weights that were edited and saved with other tools have no checksum.
+    metadata = json.loads((header.get("__metadata__") or {}).get("nmt", "{}"))
+    if metadata and metadata["crc32"] != _checksum({name: tensor["data"] for name, tensor in stored.items()}):
+        raise ValueError("wrong checksum")
+    return {name: _array(**tensor) for name, tensor in stored.items()}, metadata.get("note")
+
+
+def read_shapes(path: Path, remedy: str) -> dict[str, list[int]]:
+    """Returns the shape of each array of a file, and reads only its header."""
+    with explaining_read_errors(path, remedy), safe_open(path, "numpy") as file:
+        return {name: file.get_slice(name).get_shape() for name in file.keys()}  # noqa: SIM118
+
+
+@contextmanager
+def explaining_read_errors(path: Path, remedy: str) -> Iterator[None]:
+    """Turns a failure to read this file of tensors into a message that ends with `remedy`."""
     try:
-        content = path.read_bytes()  # in one go, because training may replace the file
-        stored = dict(deserialize(content))
-        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-        # Weights that were edited and saved with other tools have no checksum.
-        metadata = json.loads((header.get("__metadata__") or {}).get("nmt", "{}"))
-        if metadata and metadata["crc32"] != _checksum({name: tensor["data"] for name, tensor in stored.items()}):
-            raise ValueError("wrong checksum")
-        return {name: _array(**tensor) for name, tensor in stored.items()}, metadata.get("note")
+        yield
     except FileNotFoundError:
         raise UserError(f"{path} is missing. {remedy}") from None
     except OSError as error:
