@@ -3,7 +3,7 @@
 import math
 import tempfile
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import compress, islice
 from pathlib import Path
@@ -36,6 +36,33 @@ class BackgroundPair(NamedTuple):
     """This is the index of its corpus in `data.background`."""
 
 
+class OwnText(NamedTuple):
+    """Holds the keys of the user's sentences, which the background must leave alone.
+
+    So the background can neither contradict an approved translation, nor give away the validation or the test set.
+    """
+
+    key: Callable[[str], int]
+    pair_key: Callable[[tuple[str, str], Languages], int]
+    """This gives the key of the side that a language pair is split by."""
+    sources: Mapping[Languages, set[int]]
+    """These are the keys of each direction's sources, in all splits."""
+    held_out: set[int]
+    """These are the `pair_key`s of the validation and test pairs."""
+    references: set[int]
+    """These are the keys of their targets."""
+
+    def has(self, source: str, target: str, languages: Languages) -> bool:
+        """Tells whether the user has a sentence of this pair."""
+        if languages not in self.sources:  # from another language, the network could still learn a reference by heart
+            return self.key(target) in self.references
+        return (
+            self.key(source) in self.sources[languages]
+            or self.key(target) in self.sources.get(reverse(languages), ())
+            or self.pair_key((source, target), languages) in self.held_out
+        )
+
+
 def oriented(written: Languages, directions: Directions) -> tuple[Languages, int]:
     """Returns the direction that a background corpus is trained in, and -1 if its sides must be swapped, or else 1.
 
@@ -53,16 +80,20 @@ def oriented(written: Languages, directions: Directions) -> tuple[Languages, int
 def read_background(
     data: DataConfig,
     read: Callable[[CorpusEntry], Iterable[Pair]],
-    is_users: Callable[[str, str, Languages], bool],
-    own_sentences: Mapping[str, Sequence[str]],
+    own: OwnText,
+    samples: Mapping[Languages, Sequence[tuple[str, str]]],
     scratch: Path | None,
 ) -> list[BackgroundPair]:
     """Returns the distinct usable pairs of `data.background`. Those most like the user's text come first.
 
-    A pair is left out if `is_users` says that the user has its sentence. So the background can neither contradict an
-    approved translation, nor give away the validation or the test set. `own_sentences` has a sample of the user's
-    text in each language. The pairs pass through a temporary file, since a public corpus may not fit in memory.
+    A pair is left out if the user has its sentence. `samples` has some of the user's pairs in each direction. The pairs
+    pass through a temporary file, since a public corpus may not fit in memory.
     """
+    own_sentences = defaultdict[str, list[str]](list)
+    for direction, sample in samples.items():
+        for texts in sample:
+            for language, text in zip(direction, texts, strict=True):
+                own_sentences[language].append(text)
     directions, cleaner = Directions(data), Cleaner(data, [], has_directions=False)
     ways = [oriented(data.languages_of(entry), directions) for entry in data.background or ()]
     hashes, scores = array("q"), array("f")
@@ -73,7 +104,7 @@ def read_background(
                 source, target = pair[:2][::step]
                 if cleaner.drop_reason(pair):
                     left_out["unusable"] += 1
-                elif is_users(source, target, languages):
+                elif own.has(source, target, languages):
                     left_out["that your own corpus has"] += 1
                 else:
                     category = pair.usage.category if step == 1 else ""

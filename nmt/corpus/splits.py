@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
-from itertools import chain, compress, groupby
+from itertools import compress, groupby
 from pathlib import Path
 from typing import IO, Literal, NamedTuple, get_args
 
@@ -18,7 +18,7 @@ import numpy as np
 
 from nmt.config.schema import CorpusEntry, DataConfig, Languages
 from nmt.corpus.approval import without_outdated
-from nmt.corpus.background import BackgroundPair, read_background
+from nmt.corpus.background import BackgroundPair, OwnText, read_background
 from nmt.corpus.cleaning import DROP_KEYS, Cleaner, sentence_length
 from nmt.corpus.directions import Directions, in_words, reverse
 from nmt.corpus.entries import name_of, read_entry
@@ -96,7 +96,9 @@ class Corpus:
         taught = [way for way in self.directions.taught if monolingual_files(data, way[0])]
         self.untranslated = {way: self._read_monolingual(way, of_sources=True) for way in taught}
         self.distilled: dict[Languages, list[TextPair]] = {}
-        """Training puts the teacher's translations here."""
+        """These are the teacher's translations, once `add_distilled` has been given them."""
+        self.newly_distilled: dict[Languages, list[TextPair]] = {}
+        """Of those, these have sources that are no training sources."""
         # 6. Read the background, and rank it by its likeness to the training pairs.
         self.background = self._read_background(keys, scratch) if data.background else []
 
@@ -286,32 +288,31 @@ class Corpus:
     # Step 6: background
 
     def _read_background(self, keys: np.ndarray, scratch: Path | None) -> list[BackgroundPair]:
-        held_out = set(self._keys(self._held_out_parts(*get_args(Origin))).tolist())
-        references = {self._key(target) for _, target in self._all_held_out_pairs()}
-        sources = {direction: self._source_keys(direction) for direction in self.directions.offered}
-        own_sentences: dict[str, list[str]] = defaultdict(list)
-        for direction in self.directions.offered:
-            for pair in self.training_pairs(direction, 1 + len(keys) // _LIKENESS_SAMPLE):
-                for language, text in zip(direction, pair, strict=True):
-                    own_sentences[language].append(text)
-
-        def is_users(source: str, target: str, languages: Languages) -> bool:
-            if languages not in sources:  # from another language, the network could still learn a reference by heart
-                return self._key(target) in references
-            return (
-                self._key(source) in sources[languages]
-                or self._key(target) in sources.get(reverse(languages), ())
-                or self._pair_key((source, target), languages) in held_out
-            )
+        own = OwnText(
+            self._key,
+            self._pair_key,
+            sources={direction: self._source_keys(direction, keys) for direction in self.directions.offered},
+            held_out=set(self._keys(self._held_out_parts(*get_args(Origin))).tolist()),
+            references={self._key(target) for _, target in self._all_held_out_pairs()},
+        )
+        every = 1 + len(keys) // _LIKENESS_SAMPLE
+        samples = {direction: list(self.training_pairs(direction, every)) for direction in self.directions.offered}
 
         def read(entry: CorpusEntry) -> Iterator[Pair]:
             return (pair for _, pair in self._read("background", entry))
 
-        return read_background(self.data, read, is_users, own_sentences, scratch)
+        return read_background(self.data, read, own, samples, scratch)
 
-    def _source_keys(self, direction: Languages) -> set[int]:
-        held_out = (part.pairs for split in HELD_OUT_SPLITS for part in self.held_out_for(split, direction))
-        return {self._key(source) for source, _ in chain(self.training_pairs(direction), *held_out)}
+    def _source_keys(self, direction: Languages, keys: np.ndarray) -> set[int]:
+        """Returns the keys of a direction's sources in all splits. `keys` are those that the pairs were split by."""
+        parts = (part for split in HELD_OUT_SPLITS for part in self.held_out_for(split, direction))
+        held_out = {self._key(source) for part in parts for source, _ in part.pairs}
+        if direction == self._split_by(direction):
+            return held_out.union(keys[self._training_mask(direction)].tolist())
+        return held_out.union(self._key(source) for source, _ in self.training_pairs(direction))
+
+    def _training_mask(self, direction: Languages | None) -> np.ndarray:
+        return self._in_training & np.isin(self._entries, list(self.counts(direction)))
 
     # The result, as training reads it
 
@@ -326,22 +327,22 @@ class Corpus:
 
         With `every` above 1, it yields only one in that many.
         """
-        mask = self._in_training & np.isin(self._entries, list(self.counts(direction)))
+        mask = self._training_mask(direction)
         if every > 1:
             mask[np.flatnonzero(mask)[np.arange(mask.sum()) % every > 0]] = False
         for entry, pair in self._spooled(mask):
             yield pair if direction in (None, self._entry_languages[entry]) else pair[::-1]
 
-    def newly_distilled(self, direction: Languages) -> list[TextPair]:
-        """Returns the teacher's pairs whose sources are no training sources.
+    def add_distilled(self, distilled: dict[Languages, list[TextPair]]) -> None:
+        """Takes the teacher's pairs, and notes those with new sources.
 
         Only these may be counted with the training pairs. A second translation would make a rare word look repeated,
         and so let it into an export.
         """
-        if not (pairs := self.distilled.get(direction)):
-            return []
-        new = {source for source, _ in pairs}.difference(source for source, _ in self.training_pairs(direction))
-        return [pair for pair in pairs if pair[0] in new]
+        self.distilled = distilled
+        for direction, pairs in distilled.items():
+            new = {source for source, _ in pairs}.difference(source for source, _ in self.training_pairs(direction))
+            self.newly_distilled[direction] = [pair for pair in pairs if pair[0] in new]
 
     def held_out_pairs(self, split: str) -> list[TextPair]:
         """Returns all pairs of the validation or the test set, as they are written."""

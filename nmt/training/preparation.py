@@ -1,7 +1,7 @@
 """Prepares a corpus for training: learns the tokenizers, the corpus statistics and the memory, and encodes it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import chain, compress, starmap
 from pathlib import Path
 from random import Random
@@ -34,7 +34,7 @@ from nmt.tokenizer import Tokenizers
 from nmt.training.background import by_direction, tagging
 from nmt.training.memory import build_memory
 from nmt.training.parent_pairs import ParentPairs, pairs_to_rehearse
-from nmt.training.terms import Terms
+from nmt.training.terms import LearnTerms, Terms
 from nmt.training.vocabulary import check_borrowed, tokenizers_for
 
 SAMPLE_PAIRS = 200_000
@@ -54,7 +54,7 @@ class Inherited(NamedTuple):
     is_from_same_run: bool = False
 
 
-def prepare(corpus: Corpus, config: Config, inherited: Inherited, folder: Path) -> Contents:
+def prepare(corpus: Corpus, config: Config, inherited: Inherited, folder: Path, learn_terms: LearnTerms) -> Contents:
     """Writes the prepared data into the folder, and describes it.
 
     The encoded pairs stand direction by direction, and the background follows. The variants of all directions, which
@@ -74,14 +74,27 @@ def prepare(corpus: Corpus, config: Config, inherited: Inherited, folder: Path) 
 
     background = by_direction(corpus.background[: config.data.background_pairs], corpus.directions)
     written, blocks, variant_rows = [], list[Block](), list[int]()
+    forms: dict[Languages, _NetworkForm] = {}
     for number, languages in enumerate(trained, start=1):
         is_offered = languages in corpus.directions.offered
         direction = Direction(source_lang=languages[0], target_lang=languages[1], number=number, is_offered=is_offered)
-        data = _DirectionData(corpus, config, direction, tokenizers.into(languages[1]), folder, samples[languages])
-        data.distilled = corpus.distilled.get(languages, [])
+        sample, parent_pairs = samples[languages], inherited.pairs.get(languages)
+        matches = list[TextPair]()
         if languages in background:
-            background[languages] = data.take_background(background[languages])
-        variants = data.write(np.flatnonzero(is_sampled[languages]).tolist(), inherited)
+            background[languages], matches = _held_to_terms(background[languages], learn_terms(tuple(sample)))
+        data = _DirectionData(
+            corpus,
+            config,
+            direction,
+            tokenizers.into(languages[1]),
+            folder,
+            sample,
+            distilled=corpus.distilled.get(languages, []),
+            rehearsed=_rehearsed(corpus, direction, parent_pairs) if parent_pairs and config.training.rehearsal else [],
+            background=background.get(languages, []),
+            background_matches=matches,
+        )
+        forms[languages], variants = data.write(np.flatnonzero(is_sampled[languages]).tolist(), inherited)
         variant_rows += (sum(block.pairs for block in blocks) + row for row in variants)
         for entry, count in corpus.counts(languages).items():
             blocks.append(Block(count, config.data.train[entry].weight or 1, number))
@@ -91,11 +104,10 @@ def prepare(corpus: Corpus, config: Config, inherited: Inherited, folder: Path) 
             weight = min(1, config.training.rehearsal / len(inherited.pairs) / len(data.rehearsed))
             blocks.append(Block(len(data.rehearsed), weight, number))
         written.append((data, variants))
-    by_languages = {data.direction.languages: data for data, _ in written}
     for languages, pairs in background.items():
         # Pairs in other languages get their slots as the main direction's do, and no matches.
-        data = by_languages.get(languages) or replace(written[0][0], memory=None)
-        write_encoded((data.for_network(*pair) for pair in pairs), len(pairs), tagging(tokenizers, languages), folder)
+        form = forms.get(languages) or replace(forms[trained[0]], memory=None)
+        write_encoded(starmap(form.of, pairs), len(pairs), tagging(tokenizers, languages), folder)
         kind = BACKGROUND if languages in corpus.directions.offered else OTHER_LANGUAGES
         blocks.append(Block(len(pairs), config.data.background_weight or 1, kind))
     for data, variants in written:
@@ -112,63 +124,31 @@ def sample_rows(corpus: Corpus, languages: Languages) -> np.ndarray:
     return np.random.default_rng(corpus.data.seed).random(pairs, np.float32) < most / pairs
 
 
-@dataclass
-class _DirectionData:
-    """Writes one direction's part of the prepared data."""
+def _held_to_terms(background: list[TextPair], terms: Terms) -> tuple[list[TextPair], list[TextPair]]:
+    """Returns the background's pairs that do not go against the user's terms, and those that may be matches."""
+    kept = terms.without_rivals(background)
+    if dropped := len(background) - len(kept):
+        log.info(f"Left out: {dropped:,} pairs of the background that have another word for one of your terms")
+    # The network copies from its match, so there the rule has no exceptions.
+    return kept, list(filter(terms.are_kept, kept))
 
-    corpus: Corpus
-    config: Config
-    direction: Direction
-    tokenizers: Tokenizers
-    folder: Path
-    sample: list[TextPair]
-    distilled: list[TextPair] = field(default_factory=list)
-    """These are the teacher's translations, which follow the run's own pairs."""
-    rehearsed: list[TextPair] = field(default_factory=list)
-    """These are the parent's pairs, which follow those."""
-    background: list[TextPair] = field(default_factory=list)
-    background_matches: list[TextPair] = field(default_factory=list)
+
+def _rehearsed(corpus: Corpus, direction: Direction, parent_pairs: ParentPairs) -> list[TextPair]:
+    """Picks the parent's pairs to rehearse."""
+    pairs = pairs_to_rehearse(corpus, direction, parent_pairs["train"])
+    log.info(f"Each epoch also draws from {len(pairs):,} of the parent's pairs (`training.rehearsal`).")
+    return pairs
+
+
+@dataclass(frozen=True)
+class _NetworkForm:
+    """Writes one direction's pairs as the network reads them."""
+
     span_finder: SpanFinder | None = None
     memory: TranslationMemory | None = None
     """This is where the matches come from, if the network reads any."""
 
-    def take_background(self, pairs: list[TextPair]) -> list[TextPair]:
-        """Keeps and returns those pairs of the background that do not go against the user's terms."""
-        terms = Terms.learn(self.sample)
-        self.background = terms.without_rivals(pairs)
-        # The network copies from its match, so there the rule has no exceptions.
-        self.background_matches = list(filter(terms.are_kept, self.background))
-        if dropped := len(pairs) - len(self.background):
-            log.info(f"Left out: {dropped:,} pairs of the background that have another word for one of your terms")
-        return self.background
-
-    def write(self, rows: list[int], inherited: Inherited) -> dict[int, TextPair]:
-        """Writes all but the variants, and returns those by the rows of their pairs. `rows` are the sample's."""
-        direction, corpus = self.direction, self.corpus
-        prepared.write_pairs(self.folder, SAMPLE, self.sample, direction)
-        if lines := corpus.monolingual.get(direction.languages):
-            prepared.write_lines(self.folder / direction.file_name(MONOLINGUAL), lines)
-        if parent_pairs := inherited.pairs.get(direction.languages):
-            self._keep_parent_pairs(parent_pairs)
-        own = sum(corpus.counts(direction.languages).values())
-        rows = [*rows, *range(own, own + min(len(self.distilled), SAMPLE_PAIRS))]
-        marked, variants = self._write_statistics(inherited) if self.config.text.protect else ([], {})
-        others = corpus.newly_distilled(direction.languages)[:SAMPLE_PAIRS] + self.background[:SAMPLE_PAIRS]
-        counterparts = count_counterparts(self.sample, parent_pairs["train"] if parent_pairs else (), others)
-        write_tensors(self.folder / direction.file_name(COUNTERPARTS), counterparts)
-        memory = self._write_memory(inherited) if self.config.data.memory and direction.is_offered else None
-        reads_matches = bool(memory) and MATCH in self.tokenizers.source.pieces
-        if memory and not reads_matches:
-            log.warning("with this tokenizer the model cannot learn to adapt matches, so only exact ones are used.")
-        self.memory = memory if reads_matches else None
-        self._note_stages(bool(memory), reads_matches)
-        marked_by_row = dict(zip(rows, marked, strict=False))
-        pairs = chain(corpus.training_pairs(direction.languages), self.distilled, self.rehearsed)
-        network_pairs = (self.for_network(*pair, marked_by_row.get(row)) for row, pair in enumerate(pairs))
-        write_encoded(network_pairs, own + len(self.distilled) + len(self.rehearsed), self.tokenizers, self.folder)
-        return {rows[index]: variant for index, variant in variants.items()}
-
-    def for_network(self, source: str, target: str, marked: TextPair | None = None) -> TextPair:
+    def of(self, source: str, target: str, marked: TextPair | None = None) -> TextPair:
         """Returns a pair with its slots and its match. `marked` is the pair with its slots, if that is at hand."""
         if self.span_finder:
             source, target = without_access_keys(source, target)
@@ -180,8 +160,60 @@ class _DirectionData:
         segment, target = network_pair(self.span_finder, source, target, match)
         return segment.network_text, target
 
-    def _write_statistics(self, inherited: Inherited) -> tuple[list[TextPair], dict[int, TextPair]]:
-        """Writes the corpus statistics. Returns the sample and the teacher's pairs with slots, and their variants."""
+
+@dataclass(frozen=True)
+class _DirectionData:
+    """Writes one direction's part of the prepared data."""
+
+    corpus: Corpus
+    config: Config
+    direction: Direction
+    tokenizers: Tokenizers
+    folder: Path
+    sample: list[TextPair]
+    distilled: list[TextPair]
+    """These are the teacher's translations, which follow the run's own pairs."""
+    rehearsed: list[TextPair]
+    """These are the parent's pairs, which follow those."""
+    background: list[TextPair]
+    background_matches: list[TextPair]
+
+    def write(self, rows: list[int], inherited: Inherited) -> tuple[_NetworkForm, dict[int, TextPair]]:
+        """Writes all but the variants. Returns the pairs' form, and the variants by the rows of their pairs.
+
+        `rows` are the sample's.
+        """
+        direction, corpus = self.direction, self.corpus
+        prepared.write_pairs(self.folder, SAMPLE, self.sample, direction)
+        if lines := corpus.monolingual.get(direction.languages):
+            prepared.write_lines(self.folder / direction.file_name(MONOLINGUAL), lines)
+        if parent_pairs := inherited.pairs.get(direction.languages):
+            self._keep_parent_pairs(parent_pairs)
+        own = sum(corpus.counts(direction.languages).values())
+        rows = [*rows, *range(own, own + min(len(self.distilled), SAMPLE_PAIRS))]
+        span_finder, marked, variants = (
+            self._write_statistics(inherited) if self.config.text.protect else (None, [], {})
+        )
+        others = corpus.newly_distilled.get(direction.languages, [])[:SAMPLE_PAIRS] + self.background[:SAMPLE_PAIRS]
+        counterparts = count_counterparts(self.sample, parent_pairs["train"] if parent_pairs else (), others)
+        write_tensors(self.folder / direction.file_name(COUNTERPARTS), counterparts)
+        memory = self._write_memory(inherited) if self.config.data.memory and direction.is_offered else None
+        reads_matches = bool(memory) and MATCH in self.tokenizers.source.pieces
+        if memory and not reads_matches:
+            log.warning("with this tokenizer the model cannot learn to adapt matches, so only exact ones are used.")
+        form = _NetworkForm(span_finder, memory if reads_matches else None)
+        self._note_stages(bool(memory), reads_matches)
+        marked_by_row = dict(zip(rows, marked, strict=False))
+        pairs = chain(corpus.training_pairs(direction.languages), self.distilled, self.rehearsed)
+        network_pairs = (form.of(*pair, marked_by_row.get(row)) for row, pair in enumerate(pairs))
+        write_encoded(network_pairs, own + len(self.distilled) + len(self.rehearsed), self.tokenizers, self.folder)
+        return form, {rows[index]: variant for index, variant in variants.items()}
+
+    def _write_statistics(self, inherited: Inherited) -> tuple[SpanFinder, list[TextPair], dict[int, TextPair]]:
+        """Writes the corpus statistics.
+
+        Returns their span finder, the sample and the teacher's pairs with slots, and the variants of those.
+        """
         tokenizer, old = self.tokenizers.source.tagging(), inherited.statistics.get(self.direction.languages)
         distilled, background = self.distilled[:SAMPLE_PAIRS], self.background[:SAMPLE_PAIRS]
         if old and inherited.is_from_same_run:
@@ -191,8 +223,8 @@ class _DirectionData:
             statistics = old.extended(statistics) if old else statistics
             if distilled or background:
                 statistics = statistics.with_outside(learn_statistics(distilled + background, tokenizer))
-        self.span_finder = SpanFinder(statistics, tokenizer, base_code(self.direction.source_lang))
-        pairs = [self.for_network(*pair) for pair in self.sample + distilled]
+        span_finder = SpanFinder(statistics, tokenizer, base_code(self.direction.source_lang))
+        pairs = list(starmap(_NetworkForm(span_finder).of, self.sample + distilled))
         lexicon, variants = make_variants(pairs, self.config.data.seed)
         for index, (source, target) in variants.items():
             variants[index] = with_usage(source, usage_of(pairs[index][0])), target
@@ -200,7 +232,7 @@ class _DirectionData:
             lexicon = lexicon.extended(align_sample(background, Random(self.config.data.seed))[1].lexicon)
         statistics = replace(statistics, lexicon=statistics.lexicon.extended(lexicon))
         write_tensors(self.folder / self.direction.file_name(STATISTICS), *statistics.stored())
-        return pairs, variants
+        return span_finder, pairs, variants
 
     def _write_memory(self, inherited: Inherited) -> TranslationMemory:
         """Writes the translation memory, and returns the part of it that training may see."""
@@ -214,14 +246,9 @@ class _DirectionData:
         return TranslationMemory([memory.trained], background=memory.background)
 
     def _keep_parent_pairs(self, pairs: ParentPairs) -> None:
-        """Stores the parent's pairs, and picks those to rehearse."""
+        """Stores the parent's pairs."""
         rows = {split: [(*pair, *usage_of(pair[0])) for pair in each] for split, each in pairs.items()}
         write_tensors(self.folder / self.direction.file_name(PARENT_PAIRS), {}, rows)
-        if self.config.training.rehearsal:
-            self.rehearsed = pairs_to_rehearse(self.corpus, self.direction, pairs["train"])
-            log.info(
-                f"Each epoch also draws from {len(self.rehearsed):,} of the parent's pairs (`training.rehearsal`)."
-            )
 
     def _note_stages(self, has_memory: bool, reads_matches: bool) -> None:
         """Records in the direction which optional stages suit this corpus, and its ratio of characters."""

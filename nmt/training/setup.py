@@ -4,6 +4,7 @@ import hashlib
 import json
 import zlib
 from dataclasses import dataclass, replace
+from functools import cache
 
 import torch
 
@@ -38,6 +39,7 @@ from nmt.training.plug_in_trial import try_score
 from nmt.training.preparation import Inherited, prepare
 from nmt.training.speed import relative_speed
 from nmt.training.teacher import Teacher, teacher_fingerprint
+from nmt.training.terms import Terms
 from nmt.training.transfer import inherited_weights
 
 
@@ -71,8 +73,8 @@ def _start(folder: RunFolder, given: Settings, runtime: Runtime, processes: int)
     draft = warm_start.config_for()
     try_score(draft.model)
     folder.check_back_translations(draft.data)
-    for teacher in draft.data.teacher or ():
-        refuse_own_folder("data.teacher", teacher, folder.path)
+    for path in draft.data.teacher or ():
+        refuse_own_folder("data.teacher", path, folder.path)
     if warm_start.parent:
         load_model(warm_start.parent, warm_start.parent_config)  # refuses damaged weights
         warm_start.warn_of_losses()
@@ -89,10 +91,12 @@ def _start(folder: RunFolder, given: Settings, runtime: Runtime, processes: int)
             log.info("The files and the tokenizer are unchanged, so the prepared data is reused.")
         else:
             with open_corpus(draft.data, staged.path, draft.text.normalize, inherited.pairs) as corpus:
+                learn_terms = cache(Terms.learn)
                 if draft.data.teacher:
-                    corpus.distilled = Teacher(folder, fingerprints["teacher"]).pairs(corpus, str(runtime.device))
+                    teacher = Teacher(folder, fingerprints["teacher"], may_have_changed=False)
+                    corpus.add_distilled(teacher.pairs(corpus, str(runtime.device), learn_terms))
                 profile = profile_of(corpus)
-                contents = prepare(corpus, recipe.config_for(profile), inherited, staged.path)
+                contents = prepare(corpus, recipe.config_for(profile), inherited, staged.path, learn_terms)
             staged.write_summary(contents, profile, recipe.prepared_key(profile))
             prepared = staged
         profile = prepared.profile()
@@ -221,10 +225,12 @@ def _prepare_again(folder: RunFolder, config: Config, manifest: Manifest) -> Non
     )
     with folder.prepared.staging() as staged:
         with open_corpus(config.data, staged.path, config.text.normalize, kept.pairs) as corpus:
+            learn_terms = cache(Terms.learn)
             if config.data.teacher:
-                corpus.distilled = Teacher(folder, manifest.fingerprints["teacher"]).pairs(corpus, "auto")
+                teacher = Teacher(folder, manifest.fingerprints["teacher"], may_have_changed=True)
+                corpus.add_distilled(teacher.pairs(corpus, "auto", learn_terms))
             profile = profile_of(corpus)
-            contents = prepare(corpus, config, kept, staged.path)
+            contents = prepare(corpus, config, kept, staged.path, learn_terms)
         staged.write_summary(contents, profile, manifest.prepared_key)
         folder.prepared.replace_with(staged, config.data)
     log.info("The prepared data was missing or damaged, and has been made again.")

@@ -20,7 +20,7 @@ from nmt.languages import same_language
 from nmt.log import log, progress_bar
 from nmt.text.messages import usage_of
 from nmt.training.pair_log import append_pairs, read_pairs
-from nmt.training.terms import Terms
+from nmt.training.terms import LearnTerms
 from nmt.translator import Translator
 
 _LINES_AT_A_TIME = 512
@@ -43,10 +43,11 @@ def teacher_fingerprint(data: DataConfig) -> str:
 class Teacher:
     """Has `data.teacher` translate into the run's folder, where its translations outlast a stop or a restart."""
 
-    def __init__(self, folder: RunFolder, fingerprint: str) -> None:
-        self.path, self.fingerprint = folder.path / DISTILLED, fingerprint
+    def __init__(self, folder: RunFolder, fingerprint: str, may_have_changed: bool) -> None:
+        """Takes the `fingerprint` from the run's start. It is checked before translating if it `may_have_changed`."""
+        self.path, self.fingerprint, self._may_have_changed = folder.path / DISTILLED, fingerprint, may_have_changed
 
-    def pairs(self, corpus: Corpus, device: str) -> dict[Languages, list[TextPair]]:
+    def pairs(self, corpus: Corpus, device: str, learn_terms: LearnTerms) -> dict[Languages, list[TextPair]]:
         """Returns for each direction those of the teacher's translations that are worth training on."""
         pairs = {}
         for languages in corpus.directions.taught:
@@ -55,12 +56,12 @@ class Teacher:
             if missing := [line for line in lines if line not in done]:
                 self._translate(missing, corpus.data, languages, device)
                 done = dict(read_pairs(file))
-            pairs[languages] = _useful([(line, done[line]) for line in lines], corpus, languages)
+            pairs[languages] = _useful([(line, done[line]) for line in lines], corpus, languages, learn_terms)
         return pairs
 
     def _translate(self, lines: list[str], data: DataConfig, languages: Languages, device: str) -> None:
         file = self._file(languages)
-        if teacher_fingerprint(data) != self.fingerprint:
+        if self._may_have_changed and teacher_fingerprint(data) != self.fingerprint:
             raise UserError(
                 f"{file} is missing or cut off, and `data.teacher` has changed since it wrote that. Put one of them "
                 "back to resume, or discard the run with --restart."
@@ -84,13 +85,13 @@ def _lines(corpus: Corpus, languages: Languages) -> list[str]:
     return list(dict.fromkeys([*corpus.untranslated.get(languages, ()), *own]))
 
 
-def _useful(offered: list[TextPair], corpus: Corpus, languages: Languages) -> list[TextPair]:
+def _useful(offered: list[TextPair], corpus: Corpus, languages: Languages, learn_terms: LearnTerms) -> list[TextPair]:
     """Picks the translations that keep the user's terms.
 
     A second translation of a training source helps if it is near the first and not the same (Nguyen et al. 2020).
     """
-    own = list(islice(corpus.training_pairs(languages), MOST_MONOLINGUAL))
-    references, terms = dict(own), Terms.learn(own[:: 1 + len(own) // _TERM_SAMPLE])
+    own = tuple(islice(corpus.training_pairs(languages), MOST_MONOLINGUAL))
+    references, terms = dict(own), learn_terms(own[:: 1 + len(own) // _TERM_SAMPLE])
     cleaner, chrf = Cleaner(corpus.data, [], has_directions=False), CHRF()
 
     def is_useful(source: str, target: str) -> bool:

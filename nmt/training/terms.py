@@ -56,3 +56,7 @@ class Terms:
         """Yields each term of the source, and whether the target has its stem, which may be inside a compound."""
         source, target = (text.casefold() for text in pair)
         return ((word, self.stems[word] in target) for word in self.stems.keys() & TOKEN.findall(source))
+
+
+LearnTerms = Callable[[tuple[TextPair, ...]], Terms]
+"""This is `Terms.learn`, or a cache of it. A teacher and a background often need the terms of the same pairs."""

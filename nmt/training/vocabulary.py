@@ -22,8 +22,9 @@ Samples = Mapping[Languages, Sequence[TextPair]]
 
 def tokenizers_for(corpus: Corpus, samples: Samples, config: Config, old: Tokenizers | None) -> Tokenizers:
     """Adds subwords for the samples to a parent's tokenizers, or trains new ones with the symbols of the stages."""
-    texts, tags = _texts(corpus, samples), _tags(corpus, old)
-    tags += dict.fromkeys(map(tag_of, by_direction(corpus.background, corpus.directions)))
+    background = by_direction(corpus.background, corpus.directions)
+    texts, tags = _texts(corpus, samples, background), _tags(corpus, old)
+    tags += dict.fromkeys(map(tag_of, background))
     tags += _usage_tags(texts[0])
     if old:
         return grow_tokenizers(old, texts, config.tokenizer, tags)
@@ -37,7 +38,8 @@ def check_borrowed(tokenizers: Tokenizers, corpus: Corpus, samples: Samples) -> 
 
     They get no new subwords, so that the two models can form an ensemble.
     """
-    foreign = {pair.languages for pair in corpus.background}.difference(corpus.directions.offered)
+    background = by_direction(corpus.background, corpus.directions)
+    foreign = set(background).difference(corpus.directions.offered)
     if lacking := [
         tag for tag in [*_tags(corpus, None), *sorted(map(tag_of, foreign))] if tokenizers.source.id_of(tag) is None
     ]:
@@ -45,13 +47,13 @@ def check_borrowed(tokenizers: Tokenizers, corpus: Corpus, samples: Samples) -> 
             f"the run has several target languages, and the tokenizer in `tokenizer.path` has no tag {lacking[0]}. "
             "Remove the key."
         )
-    tags = map(tag_of, by_direction(corpus.background, corpus.directions))
-    if None in map(tokenizers.source.id_of, tags):
+    if None in map(tokenizers.source.id_of, map(tag_of, background)):
         log.warning(
             "the tokenizer in `tokenizer.path` comes from a run without this background, so the model cannot tell the "
             "background's wording from yours. Remove the key, or train this run first and lend its tokenizer."
         )
-    for side, tokenizer, texts in zip(("source", "target"), tokenizers, _texts(corpus, samples), strict=True):
+    sides = _texts(corpus, samples, background)
+    for side, tokenizer, texts in zip(("source", "target"), tokenizers, sides, strict=True):
         share = sum(UNKNOWN in ids for ids in tokenizer.encode(texts)) / len(texts)
         if share > _FEW_LINES:
             examples = " ".join(f"{part:.12}" for part in list(dict.fromkeys(unknown_parts(tokenizer, texts)))[:5])
@@ -61,14 +63,14 @@ def check_borrowed(tokenizers: Tokenizers, corpus: Corpus, samples: Samples) -> 
             )
 
 
-def _texts(corpus: Corpus, samples: Samples) -> tuple[list[str], list[str]]:
+def _texts(corpus: Corpus, samples: Samples, background: Samples) -> tuple[list[str], list[str]]:
     """Returns the lines that the network will read, and those that it will write."""
     pairs = [pair for sample in samples.values() for pair in sample]
     # Text in other languages only lends a hand, so it gets no more of the vocabulary than the user's does.
-    for languages, others in by_direction(corpus.background, corpus.directions).items():
+    for languages, others in background.items():
         most = _MOST_BACKGROUND if languages in samples else sum(map(len, samples.values()))
         pairs += others[:: 1 + len(others) // (most + 1)]
-    pairs += (pair for each in corpus.distilled for pair in corpus.newly_distilled(each)[:_MOST_MONOLINGUAL])
+    pairs += (pair for each in corpus.newly_distilled.values() for pair in each[:_MOST_MONOLINGUAL])
     monolingual = [line for lines in corpus.monolingual.values() for line in lines[:_MOST_MONOLINGUAL]]
     return [source for source, _ in pairs] + monolingual, [target for _, target in pairs] + monolingual
 

@@ -13,6 +13,7 @@ from nmt.folder.model import COUNTERPARTS
 from nmt.folder.run import RunFolder
 from nmt.training import teacher
 from nmt.training.pair_log import append_pairs, read_pairs
+from nmt.training.terms import Terms
 from nmt.translator import Translator
 from tests.support import LEARNS, Killed, assert_same_run, contents, on_call, sets, throw, toy_pairs, write, write_pairs
 
@@ -118,7 +119,7 @@ def test_a_second_translation_lets_no_rare_word_into_an_export(config, monkeypat
 def test_a_line_that_the_teacher_left_untranslated_is_not_learnt(config):
     offered = [("No such thing here.", "No such thing here."), ("Try again.", "Versuch es noch einmal.")]
     with open_corpus(resolve(load_settings(config, {})).data) as corpus:
-        assert teacher._useful(offered, corpus, ("en", "de")) == offered[1:]
+        assert teacher._useful(offered, corpus, ("en", "de"), Terms.learn) == offered[1:]
 
 
 def test_half_a_line_in_the_file_of_pairs_is_dropped():
