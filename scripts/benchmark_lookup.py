@@ -49,7 +49,11 @@ def main() -> None:
             tracemalloc.start()
         started = time.perf_counter()
         index = MemoryIndex.of((source, source) for source in sources)
-        cells = [f"{size:,}", f"{time.perf_counter() - started:.1f}", f"{sum(each.nbytes for each in index) / 1e6:.0f}"]
+        cells = [
+            f"{size:,}",
+            f"{time.perf_counter() - started:.1f}",
+            f"{sum(each.nbytes for each in vars(index).values()) / 1e6:.0f}",
+        ]
         if options.peak:
             cells[-1] += f" ({tracemalloc.get_traced_memory()[1] / 1e6:.0f} while building)"
             tracemalloc.stop()

@@ -25,7 +25,7 @@ from nmt.fast.plan import accelerate, make_plan
 from nmt.folder.tensors import read_tensors
 from nmt.kernels import binding
 from nmt.model.seq2seq import Seq2Seq
-from nmt.symbols import END
+from nmt.symbols import END, START
 from nmt.tokenizer import Tokenizers
 from nmt.training.distributed import ProcessGroup
 from nmt.training.feed import MicroBatch
@@ -285,6 +285,12 @@ def backend_of(*models, precision="fp32"):
 
 def forced_log_probs(backend, sources, targets):
     return [each.sum() for each in backend.log_probs(sources, targets)]
+
+
+def first_candidates(backend, sources, count, wanted=None):
+    decoding = backend.start(sources)
+    decoding.step(np.full((len(sources), 1), START))
+    return decoding.candidates(count, wanted)
 
 
 def searched(backend, sources, search, batch_size=100):

@@ -10,9 +10,9 @@ log-probabilities, less any penalties. With K = 2:
     step 4   Ein Hund rennt </s> -1.0 is finished, and its final score is -1.0 / 4 ** length_penalty
 
 A prefix that has ended is a `Hypothesis`, and leaves the beam. A sentence leaves the batch when its prefixes have
-fallen behind its hypotheses. The penalties come from `constraints.py` and `memory_bias.py`, and `lattice.py` holds the
-search to what a user has typed. You can skip those on a first reading. In shapes, B is the sentences still in the
-batch, C the candidates for each prefix, and T a prefix's length.
+fallen behind its hypotheses. The penalties come from `constraints.py` and `memory_bias.py`, `neighbours.py` lets a
+user's corrections vote, and `lattice.py` holds the search to what a user has typed. You can skip those on a first
+reading. In shapes, B is the sentences still in the batch, C the candidates for each prefix, and T a prefix's length.
 """
 
 from bisect import insort
@@ -26,6 +26,7 @@ from nmt.search.candidates import Decoding, next_candidates
 from nmt.search.constraints import Constraints
 from nmt.search.lattice import HeldDecoding, Lattice
 from nmt.search.memory_bias import MemoryBias
+from nmt.search.neighbours import Neighbours
 from nmt.symbols import END, SLOTS, START
 
 _SPARE_FOR_MEMORY_BIAS = 10
@@ -38,6 +39,8 @@ class Hypothesis(NamedTuple):
     log_prob: float
     score: float
     """Hypotheses are ranked by this: (log_prob - penalties) / length ** length_penalty."""
+    support: float = 0.0
+    """The votes of a user's corrections add this to the log-probability, and so to the score."""
 
 
 @dataclass(frozen=True)
@@ -57,12 +60,13 @@ class BeamSearch:
         constraints: Constraints | None = None,
         memory_bias: MemoryBias | None = None,
         lattices: Sequence[Lattice] = (),
+        neighbours: Neighbours | None = None,
     ) -> list[list[Hypothesis]]:
         """Returns each sentence's `nbest` translations, best first. `max_lengths` [B] count the end symbol."""
         finished = _Finished(len(max_lengths), self.nbest)
         sentences = np.arange(len(max_lengths))  # each row's index in the original batch
         prefixes = np.full((len(sentences), 1, 1), START)  # [B, K, T]
-        log_probs = scores = np.zeros((len(sentences), 1), dtype=np.float32)  # [B, K]
+        log_probs = scores = support = np.zeros((len(sentences), 1), dtype=np.float32)  # [B, K]
         if lattices:
             decoding = HeldDecoding(decoding, lattices)
             prefixes, log_probs = decoding.read_settled()
@@ -72,8 +76,11 @@ class BeamSearch:
             # Score every extension [B, K, C]. One that ends now has `length` tokens, counting its end symbol.
             length = prefixes.shape[2]
             count = self._candidate_count(length, constraints, memory_bias)
-            token_log_probs, candidates = next_candidates(decoding, prefixes, count, proposers=[])
-            extended = token_log_probs + scores[:, :, None]
+            decoding.step(prefixes[:, :, -1])
+            votes = neighbours.votes(decoding.features()) if neighbours else None
+            token_log_probs, candidates = next_candidates(decoding, count, votes.tokens if votes else None)
+            token_support = votes.support(token_log_probs, candidates) if votes else np.zeros_like(token_log_probs)
+            extended = token_log_probs + token_support + scores[:, :, None]
             is_long = max_lengths < 2 * length  # the prefixes are longer than their source suggests
             extended -= sum(
                 rule.penalties(prefixes, candidates, is_long) for rule in (memory_bias, constraints) if rule
@@ -83,7 +90,7 @@ class BeamSearch:
             # Candidate 0 is the end symbol. It finishes a hypothesis if that is among the K best extensions.
             ended = np.where(extended[:, :, 0] >= _kth_best(extended, self.beam_size), extended[:, :, 0], -np.inf)
             final_scores = ended.astype(float) / length**self.length_penalty
-            finished.add(sentences, prefixes, log_probs + token_log_probs[:, :, 0], final_scores)
+            finished.add(sentences, prefixes, log_probs + token_log_probs[:, :, 0], final_scores, support)
 
             # The K best of the other extensions are the next beam. For each, `parents` [B, K] says which prefix it
             # extends, and `columns` by which candidate, counted without the end symbol.
@@ -91,6 +98,7 @@ class BeamSearch:
             rows = np.arange(len(sentences))[:, None]
             chosen = rows, parents, columns + 1
             scores, log_probs = extended[chosen], log_probs[rows, parents] + token_log_probs[chosen]
+            support = support[rows, parents] + token_support[chosen]
             prefixes = np.concatenate([prefixes[rows, parents], candidates[chosen][:, :, None]], axis=2)
 
             if lattices:  # the search has not chosen what was typed, so that counts neither for nor against a prefix
@@ -102,8 +110,14 @@ class BeamSearch:
                 decoding.keep(active)
                 constraints = constraints and constraints.keep(active)
                 memory_bias = memory_bias and memory_bias.keep(active)
+                neighbours = neighbours and neighbours.keep(active)
                 sentences, max_lengths, prefixes = sentences[active], max_lengths[active], prefixes[active]
-                scores, log_probs, parents = scores[active], log_probs[active], parents[active]
+                scores, log_probs, support, parents = (
+                    scores[active],
+                    log_probs[active],
+                    support[active],
+                    parents[active],
+                )
             decoding.reorder(parents)
         return finished.best
 
@@ -163,11 +177,20 @@ class _Finished:
         self.scores = np.full((batch_size, nbest), -np.inf)
         self.counts = np.zeros(batch_size, dtype=int)
 
-    def add(self, sentences: np.ndarray, prefixes: np.ndarray, log_probs: np.ndarray, scores: np.ndarray) -> None:
+    def add(
+        self,
+        sentences: np.ndarray,
+        prefixes: np.ndarray,
+        log_probs: np.ndarray,
+        scores: np.ndarray,
+        support: np.ndarray,
+    ) -> None:
         """Adds the prefixes that end at this step. The others have a score [B, K] of -inf."""
         self.counts[sentences] += (scores > -np.inf).sum(1)
         for row, beam in np.argwhere(scores > self.scores[sentences, -1:]).tolist():
-            new = Hypothesis(prefixes[row, beam, 1:].tolist(), float(log_probs[row, beam]), float(scores[row, beam]))
+            new = Hypothesis(
+                prefixes[row, beam, 1:].tolist(), *(float(each[row, beam]) for each in (log_probs, scores, support))
+            )
             best = self.best[sentences[row]]
             insort(best, new, key=lambda hypothesis: -hypothesis.score)
             del best[self.scores.shape[1] :]

@@ -1,9 +1,8 @@
-"""Asks a model for the tokens that may come next: its likeliest ones, and any that a rule proposes.
+"""Asks a model for the tokens that may come next: its likeliest ones, and any that are asked for.
 
 The shapes are those of `beam.py`.
 """
 
-from collections.abc import Iterable
 from typing import Protocol
 
 import numpy as np
@@ -14,8 +13,14 @@ from nmt.symbols import END
 class Decoding(Protocol):
     """Holds a model's state while it decodes one batch. It starts with one prefix for each sentence."""
 
-    def step(self, tokens: np.ndarray, count: int, wanted: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Reads each prefix's last token [B, K], and returns its candidates' log-probabilities and ids [B, K, C].
+    def step(self, tokens: np.ndarray) -> None:
+        """Takes one step of the decoder, which reads each prefix's last token [B, K]."""
+
+    def features(self) -> np.ndarray:
+        """Returns what that step gives the output layer [B, K, D]. In an ensemble they are the first model's."""
+
+    def candidates(self, count: int, wanted: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Applies the output layer, and returns the log-probabilities and ids [B, K, C] of each prefix's candidates.
 
         The end symbol comes first, then the `count` likeliest other tokens, and then the `wanted` ones [B, K, W].
         """
@@ -33,22 +38,11 @@ class Decoding(Protocol):
         """Drops all sentences but those at these indices."""
 
 
-class Proposer(Protocol):
-    """Names tokens that are to be candidates, however low the model ranks them."""
-
-    def proposals(self, prefixes: np.ndarray) -> np.ndarray:
-        """Returns a few token ids [B, K, W] for each prefix. The end symbol fills the places that are not needed."""
-
-
-def next_candidates(
-    decoding: Decoding, prefixes: np.ndarray, count: int, proposers: Iterable[Proposer | None] = ()
-) -> tuple[np.ndarray, np.ndarray]:
-    """Takes one step, and returns the candidates' log-probabilities and ids. A token's second place gets -inf."""
-    proposals = [proposer.proposals(prefixes) for proposer in proposers if proposer]
-    if not proposals:
-        return decoding.step(prefixes[:, :, -1], count)
-    wanted = np.concatenate(proposals, axis=2, dtype=np.int64)
-    log_probs, candidates = decoding.step(prefixes[:, :, -1], count, wanted)
+def next_candidates(decoding: Decoding, count: int, wanted: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the candidates' log-probabilities and ids. A token's second place gets -inf."""
+    log_probs, candidates = decoding.candidates(count, wanted)
+    if wanted is None:
+        return log_probs, candidates
     first = candidates.shape[2] - wanted.shape[2]
     first_places = (wanted[:, :, :, None] == candidates[:, :, None, :]).argmax(3)
     log_probs[:, :, first:][(first_places < np.arange(first, candidates.shape[2])) | (wanted <= END)] = -np.inf

@@ -59,22 +59,30 @@ class HeldDecoding:
         self._has_stepped = True
         return self._decoding.read(tokens)
 
-    def step(self, tokens: np.ndarray, count: int, wanted: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Takes a step in which a prefix that is still in its lattice gets the likeliest tokens of its node."""
+    def step(self, tokens: np.ndarray) -> None:
+        """Takes a step of the decoder, and moves each prefix on in its lattice."""
         if self._has_stepped:
             for place, node in self._held():
                 self._nodes[place] = node.get(tokens[place], FREE)  # only a prefix with a score of -inf has left it
         self._has_stepped = True
+        self._decoding.step(tokens)
+
+    def features(self) -> np.ndarray:
+        """Returns the decoder's features."""
+        return self._decoding.features()
+
+    def candidates(self, count: int, wanted: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Gives a prefix that is still in its lattice the likeliest tokens of its node."""
         if not (held := self._held()):
-            return self._decoding.step(tokens, count, wanted)
+            return self._decoding.candidates(count, wanted)
 
         # The model is asked for each node's tokens, after the candidates that the caller gets.
         width = min(_MOST_WANTED, max(len(node) for _, node in held))
-        offered = np.full((*tokens.shape, width), END)
+        offered = np.full((*self._nodes.shape, width), END)
         for place, node in held:
             offered[place][: len(node)] = list(islice(node, width))
         asked = offered if wanted is None else np.concatenate([wanted, offered], axis=2)
-        log_probs, candidates = self._decoding.step(tokens, count, asked)
+        log_probs, candidates = self._decoding.candidates(count, asked)
         usual = candidates.shape[2] - asked.shape[2]
         for place, node in held:
             _hold(log_probs[place], candidates[place], node, usual)

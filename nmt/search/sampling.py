@@ -47,7 +47,8 @@ class Sampler:
 
         while len(sentences):
             length = prefixes.shape[2]
-            token_log_probs, candidates = decoding.step(prefixes[:, :, -1], count)
+            decoding.step(prefixes[:, :, -1])
+            token_log_probs, candidates = decoding.candidates(count)
             penalties = constraints.penalties(prefixes, candidates, max_lengths < 2 * length) if constraints else 0
             scores = token_log_probs - penalties
             scores[forbidden_tokens(candidates, prefixes, max_lengths == length, self.blank_tokens)] = -np.inf

@@ -1,10 +1,12 @@
 """Indexes a translator's corrections, which come one at a time and count at once."""
 
 from array import array
+from dataclasses import replace
 
 import numpy as np
 
 from nmt.stages.memory_index import MAX_POSTINGS, PairIndex, stored_features, stored_texts
+from nmt.stages.stage import Passage, Segment, changed
 from nmt.text.lines import tidy
 
 
@@ -40,6 +42,11 @@ class GrowingIndex(PairIndex):
     def remove(self, source: str) -> None:
         """Removes the pair that has this source."""
         self._unlist(self._row_of_source.pop(tidy(source)))
+
+    def attach(self, segment: Segment) -> Passage | None:
+        """Is the stage that attaches to a segment the corrections from which the search may learn."""
+        pairs = tuple((match.source, match.target) for match in self.examples(tidy(str(segment)))) if self else ()
+        return changed(replace(segment, corrections=pairs)) if pairs else None
 
     def _unlist(self, row: int) -> None:
         for feature in stored_features(self._texts[row]):

@@ -99,9 +99,10 @@ class Pipeline:
             text = replace(text, prefix=Prefix(prefix, base_code(self.direction.target_lang)))
         return through(self._stages if is_rated else self._unrated_stages, text)
 
-    def pair(self, source: str, target: str) -> tuple[Segment, str]:
+    def pair(self, source: str, target: str, with_corrections: bool = True) -> tuple[Segment, str]:
         """Returns both sides of a pair as the network would read them in training."""
-        match = self.memory.nearest(source, other_than_itself=True) if self.memory and self._reads_matches else None
+        memory = self.memory if with_corrections or not self.memory else replace(self.memory, layers=self._memories)
+        match = memory.nearest(source, other_than_itself=True) if memory and self._reads_matches else None
         return network_pair(self.span_finder, source, target, match)
 
     def learn(self, source: str, target: str) -> None:
@@ -147,6 +148,7 @@ class Pipeline:
             self.sentences,
             partial(keep_access_key, statistics) if statistics else None,
             *look_up,  # for each sentence
+            self.corrections.attach if memory else None,
             copy_wordless if "wordless" in direction.stages else None,
             read_escapes if span_finder else spell_codes,
             Confidence(lexicon, bool(attach_match), direction.character_ratio, direction.calibration),

@@ -139,10 +139,12 @@ class Confidence:
         if not draft.pieces or not draft.text:  # the network did not write it
             return discount * (draft.match or 1.0)
         # Each signal is a weight, and a value from 0 to 1. The first is the model's mean probability of a token.
-        signals = [(2, math.exp(min(0.0, draft.log_prob) * _BYTES_PER_TOKEN / len(draft.text.encode())))]
+        signals = [
+            (2, math.exp(min(0.0, draft.log_prob + draft.support) * _BYTES_PER_TOKEN / len(draft.text.encode())))
+        ]
         # Words that the corpus lacks are never covered, so text unlike the corpus rates low however sure the model is.
         if self.lexicon and (source := _tokens(segment.text)) and (target := _tokens(draft.text)):
-            signals.append((3, self.lexicon.coverage(source, target)))
+            signals.append((3, self.lexicon.coverage(source, target, _tokens(" ".join(draft.taught_words)))))
         if self.uses_matches:
             signals.append((1, segment.matches[0].similarity if segment.matches else 0.0))
         if self.character_ratio:  # a short translation has likely lost something

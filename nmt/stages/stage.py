@@ -60,6 +60,8 @@ class Segment(CodedText):
 
     matches: tuple[Match, ...] = ()
     """These are the nearest pairs in the memory, best first."""
+    corrections: tuple[tuple[str, str], ...] = ()
+    """These are the user's corrections that share words with the text, the nearest first."""
     in_order: str = ""
     """These slots may not change places."""
     labels: tuple[str, ...] = ()
@@ -110,6 +112,10 @@ class Draft(CodedText):
     """These words of the translation matter, and nothing in the source accounts for them."""
     typed: int = 0
     """The user typed this many characters at the start of the network's own text, which no repair may change."""
+    support: float = 0.0
+    """The user's corrections add this to the log-probability."""
+    taught_words: tuple[str, ...] = ()
+    """These words of the source are translated as in a correction, and not as in the corpus."""
 
     def with_text(self, text: str, *warnings: str) -> "Draft":
         """Returns a copy with another text, and with these warnings added."""

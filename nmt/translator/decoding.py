@@ -18,6 +18,7 @@ from nmt.search.beam import BeamSearch, Hypothesis
 from nmt.search.constraints import Constraints
 from nmt.search.lattice import Lattice
 from nmt.search.memory_bias import Example, MemoryBias
+from nmt.search.neighbours import Neighbours
 from nmt.search.sampling import Sampler
 from nmt.stages.stage import Match, Segment
 from nmt.tokenizer import Tokenizer
@@ -95,14 +96,15 @@ def search_all(
     constraints: Constraints | None = None,
     memory_bias: MemoryBias | None = None,
     lattices: Sequence[Lattice] = (),
+    neighbours: Neighbours | None = None,
 ) -> list[list[Hypothesis]]:
     """Returns each source's hypotheses from beam search, best first."""
 
     def run(batch: list[int]) -> list[list[Hypothesis]]:
         decoder = backend.start([sources[index] for index in batch])
         bias = memory_bias and memory_bias.keep(batch)
-        typed = _lattices_of(batch, lattices)
-        return search.run(decoder, max_lengths[batch], constraints and constraints.keep(batch), bias, typed)
+        typed, voters = _lattices_of(batch, lattices), neighbours and neighbours.keep(batch)
+        return search.run(decoder, max_lengths[batch], constraints and constraints.keep(batch), bias, typed, voters)
 
     return _in_batches(backend, run, list(map(len, sources)), batch_size, _MAX_SEARCHED_TOKENS // search.beam_size)
 

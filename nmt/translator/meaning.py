@@ -50,6 +50,8 @@ class Reviewed(NamedTuple):
     omitted: tuple[str, ...] = ()
     added: tuple[str, ...] = ()
     is_mended: bool = False
+    taught: tuple[str, ...] = ()
+    """These words of the source are translated as in a correction, and not as in the corpus."""
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -86,6 +88,7 @@ class _Comparison(NamedTuple):
     lost: list[_Gap]
     new: list[_Gap]
     is_mended: bool = False
+    taught: tuple[str, ...] = ()
 
     @property
     def strange(self) -> int:
@@ -139,7 +142,7 @@ class Meaning:
         table, names = self._counterparts.source, filter(str.istitle, each.segment.labels)
         omitted += tuple(name for name in names if _holds_lost_word(table, name, each.text))
         added = _spelt(new, each.text) if _is_serious(new, each.text, _ADDED_SHARE) else _left_over(each)
-        return Reviewed(each.hypothesis, omitted, added, each.is_mended)
+        return Reviewed(each.hypothesis, omitted, added, each.is_mended, each.taught)
 
     def _invented(self, each: _Comparison) -> list[_Gap]:
         """Returns the added words that matter. The network cannot be asked, so one guessed word is never enough.
@@ -210,13 +213,38 @@ class Meaning:
     def _compare(self, segment: Segment, hypothesis: Hypothesis) -> _Comparison:
         text = self._tokenizers.target.decode(hypothesis.tokens)
         source, target = words_of(segment.text), words_of(text)
-        lost, new = _gaps(self._counterparts.source, source, target), _gaps(self._counterparts.target, target, source)
-        gaps = list(lost)
+        lost, new = self._gaps_of(source, target)
+        taught, learnt = self._taught(segment.corrections, lost, target)
+        gaps, new = [gap for gap in lost if gap.word not in taught], [gap for gap in new if gap.word not in learnt]
         for link, _ in lost_links(segment.text, text, segment.labels):  # without its `of`, `2 of 300` is another number
             place = len(words_of(segment.text[: link.end()])) - 1
             for group in self._counterparts.source.groups(source[place])[:1]:
                 gaps = [*(gap for gap in gaps if gap.place != place), _Gap(place, source[place], group, True, True)]
-        return _Comparison(segment, hypothesis, text, gaps, list(new))
+        return _Comparison(segment, hypothesis, text, gaps, new, taught=tuple(taught))
+
+    def _gaps_of(self, source: list[str], target: list[str]) -> tuple[list[_Gap], list[_Gap]]:
+        counterparts = self._counterparts
+        return list(_gaps(counterparts.source, source, target)), list(_gaps(counterparts.target, target, source))
+
+    def _taught(
+        self, corrections: Sequence[tuple[str, str]], lost: list[_Gap], target: list[str]
+    ) -> tuple[set[str], set[str]]:
+        """Returns the words of each side whose gaps a correction has too, since the user words them in another way.
+
+        A crucial word is excused only by all of that correction's unusual words, as any of them may be its translation.
+        """
+        taught, learnt = set[str](), set[str]()
+        for pair in corrections if lost else ():
+            source_words, target_words = map(words_of, pair)
+            if any(gap.word in source_words for gap in lost):
+                approved, unusual = ({gap.word for gap in gaps} for gaps in self._gaps_of(source_words, target_words))
+                taken_up = unusual.intersection(target)
+                words = {
+                    gap.word for gap in lost if gap.word in approved and (taken_up == unusual or not gap.is_crucial)
+                }
+                if words and taken_up:
+                    taught, learnt = taught | words, learnt | taken_up
+        return taught, learnt
 
     def _suspects(self, each: _Comparison) -> list[_Gap]:
         """Returns the lost words that would be worth a warning."""

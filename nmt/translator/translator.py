@@ -42,6 +42,7 @@ from nmt.tokenizer import Tokenizers
 from nmt.translator import decoding
 from nmt.translator.attention_map import AttentionMap
 from nmt.translator.corrections import Corrections
+from nmt.translator.datastores import Datastores
 from nmt.translator.decoding import Sampling
 from nmt.translator.ensemble import check_ensemble
 from nmt.translator.forcing import ScoredTarget, TeacherForcing
@@ -98,6 +99,7 @@ class Translator:
         self.has_attention = config.model.attention.type != "none"
         self._backend, self._config, self._pipeline = backend, config, pipeline
         self._tokenizers = tokenizers.into(self.target_lang)
+        self._datastores = Datastores(backend, self._tokenizers, pipeline)
         self._forcing = TeacherForcing(backend, self._tokenizers, pipeline)
         self._speller = Speller(self._tokenizers.target)
         self._meaning = pipeline.counterparts and Meaning(
@@ -301,7 +303,10 @@ class Translator:
     ) -> list[list[Hypothesis]]:
         max_lengths, constraints, lattices = self._limits(segments, sources)
         bias = decoding.memory_bias_of(segments, self._tokenizers.target)
-        return decoding.search_all(self._backend, sources, beam, batch_size, max_lengths, constraints, bias, lattices)
+        neighbours = self._datastores.neighbours(segments)
+        return decoding.search_all(
+            self._backend, sources, beam, batch_size, max_lengths, constraints, bias, lattices, neighbours
+        )
 
     def _limits(
         self, segments: list[Segment], sources: Sequence[Ids]
@@ -335,6 +340,7 @@ class Translator:
             subwords = tuple(tokenizer.pieces[token] for token in (*each.hypothesis.tokens, END))
             draft = Draft(text, each.hypothesis.log_prob, subwords, warnings + each.warnings, similarity)
             typed = len(tidy(segment.prefix.text)) - segment.prefix.half_length
+            draft = replace(draft, support=each.hypothesis.support, taught_words=each.taught)
             drafts.append(replace(draft, omitted_words=each.omitted, added_words=each.added, typed=typed))
         return drafts
 

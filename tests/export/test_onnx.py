@@ -17,8 +17,17 @@ from nmt.backends.onnx.backend import OnnxBackend
 from nmt.backends.onnx.network import Network
 from nmt.export.files import graph_files
 from nmt.search.beam import BeamSearch
-from nmt.symbols import START
-from tests.support import ROOT, backend_of, every_architecture, random_sentences, searched, tiny_model, toy_pairs, write
+from tests.support import (
+    ROOT,
+    backend_of,
+    every_architecture,
+    first_candidates,
+    random_sentences,
+    searched,
+    tiny_model,
+    toy_pairs,
+    write,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -51,7 +60,7 @@ def test_the_best_pieces_are_those_of_torch_in_a_vocabulary_of_many_groups(vocab
     for name, content in graph_files(model).items():
         write(name, content)
     backends = backend_of(model), OnnxBackend([Network(tmp_path, "fp32", vocabulary)])
-    expected, found = (each.start(sources).step(np.full((200, 1), START), count) for each in backends)
+    expected, found = (first_candidates(each, sources, count) for each in backends)
     np.testing.assert_allclose(found[0], expected[0], atol=1e-4)
     assert (found[1] == expected[1]).mean() > 0.999  # but for ties
 

@@ -16,8 +16,15 @@ class Bigrams:
         self.table[:, PAD] = (1 - self.table.sum(1)).clamp(min=1e-9)  # the rest, which no search can choose
         self.batch_sizes = []
 
-    def step(self, tokens, count, wanted=None):
+    def step(self, tokens):
         self.batch_sizes.append(len(tokens))
+        self.last = tokens
+
+    def features(self):
+        return torch.eye(len(self.table))[self.last].numpy()
+
+    def candidates(self, count, wanted=None):
+        tokens = self.last
         logits = self.table.log()[tokens.flatten()]
         ids = best_tokens(logits, count)[1]
         if wanted is not None:

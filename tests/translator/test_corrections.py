@@ -74,3 +74,19 @@ def test_threads_may_learn_and_translate_at_once(trained):
 def test_a_pair_that_cannot_be_a_correction_is_refused(trained, source, target, saying):
     with pytest.raises(UserError, match=saying):
         nmt.Translator.load(trained).learn(source, target)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["trained", "exported"])
+def test_similar_sentences_take_up_a_corrected_word_with_no_flag_until_it_is_withdrawn(request, model):
+    translator = nmt.Translator.load(request.getfixturevalue(model), corrections="fixes.jsonl")
+    similar, other = "one two five.", "six four five."
+    before = translator.translate([similar, other])
+    translator.learn("one two three.", translator.translate(["one two three."])[0].replace("zwei", "drei zwei"))
+    taught, untouched = translator.translate_nbest([similar, other], 1)
+    assert [taught[0].text, untouched[0].text] == [before[0].replace("zwei", "drei zwei"), before[1]]
+    assert taught[0].log_prob == pytest.approx(translator.score([similar], [taught[0].text])[0], abs=0.05)
+    restarted = nmt.Translator.load(request.getfixturevalue(model), corrections="fixes.jsonl")
+    assert restarted.translate_nbest([similar], 1) == [taught]
+    translator.withdraw("one two three.")
+    assert translator.translate([similar, other]) == before

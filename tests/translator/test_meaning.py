@@ -55,11 +55,11 @@ def review():
     def hypotheses(texts):
         return [Hypothesis(ids[:-1], -1.0, -1.0) for ids in tokenizers.target.encode(texts)]
 
-    def reviewed(source, *targets, scores=(), again=None, counterparts=counted, labels=(), matches=()):
+    def reviewed(source, *targets, scores=(), again=None, counterparts=counted, **fields):
         """Returns each translation's text and findings. `again` is what a second search finds, if there may be one."""
         checker = Meaning(Network(tokenizers, dict(scores)), tokenizers, counterparts)
         search = None if again is None else lambda segments, _: [hypotheses([again[each.text]]) for each in segments]
-        (found,) = checker.review([Segment(source, matches, labels=labels)], [hypotheses(targets)], search, checks=True)
+        (found,) = checker.review([Segment(source, **fields)], [hypotheses(targets)], search, checks=True)
         return [(tokenizers.target.decode(e.hypothesis.tokens), e.warnings, e.omitted + e.added) for e in found]
 
     return reviewed

@@ -14,6 +14,7 @@ from nmt.translator.decoding import sample_all
 from tests.support import (
     ARCHITECTURES,
     backend_of,
+    first_candidates,
     forced_log_probs,
     random_sentences,
     tiny_model,
@@ -44,7 +45,7 @@ def test_a_draw_has_its_forced_score_whatever_its_batch(architecture):
 @pytest.mark.parametrize(("temperature", "top_k"), [(1, 12), (0.5, 12), (2, 3)])
 def test_subwords_are_drawn_by_their_probabilities(temperature, top_k):
     backend, sources = backend_of(tiny_model("lstm-luong-last")), random_sentences([4])
-    log_probs, pieces = (each[0, 0, 1:] for each in backend.start(sources).step(np.array([[2]]), 12))
+    log_probs, pieces = (each[0, 0, 1:] for each in first_candidates(backend, sources, 12))
     odds = dict(zip(pieces.tolist()[:top_k], (math.exp(each / temperature) for each in log_probs), strict=False))
     counts = Counter(each.tokens[0] for each in drawn(backend, sources, Sampler(4000, temperature, top_k), 2)[0])
     assert counts.keys() <= odds.keys()

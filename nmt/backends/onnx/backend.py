@@ -87,15 +87,21 @@ class _Decoding:
     """Holds the state of each model of the ensemble during one search."""
 
     def __init__(self, states: Sequence[State]) -> None:
-        self.states = states
+        self.states, self._features = states, list[np.ndarray]()
 
-    def step(self, tokens: np.ndarray, count: int, wanted: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def step(self, tokens: np.ndarray) -> None:
+        self._features = [state.step(tokens) for state in self.states]
+
+    def features(self) -> np.ndarray:
+        return self._features[0]
+
+    def candidates(self, count: int, wanted: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         first, *others = self.states
         asked = min(count + END + 1, first.network.vocabulary)  # any of the special symbols may be among the best
         if not others:
-            log_probs, best, *of_wanted = first.network.best(first.step(tokens), asked, wanted)
+            log_probs, best, *of_wanted = first.network.best(self._features[0], asked, wanted)
         else:
-            log_probs, best, *of_wanted = self._best_of_mean(tokens, asked, wanted)
+            log_probs, best, *of_wanted = self._best_of_mean(asked, wanted)
         is_special = best <= END
         is_special[:, :, 0] = False  # the end symbol always comes first
         kept = is_special.argsort(kind="stable")[:, :, : asked - END]
@@ -111,9 +117,10 @@ class _Decoding:
             by_model.append(state.network.best(features, 1, wanted=tokens[:, 1:, None])[2])
         return _mean_probability(by_model).sum((1, 2))
 
-    def _best_of_mean(self, tokens: np.ndarray, count: int, wanted: np.ndarray | None) -> list[np.ndarray]:
+    def _best_of_mean(self, count: int, wanted: np.ndarray | None) -> list[np.ndarray]:
         """Returns what `Network.best` does, for the mean of the ensemble's probabilities."""
-        log_probs = _mean_probability([state.network.log_probs(state.step(tokens)) for state in self.states])
+        members = zip(self.states, self._features, strict=True)
+        log_probs = _mean_probability([state.network.log_probs(features) for state, features in members])
         best = np.argpartition(-log_probs, count - 1)[..., :count]
         best = np.take_along_axis(best, np.take_along_axis(-log_probs, best, 2).argsort(kind="stable"), 2)
         best = np.insert(best, 0, END, axis=2)

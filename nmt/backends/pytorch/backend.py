@@ -89,22 +89,29 @@ class _Decoding:
     """
 
     def __init__(self, backend: TorchBackend, source: Tensor) -> None:
-        self.backend, self.models = backend, backend.models
+        self.backend, self.models, self._features = backend, backend.models, list[Tensor]()
         with backend.inferring():
             self.states = [model.start(source) for model in self.models]
 
-    def step(self, tokens: np.ndarray, count: int, wanted: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def step(self, tokens: np.ndarray) -> None:
         with self.backend.inferring():
-            last, features = self.backend.tensor(tokens), []
+            last, self._features = self.backend.tensor(tokens), []
             for index, model in enumerate(self.models):
                 outputs, self.states[index] = model.step(last, self.states[index])
-                features.append(outputs.flatten(0, 1))
+                self._features.append(outputs)
+
+    def features(self) -> np.ndarray:
+        return self._features[0].float().cpu().numpy()
+
+    def candidates(self, count: int, wanted: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        with self.backend.inferring():
+            features = [each.flatten(0, 1) for each in self._features]
             if wanted is None:
                 found = self._best(features, count)
             else:
-                found = self._best_and_wanted(features, count, self.backend.tensor(wanted.reshape(tokens.size, -1)))
-            log_probs, next_tokens = (tensor.cpu().numpy() for tensor in found)
-        return log_probs.reshape(*tokens.shape, -1), next_tokens.reshape(*tokens.shape, -1)
+                found = self._best_and_wanted(features, count, self.backend.tensor(wanted).flatten(0, 1))
+            log_probs, tokens = (each.cpu().numpy().reshape(*self._features[0].shape[:2], -1) for each in found)
+        return log_probs, tokens
 
     def read(self, tokens: np.ndarray) -> np.ndarray:
         with self.backend.inferring():

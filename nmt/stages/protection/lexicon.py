@@ -43,17 +43,17 @@ class Lexicon(NamedTuple):
         down, across = ((np.arange(len(side)) + 0.5) / len(side) for side in (source, target))
         return np.maximum(strengths, alike) * np.exp(-_DIAGONAL * np.abs(down[:, None] - across))
 
-    def coverage(self, source: Sequence[str], target: Sequence[str]) -> float:
+    def coverage(self, source: Sequence[str], target: Sequence[str], covered: Collection[str] = ()) -> float:
         """Returns how much of the source has a known translation in the target, from 0 to 1. Long tokens count more.
 
         A number or a sign is covered by its copy. A word is not, since it may just have been left untranslated.
         """
         strengths = self._strengths(_stems(source), _stems(target)).max(1)
         written = set(target)
-        is_copied = [token in written and not has_words(token) for token in source]
+        is_covered = [token in covered or (token in written and not has_words(token)) for token in source]
         lengths = list(map(len, source))
         # The root lets a word with many translations count nearly as much as a word with one.
-        return float(np.cbrt(np.maximum(strengths, is_copied)) @ lengths) / sum(lengths)
+        return float(np.cbrt(np.maximum(strengths, is_covered)) @ lengths) / sum(lengths)
 
     def left_no_trace(self, parts: Sequence[Sequence[str]], target: Sequence[str]) -> list[bool]:
         """Tells for each part of a source whether the target lacks its words, though it has those of another part.
