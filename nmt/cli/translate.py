@@ -73,6 +73,7 @@ def translate(
     split: options.Split = None,
     glossary: options.Glossary = None,
     memories: options.Memories = None,
+    corrections: Annotated[Path | None, options.file(help="Uses the corrections that `nmt serve` has kept.")] = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     plugins: options.Plugins = None,
@@ -127,7 +128,11 @@ def translate(
     if guarded:
         if reads_stdin:
             overwriting.check_not_standard_input(guarded)
-        reads: overwriting.Reads = {"--glossary": [glossary], "--memory": memories or ()}
+        reads: overwriting.Reads = {
+            "--glossary": [glossary],
+            "--memory": memories or (),
+            "--corrections": [corrections],
+        }
         lines_kind = None if as_lines else output_format.value
         result_kind = kind if is_document else lines_kind
         overwriting.check_translating(guarded, file, result_kind, reads, models, plugins, languages, nbest > 1)
@@ -148,8 +153,16 @@ def translate(
         if guarded and overwriting.has_content(guarded):
             chunks = overwriting.with_some_text(chunks, guarded, input_name)
 
+    if corrections and not corrections.exists():  # loading would make an empty one
+        raise UserError(f"{corrections} does not exist. Name the file that `nmt serve --corrections` has written.")
     options.load_plugins(plugins)
-    stages = {"split": split, "glossary": glossary, "memory": memories or (), "encoding": encoding}
+    stages = {
+        "split": split,
+        "glossary": glossary,
+        "memory": memories or (),
+        "corrections": corrections,
+        "encoding": encoding,
+    }
     translator = options.load_translator(models, device, precision, (source_lang, target_lang), **stages)
     search = partial(
         translator.translate_nbest,

@@ -90,3 +90,11 @@ def test_similar_sentences_take_up_a_corrected_word_with_no_flag_until_it_is_wit
     assert restarted.translate_nbest([similar], 1) == [taught]
     translator.withdraw("one two three.")
     assert translator.translate([similar, other]) == before
+
+
+def test_the_command_line_uses_corrections_and_never_makes_or_replaces_their_file(cli, trained):
+    arguments = "translate", "--model", trained, "--corrections", "fixes.jsonl", "one two."
+    cli.refuses(*arguments, saying="fixes.jsonl")
+    nmt.Translator.load(trained, corrections="fixes.jsonl").learn("one two.", "Neu.")
+    assert cli(*arguments).out == "Neu.\n"
+    cli.refuses(*arguments, "--output", "fixes.jsonl", saying="--corrections")

@@ -88,6 +88,18 @@ def test_lost_and_invented_words_are_named(review, source, target, warnings, wor
     assert review(source, target) == [(target, warnings, words)]
 
 
+@pytest.mark.parametrize(
+    ("source", "target", "words"),
+    [
+        ("the rabbit is not sleeping.", "der Hase wacht.", ()),
+        ("the rabbit is not drinking.", "der Hase trinkt.", ("not",)),
+    ],
+)
+def test_a_word_is_not_lost_if_it_is_worded_as_in_a_correction(review, source, target, words):
+    assert "not" in review(source, target)[0][2]
+    assert review(source, target, corrections=[("the dog is not sleeping.", "der Hund wacht.")])[0][2] == words
+
+
 @pytest.fixture(scope="module")
 def phrases():
     return Counterparts.of(count_counterparts(phrase_pairs()), None, [])
