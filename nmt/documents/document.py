@@ -3,7 +3,8 @@
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -59,6 +60,19 @@ def translate_document(
 
     A text below `min_confidence` stays as it is. `replace_fuzzy` has the unconfirmed drafts translated too.
     """
+    results_of = partial(translate_units, translate=translate)
+    return fill_document(file, kind, languages, results_of, min_confidence, replace_fuzzy)
+
+
+def fill_document(
+    file: TextFile,
+    kind: str,
+    languages: Languages,
+    results_of: Callable[[Sequence[Unit]], Sequence[Result]],
+    min_confidence: float = 0.0,
+    replace_fuzzy: bool = False,
+) -> Translated:
+    """Does what `translate_document` does, with each unit's result from `results_of`, so equal texts may differ."""
     if replace_fuzzy:
         check_has_drafts(kind)
     file = file if kind == "srt" else as_declared(file)
@@ -70,7 +84,7 @@ def translate_document(
         for unit in units:
             check_length(unit.line, file, bisect_right(line_ends, unit.offset) + 1)
         kept: list[Result | None] = []
-        pairs = zip(units, translate_units(units, translate), strict=True)
+        pairs = zip(units, results_of(units), strict=True)
         for offset, group in groupby(pairs, key=lambda pair: pair[0].offset):
             forms = list(group)
             results = [result for _, result in forms]

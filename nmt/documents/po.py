@@ -47,7 +47,7 @@ def translate_po(file: TextFile, text: str, languages: Languages, translate: Tra
         strings, notes, old_notes = {}, [], _own_notes(entry)
         for index, result in new.items():
             written, label = result.written or units[index].written(units[index].parts), _label(entry, index)
-            if result.translation.origin != "memory":
+            if result.translation.origin == "model":
                 written = _escape(rewrapped(units[index].line, unquoted(f'"{written}"')))
             strings[index] = _wrapped(written, newline)
             notes += notes_on(result, written, label, _escape(_text(entry, index)), old_notes.get(label))

@@ -52,7 +52,7 @@ class Answerer:
                 if endpoint.max_upload:
                     fields, upload = await read_upload(request, endpoint.max_upload)
                 else:
-                    fields, upload = await read_fields(request, self.rules.max_bytes), b""
+                    fields, upload = await read_fields(request, endpoint.max_bytes or self.rules.max_bytes), b""
             protocol = endpoint.protocol or protocol_of(fields)
             call = Call(request, fields, upload, protocol, self.models, self.rules, self.batcher)
             if endpoint.is_public:

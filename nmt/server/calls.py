@@ -87,6 +87,8 @@ class Endpoint:
     methods: Sequence[str] = ("POST",)
     is_public: bool = False
     """A public route needs no key. It must answer at once, since it does not wait its turn."""
+    max_bytes: int | None = None
+    """If this is given, it limits a body of fields, in the place of the size that the rules allow."""
     max_upload: int | None = None
     """If this is given, the body is a file of at most so many bytes, and the fields are in the query string."""
     protocol: LibreTranslate | None = None

@@ -51,9 +51,9 @@ def relabelled(exported, source, target):
 
 
 @contextmanager
-def serving(*paths, glossaries=(), memories=(), corrections=None, **rules):
+def serving(*paths, glossaries=(), memories=(), corrections=None, port=0, **rules):
     models = Models(paths, glossaries, memories, None, corrections)
-    with listen("127.0.0.1", 0) as listener:
+    with listen("127.0.0.1", port) as listener:
         server = server_for(models, Rules(**{"max_characters": 5000, "max_queue": 32} | rules), listener)
         thread = threading.Thread(target=server.run, args=[[listener]])
         client = Client(listener.getsockname()[1])

@@ -4,12 +4,14 @@ import json
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 from starlette.requests import Request
 
 from nmt import Translator
 from nmt.server.callers import is_from_this_machine
-from nmt.stages.stage import Match, Segment
+from nmt.symbols import MATCH
+from nmt.translator.attention_map import AttentionMap
 from tests.server.serving import serving
 from tests.support import start, write
 
@@ -63,19 +65,19 @@ def test_matches_go_to_this_machine_or_to_a_holder_of_the_key(exported):
         assert all(explained(server, "sesame", **headers)["matches"] for headers in STRANGERS)
 
 
-def test_a_map_that_spells_a_match_is_kept_from_strangers(exported, monkeypatch):
-    maps = Translator.attention_maps
-
+def test_a_map_names_no_word_of_the_match_that_the_network_read(exported, monkeypatch):
     def with_a_match(self, texts, translations):
-        (own,) = maps(self, texts, translations)
-        read = Segment(texts[0], matches=(Match("four four two.", "Geheim!", 0.8),)).network_text
-        own.source_pieces[:] = self._tokenizers.source.spell(read)
-        return [own]
+        source = ["▁four", "▁fo", "ur", "▁one", ".", MATCH, "▁Geheim", "!", "</s>"]
+        weights = np.array([[[0, 0.1, 0.2, 0, 0, 0, 0.7, 0, 0], [0, 0.3, 0, 0.2, 0, 0, 0.5, 0, 0], [0] * 8 + [1]]])
+        return [AttentionMap(source, ["▁vi", "er", "</s>"], weights)]
 
     monkeypatch.setattr(Translator, "attention_maps", with_a_match)
     with serving(exported) as server:
-        assert "Geheim" in "".join(explained(server)["attention"]["source"])
-        assert explained(server, X_Forwarded_For="192.0.2.1")["attention"] is None
+        assert server.post("/editor/attention", q="Four four one.", s="Vier").content == {
+            "source": ["Four", "four", "one", "."],
+            "target": ["Vier"],
+            "weights": [[0, 0.3, 0.1, 0]],
+        }
 
 
 @pytest.mark.parametrize(

@@ -231,7 +231,7 @@ def test_each_pair_gets_its_model_and_the_files_in_its_languages(exported):
         ]
         assert server.post(q=texts, source="nl").content["translatedText"] == ["eins.", "zwei.", "Fuffi."]
         assert server.post(q="four\r\n\r\nfour.").content["translatedText"].count("\r\n") == 2
-        (line,) = server.post("/explain", q="Six five three six. four one.").content["lines"]
+        _, line = server.post("/explain", q="Six five three six. Four four one.").content["lines"]
         assert [each["target"] for each in line["matches"]] == ["Vier!"]
         assert "Fuffi" in server.post("/explain", q="two five.", source="nl").content["lines"][0]["attention"]["target"]
         assert "name the source" in server.post(q="one.", source="auto").content["error"]
