@@ -35,6 +35,7 @@ def serve(
     from nmt.server.models import Models
     from nmt.server.rules import Rules
     from nmt.server.running import address_of, checked_origin, is_local, listen, server_for
+    from nmt.server.search_processes import process_count
 
     if api_key == "":
         raise UserError("--api-key is empty. Give a key, or leave it out.")
@@ -43,7 +44,7 @@ def serve(
     with listen(host, port) as listener:
         options.load_plugins(plugins)
         loaded = Models(models, glossaries or [], memories or [], encoding, corrections, **load_options)
-        server = server_for(loaded, rules, listener)
+        server = server_for(loaded, rules, listener, process_count(loaded.translators))
         if not is_local(listener) and not api_key:
             log.warning(
                 "anyone who can reach this machine can use the server, and its translations draw on any memory. "

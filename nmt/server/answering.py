@@ -33,8 +33,8 @@ _SECONDS_FOR_A_PLACE = 10  # Weblate waits 20 s for an answer, and stays away fo
 class Answerer:
     """Answers the routes that need the models. Each request waits for its translation in a thread of its own."""
 
-    def __init__(self, models: Models, rules: Rules) -> None:
-        self.models, self.rules, self.batcher = models, rules, Batcher()
+    def __init__(self, models: Models, rules: Rules, short_batches: int) -> None:
+        self.models, self.rules, self.batcher = models, rules, Batcher(short_batches)
         self.threads = ThreadPoolExecutor(rules.max_queue, "nmt-request")
         self.places = asyncio.Semaphore(rules.max_queue)
 

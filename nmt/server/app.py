@@ -19,9 +19,9 @@ from nmt.server.models import Models
 from nmt.server.rules import Rules
 
 
-def build_app(models: Models, rules: Rules) -> Starlette:
+def build_app(models: Models, rules: Rules, short_batches: int = 1) -> Starlette:
     """Returns the ASGI application that serves the models."""
-    answerer = Answerer(models, rules)
+    answerer = Answerer(models, rules, short_batches)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:

@@ -15,7 +15,6 @@ from nmt.stages.stage import Segment
 from nmt.translator import Translation, Translator
 
 _SHORT_REQUEST, _BATCH = 1000, 4000  # characters
-_SHORT_WORKERS = 2  # While one waits for the network, the other runs Python.
 
 
 class SearchOptions(NamedTuple):
@@ -50,10 +49,10 @@ class _Job:
 
 
 class Batcher:
-    """Collects lines from many threads, and translates them in a few worker threads."""
+    """Collects lines from many threads, and translates so many batches of short requests at once."""
 
-    def __init__(self) -> None:
-        self._short, self._long = _Lane(_SHORT_WORKERS), _Lane(1)
+    def __init__(self, short_batches: int = 1) -> None:
+        self._short, self._long = _Lane(short_batches), _Lane(1)
 
     def translate(self, search: SearchOptions, lines: Sequence[Line], is_abandoned: Event) -> list[list[Translation]]:
         """Returns each line's n-best list, and blocks until that is ready. Any thread may call it.

@@ -37,19 +37,17 @@ class Models:
         folders = _folder_of_each_pair(paths)
         pairs_of = {file: _pairs_served_by(file, list(folders), encoding) for file in (*glossaries, *memories)}
         self.keeps_corrections, options = bool(corrections), options | {"corrections": corrections}
-        self._translators, self._beam_sizes = [], []
+        self.translators, self._beam_sizes = [], []
         for pair, path in folders.items():
             terms = [file for file in glossaries if pair in pairs_of[file]]
             if len(terms) > 1:
                 raise UserError(f"{terms[0]} and {terms[1]} are both glossaries for {in_words(pair)}. Join them.")
             memory = [file for file in memories if pair in pairs_of[file]]
             files: dict[str, Any] = {"glossary": terms[0] if terms else None, "memory": memory, "encoding": encoding}
-            self._translators.append(
-                Translator.load(path, source_lang=pair[0], target_lang=pair[1], **files, **options)
-            )
+            self.translators.append(Translator.load(path, source_lang=pair[0], target_lang=pair[1], **files, **options))
             self._beam_sizes.append(ModelFolder(path).config().decoding.beam_size)
             log.info(f"{in_words(pair)}: " + ", ".join(map(str, filter(None, [path, *terms, *memory, corrections]))))
-        self._directions = [translator.direction for translator in self._translators]
+        self._directions = [translator.direction for translator in self.translators]
         self.pairs = [direction.languages for direction in self._directions]
         self._codes = {code for pair in self.pairs for code in pair}
         self.spelt_pairs = [
@@ -67,7 +65,7 @@ class Models:
             problem = "name the source language" if source.lower() == "auto" else "name the variety of the language"
             problem = problem if fitting else "that pair of languages is not offered"
             raise Refusal("unknown_pair", f"{problem}. This server has {', '.join(map(in_words, self.pairs))}.")
-        return self._translators[self._directions.index(fitting[0])]
+        return self.translators[self._directions.index(fitting[0])]
 
     def offers(self, source: str, target: str) -> bool:
         """Tells whether `find` has a translator for a pair."""
@@ -75,7 +73,7 @@ class Models:
 
     def beam_size(self, translator: Translator) -> int:
         """Returns the beam size in the config of a translator's model."""
-        return self._beam_sizes[self._translators.index(translator)]
+        return self._beam_sizes[self.translators.index(translator)]
 
     def languages(self) -> list[dict[str, Any]]:
         """Returns the answer to `/languages`. A language that is only translated into is listed with no targets."""

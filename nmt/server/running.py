@@ -14,6 +14,7 @@ from nmt.server.app import build_app
 from nmt.server.connection import Connection
 from nmt.server.models import Models
 from nmt.server.rules import Rules
+from nmt.server.search_processes import share_searches
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -48,13 +49,16 @@ def checked_origin(origin: str) -> str:
     raise UserError(f"--allow-origin {origin}: write a site as in https://example.org, or * for all.")
 
 
-def server_for(models: Models, rules: Rules, listener: socket.socket) -> uvicorn.Server:
-    """Returns the server. Its `run([listener])` ends on SIGTERM or Ctrl-C, after the requests in flight."""
+def server_for(models: Models, rules: Rules, listener: socket.socket, copies: int = 0) -> uvicorn.Server:
+    """Returns the server. Its `run([listener])` ends on SIGTERM or Ctrl-C, after the requests in flight.
+
+    So many `copies` of the process are made, which search while there are several requests.
+    """
     if is_local(listener) and "*" not in rules.origins:
         allowed = [urlsplit(origin).hostname or "" for origin in rules.origins]
         rules = replace(rules, hosts=["localhost", "127.0.0.1", listener.getsockname()[0], *allowed])
     config = uvicorn.Config(
-        build_app(models, rules),
+        build_app(models, rules, copies or 1),
         access_log=False,  # A query string holds the user's text.
         log_config=None,
         log_level="error",
@@ -63,7 +67,10 @@ def server_for(models: Models, rules: Rules, listener: socket.socket) -> uvicorn
         h11_max_incomplete_event_size=rules.max_head_bytes,
         server_header=False,
     )
-    return _Server(config)
+    server = _Server(config)
+    if copies:
+        share_searches(models.translators, copies, listener, lambda: len(server.server_state.tasks) > 1)
+    return server
 
 
 class _Server(uvicorn.Server):

@@ -10,7 +10,7 @@ One translation takes four steps, which `Translator.translate_nbest` and `_line_
    glossary's term or a whole sentence is missing, they prepare the line anew, and it goes back to step 2.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -100,6 +100,9 @@ class Translator:
         self._backend, self._config, self._pipeline = backend, config, pipeline
         self._tokenizers = tokenizers.into(self.target_lang)
         self._datastores = Datastores(backend, self._tokenizers, pipeline)
+        # A server moves the search to other processes, as many as the back end has batches to run side by side.
+        self.search_all: Callable[..., list[list[Hypothesis]]] = partial(decoding.search_all, backend)
+        self.fewest_batches = backend.fewest_batches
         self._forcing = TeacherForcing(backend, self._tokenizers, pipeline)
         self._speller = Speller(self._tokenizers.target)
         self._meaning = pipeline.counterparts and Meaning(
@@ -304,9 +307,7 @@ class Translator:
         max_lengths, constraints, lattices = self._limits(segments, sources)
         bias = decoding.memory_bias_of(segments, self._tokenizers.target)
         neighbours = self._datastores.neighbours(segments)
-        return decoding.search_all(
-            self._backend, sources, beam, batch_size, max_lengths, constraints, bias, lattices, neighbours
-        )
+        return self.search_all(sources, beam, batch_size, max_lengths, constraints, bias, lattices, neighbours)
 
     def _limits(
         self, segments: list[Segment], sources: Sequence[Ids]

@@ -29,13 +29,12 @@ def held(monkeypatch):
             raise ValueError(texts)
         return translate(self, texts, *arguments, **options)
 
-    def recorded_batcher():
-        state.batcher = batcher.Batcher()
+    def recorded_batcher(short_batches):
+        state.batcher = batcher.Batcher(short_batches)
         return state.batcher
 
     monkeypatch.setattr(Translator, "translate_nbest", translate_later)
     monkeypatch.setattr(answering, "Batcher", recorded_batcher)
-    monkeypatch.setattr(batcher, "_SHORT_WORKERS", 1)
     return state
 
 
