@@ -23,6 +23,8 @@ from nmt.text.lines import tidy
 from nmt.text.sentences import sentence_ranges
 from nmt.text.words import would_join
 
+RECENT_SEGMENTS = 256
+"""A line that is being typed comes again at each keystroke, so costly work on this many of its segments is kept."""
 # In a trial, these unassigned characters stand before the first part, the second and so on, and after each.
 _FIRST_OPENING, _CLOSING = 0xD0000, "\U000dffff"
 _STRETCH = regex.compile("([\U000d0000-\U000dfffe])([^\U000d0000-\U000dffff]*)\U000dffff")
@@ -39,6 +41,7 @@ class Prefix(NamedTuple):
 
     text: str = ""
     language: str = ""
+    """This is set on every segment of a line that has a prefix, even on those that the prefix does not reach."""
     is_whole: bool = False
     """This is true if the user has typed on beyond this segment, so that nothing may be added."""
     ends_word: bool = False
@@ -48,6 +51,11 @@ class Prefix(NamedTuple):
     next_slots: str = ""
     """The last `half_length` characters may be the start of any of these slots' spans."""
     half_length: int = 0
+
+    @property
+    def is_typing(self) -> bool:
+        """Tells whether the segment's line has a prefix."""
+        return bool(self.language)
 
     def admits(self, translation: str) -> bool:
         """Tells whether a translation starts with this prefix, however its words are spaced."""
@@ -158,7 +166,7 @@ def handed_on(
             sources.append(source)
         gaps.append(gap)
 
-    prefixes, rest = [NO_PREFIX] * len(parts), _after_gap(prefix.text, gaps[0])
+    prefixes, rest = [Prefix("", prefix.language)] * len(parts), _after_gap(prefix.text, gaps[0])
     for index, (owner, source, gap) in enumerate(zip(owners, sources, gaps[1:], strict=True)):
         if not rest:
             break

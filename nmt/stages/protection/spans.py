@@ -2,9 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import regex
 
+from nmt.stages.prefix import RECENT_SEGMENTS
 from nmt.stages.protection.marking import SpanFinder
 from nmt.stages.protection.match_weights import with_match_weights
 from nmt.stages.protection.placing import Placer
@@ -44,8 +46,8 @@ class Spans:
         spans = [span._replace(start=span.start - start, end=span.end - start) for span in inner]
         source, fillings = _slotted(sentence, spans)
         text, slots = source.text, slots_for([*fillings])
-        slotted = filter(None, (slot_match(self.span_finder, match, text, slots) for match in segment.matches))
-        matches = tuple(with_match_weights(match, text, self.span_finder.statistics.lexicon) for match in slotted)
+        prepare = _recent_matches if segment.prefix.is_typing else _slotted_matches
+        matches = prepare(self.span_finder, segment.matches, text, tuple(slots.items()))
 
         def finish(draft: Draft) -> Draft:
             draft = self._restored(draft, source, slots, fillings)
@@ -121,6 +123,17 @@ class Spans:
             warnings += [] if placer.is_sure else ["tags"]
         fillings = fillings | _capitalised_at_start(target.text, source, fillings)
         return draft.holding(target := _filled(target, slots, fillings, draft.typed)).with_text(target.text, *warnings)
+
+
+def _slotted_matches(
+    span_finder: SpanFinder, matches: tuple[Match, ...], text: str, slots: tuple[tuple[Span, str], ...]
+) -> tuple[Match, ...]:
+    """Gives the matches the text's slots, and their words the weights that they have for it."""
+    slotted = filter(None, (slot_match(span_finder, match, text, dict(slots)) for match in matches))
+    return tuple(with_match_weights(match, text, span_finder.statistics.lexicon) for match in slotted)
+
+
+_recent_matches = lru_cache(RECENT_SEGMENTS)(_slotted_matches)
 
 
 def slot_prefix(segment: Segment) -> Passage | None:
