@@ -216,11 +216,17 @@ def _end(text: str, source: str, gap: str, language: str) -> int | None:
 
     signs = "".join(gap.split())
     if signs or gap not in ("", " "):
-        pattern = r"\s*".join(map(regex.escape, signs)) if signs else r"\s*\n|\t|  "
-        found = regex.finditer(pattern, text, partial=bool(signs))
-        ends = [each.start() for each in found if each[0] and (not each.partial or len(each[0]) > 1 or each[0] == "}")]
-        if not signs and "\n" in source:  # a text that is wrapped has line ends of its own
-            ends = [end for end in ends if end >= _SHORTEST * len(source)]
+        pattern = r"(?<!\s)\s*+" + r"\s*".join(map(regex.escape, signs)) if signs else r"(?<!\s)(?: *[\n\t]|  )"
+        ends = []
+        for each in regex.finditer(pattern, text, partial=bool(signs)):
+            # White space alone may only wrap a line, and one sign alone may be the start of a tag or of a word.
+            is_early = "\n" in source and each.start() < _SHORTEST * len(source)
+            if each[0].strip():
+                is_gap = not each.partial or len(each[0].strip()) > 1 or each[0][0] in "}\n"
+            else:
+                is_gap = not is_early and (not signs or ("\n" in each[0] and "\n" in gap))
+            if is_gap:
+                ends.append(each.start())
         if ends:
             return nearest(ends)
     # Any stop will do once the text is long enough. An earlier one must end a sentence, and the source have no other.
