@@ -35,6 +35,7 @@ def server(exported, tmp_path_factory):
         ("<b>One two.</b> <i>Six.</i>", [("<b>One two.</b>", " "), ("<i>Six.</i>", "")]),
         ("• One two.\n• Six.", [("• One two.", "\n"), ("• Six.", "")]),
         ("One.\nTwo two. Six six.", [("One.", "\n"), ("Two two. Six six.", "")]),
+        ("1. One two.\n2. Six.", [("1. One two.", "\n"), ("2. Six.", "")]),
         (" \n", []),
     ],
 )

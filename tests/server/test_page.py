@@ -137,6 +137,24 @@ def test_a_text_is_typed_completed_and_copied_by_keyboard(visit, server):
     assert editor.page.evaluate("navigator.clipboard.readText()") == f"Zwei fünf eins. Sechs drei.\nvier drei{offered}"
 
 
+def test_an_offer_in_the_middle_replaces_the_rest_only_when_asked_to(visit, server):
+    editor = visit(server)
+    editor.source().fill("two five one.")
+    editor.shows("zwei fünf eins.")
+    editor.target().fill("zwei  Meins.")
+    editor.keys.press("Home")
+    for key in [*["ArrowRight"] * 5, "f"]:
+        editor.keys.press(key)
+    expect(editor.page.get_by_role("button", name="Go on with")).to_contain_text("ünf eins.")
+    editor.keys.press("Tab")
+    editor.shows("zwei f Meins.")
+    editor.keys.press("Shift+Tab")
+    editor.keys.insert_text("ü")
+    expect(editor.page.get_by_role("button", name="Go on with")).to_contain_text("nf eins.")
+    editor.keys.press("Alt+Enter")
+    editor.shows("zwei fünf eins.")
+
+
 def test_a_phone_takes_an_offer_while_its_keyboard_composes_and_reads_a_long_map(visit, server):
     editor = visit(server, **PHONE)
     editor.source().fill("two five one.")
@@ -213,6 +231,11 @@ def test_confirming_teaches_the_model_and_refreshes_only_untouched_sentences(vis
         editor.button("Confirm sentence 1").click()
         expect(editor.target(2)).to_have_value("zwei fünf eins.")
         expect(editor.target(1)).to_have_value("Zwo fünf eins.")
+
+        editor.open_file(write("forms.pot", 'msgid "six."\nmsgid_plural "six."\nmsgstr[0] ""\nmsgstr[1] ""\n'))
+        expect(editor.row(1)).to_contain_text("Form for 1")
+        editor.button("Confirm sentence 1").click()
+        expect(editor.row(1)).to_contain_text("Confirmed kept in this browser only")
 
 
 def test_work_outlasts_an_edit_of_the_source_a_reload_and_clearing(visit, server):

@@ -10,7 +10,7 @@ from nmt.server.editor.fields import EditorFields, read
 from nmt.server.protocols import Fields
 from nmt.stages.stage import Segment
 from nmt.text.inline import parsed
-from nmt.text.words import UNSPACED
+from nmt.text.words import UNSPACED, has_words
 from nmt.translator import Translator
 
 _LINE_END = regex.compile(r"\r\n|[\r\v\f\x85\u2028\u2029]")
@@ -50,6 +50,8 @@ def sentences_of(translator: Translator, text: str) -> list[Sentence]:
     text = _HYPHENATED.sub(lambda word: _unbroken(translator, *word.group("start", "hyphen", "end")), text)
     sentences, line = list[Sentence](), list[Sentence]()
     for source, gap in _cut(translator, text):
+        if line and not has_words(line[-1].source):  # The number of a list's item stays with its text.
+            source = "".join(line.pop()) + source
         line.append(Sentence(_WRAP.sub(" ", _UNSPACED_WRAP.sub("", source)), gap))
         if "\n" in gap:
             sentences += _whole_if_approved(translator, line)

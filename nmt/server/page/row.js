@@ -98,7 +98,7 @@ export class RowView {
     this.#watch.match([JSON.stringify(matches)], () => this.match.replaceChildren(...matches.map((match) => matchOf(match, use))));
 
     const versions = isActive && machine && !row.isConfirmed ? [machine, ...(machine.alternatives ?? [])] : [];
-    const texts = versions.map(({ text }) => text).filter((text) => text !== targetOf(row));
+    const texts = versions.map(({ text }) => text).filter((text) => text !== targetOf(row) && text !== matches[0]?.target);
     this.#watch.choices([...texts, verdictOf(row)?.text], () => {
       const present = new Set((verdictOf(row) ?? machine)?.text.split(/\s+/));
       const stressed = (text) => text.split(/(\s+)/).map((word) => (word.trim() && !present.has(word) ? element("b", {}, word) : word));

@@ -96,7 +96,8 @@ function confirm({ row }, isConfirmed) {
   if (!sourceOf(row) || targetOf(row) === null) return;
   // Before the server has been reached, the correction waits in the outbox like any other.
   const teaches = settings.suggestions || !settings.directions.length;
-  setConfirmed(row, isConfirmed, teaches);
+  // A correction names no plural form, so it would be given for the message's other forms too.
+  setConfirmed(row, isConfirmed, teaches && !row.usage?.[1]);
   if (isConfirmed && !teaches) say("Confirmed here. This server keeps no corrections, so the model does not learn it.");
   sync();
 }
