@@ -1,23 +1,29 @@
 """Measures how many keystrokes completion saves a simulated translator, and how long one completion takes.
 
-The translator wants to write the reference. If the next word of the offer is right, with any signs attached to it,
-one keystroke accepts it together with the space after it. Otherwise one keystroke types the next character. The offer
-stays as long as it fits what is typed, and else the model is asked for a new one. Typing alone takes one keystroke
-for each character.
+The translator wants to write the reference. If the next word of the offer is right, one keystroke accepts it, together
+with the space after it if that is right too. Otherwise one keystroke types the next character. The offer stays as long
+as it fits what is typed, and else the model is asked for a new one. Typing alone takes a keystroke for each character.
 """
 
 import argparse
 import random
 import re
+import statistics
 import time
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 from measuring import hardware
+from rapidfuzz.distance import Prefix
 
 from nmt import Translator
 from nmt.folder.run import RunFolder
 
-WORD = re.compile(r"\s*\S+")
+UNITS = {
+    "a word with the signs attached to it": re.compile(r"\s*\S+"),
+    "a word, or a run of signs": re.compile(r"\s*(?:\w+|[^\w\s]+)"),
+}
+"""One keystroke accepts one of these. The first is the stricter count."""
 
 
 @dataclass
@@ -27,21 +33,26 @@ class Typist:
     source: str
     reference: str
     done: int = 0
-    keystrokes: int = 0
     requests: list[tuple[str, str]] = field(default_factory=list)
     """These are the prefixes that the model was asked about, with its offers."""
 
     def use(self, offer: str) -> None:
-        """Goes on until the reference is written, or the offer no longer fits."""
-        reference = self.reference
-        self.requests.append((reference[: self.done], offer))
-        while self.done < len(reference) and offer.startswith(reference[: self.done]):
-            word, wanted = WORD.match(offer, self.done), WORD.match(reference, self.done)
+        """Goes on until the reference is written, or a character of it differs from the offer."""
+        self.requests.append((self.reference[: self.done], offer))
+        self.done = min(len(self.reference), Prefix.similarity(offer, self.reference) + 1)
+
+    def keystrokes(self, unit: re.Pattern) -> int:
+        """Counts the keystrokes, if each can accept one such unit."""
+        offers, reference, offer, done, count = dict(self.requests), self.reference, "", 0, 0
+        while done < len(reference):
+            offer = offers.get(reference[:done], offer)
+            word, wanted = unit.match(offer, done), unit.match(reference, done)
             if word and wanted and word[0] == wanted[0]:
-                self.done = word.end() + (offer[word.end() :][:1] == reference[word.end() :][:1] == " ")
+                done = word.end() + (offer[word.end() :][:1] == reference[word.end() :][:1] == " ")
             else:
-                self.done += 1
-            self.keystrokes += 1
+                done += 1
+            count += 1
+        return count
 
 
 def simulate(translator: Translator, typists: list[Typist], beam: int | None) -> None:
@@ -53,14 +64,18 @@ def simulate(translator: Translator, typists: list[Typist], beam: int | None) ->
             typist.use(offer)
 
 
-def seconds(translator: Translator, source: str, prefix: str, beam: int | None) -> float:
-    """Returns the CPU time of one call, as the least of three."""
-    times = []
-    for _ in range(3):
+def timed(translator: Translator, typists: list[Typist], beam: int | None) -> Iterator[tuple[float, ...]]:
+    """Repeats the requests one by one, and yields the CPU time of each and of translating its source afresh."""
+
+    def seconds(source: str, prefix: str) -> float:
         started = time.process_time()
         translator.translate([source], prefixes=[prefix], beam_size=beam)
-        times.append(time.process_time() - started)
-    return min(times)
+        return time.process_time() - started
+
+    seconds("It starts.", "x y")  # the first call fills some tables
+    for typist in typists:
+        for prefix, _ in typist.requests[1:]:
+            yield seconds(typist.source, prefix), seconds(typist.source, "")
 
 
 def main() -> None:
@@ -69,7 +84,7 @@ def main() -> None:
     parser.add_argument("model", help="a run folder")
     parser.add_argument("--split", choices=("valid", "test"), default="test")
     parser.add_argument("--count", type=int, default=200, help="messages, drawn at random")
-    parser.add_argument("--timed", type=int, default=200, help="requests to time one by one, drawn at random")
+    parser.add_argument("--timed", type=int, default=40, help="messages whose requests are timed one by one")
     parser.add_argument("--beam", type=int)
     parser.add_argument("--show", type=int, default=0, help="completions to print")
     options, draw = parser.parse_args(), random.Random(0)
@@ -79,18 +94,21 @@ def main() -> None:
     simulate(translator, typists, options.beam)
 
     requests = [(each, prefix, offer) for each in typists for prefix, offer in each.requests if prefix]
-    characters, keystrokes = sum(len(each.reference) for each in typists), sum(each.keystrokes for each in typists)
+    characters = sum(len(each.reference) for each in typists)
     print(f"{len(typists)} {options.split} messages, {characters:,} characters, {len(requests):,} completions")
-    print(f"{keystrokes:,} keystrokes: {1 - keystrokes / characters:.1%} saved")
-    words = sum(len(each.reference.split()) for each in typists)
-    print(f"With every word right, {1 - words / characters:.1%} would be saved")
+    for name, unit in UNITS.items():
+        keystrokes, fewest = sum(each.keystrokes(unit) for each in typists), 0
+        for each in typists:
+            fewest += replace(each, requests=[("", each.reference)]).keystrokes(unit)
+        print(f"Accepting {name}: {1 - keystrokes / characters:.1%} saved, of {1 - fewest / characters:.1%} at most")
     for typist, prefix, offer in draw.sample(requests, min(options.show, len(requests))):
         print(f"\n{typist.source}\n{typist.reference}\n{prefix}|{offer[len(prefix) :]}")
-    if timed := draw.sample(requests, min(options.timed, len(requests))):
-        afresh = sum(seconds(translator, each.source, "", options.beam) for each, _, _ in timed)
-        completing = sum(seconds(translator, each.source, prefix, options.beam) for each, prefix, _ in timed)
-        print(f"One completion takes {1000 * completing / len(timed):.1f} ms of CPU time on {hardware()}")
-        print(f"Translating afresh takes {1000 * afresh / len(timed):.1f} ms: {completing / afresh:.2f} of the time")
+    unused = Translator.load(options.model).without_held_out()  # it has kept nothing of these sources
+    if times := list(timed(unused, typists[: options.timed], options.beam)):
+        completing, afresh = (1000 * statistics.mean(each) for each in zip(*times, strict=True))
+        median = statistics.median(first / second for first, second in times)
+        print(f"{len(times)} completions take {completing:.1f} ms of CPU time each, on {hardware()}")
+        print(f"Afresh takes {afresh:.1f} ms. The ratio is {completing / afresh:.2f}, and its median {median:.2f}")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ from nmt.search.candidates import Decoding
 
 Ids = Sequence[int]
 Result = TypeVar("Result")
+RECENT_SOURCES = 16
+"""`start_again` keeps this many."""
 
 
 class Backend(Protocol):
@@ -16,6 +18,9 @@ class Backend(Protocol):
 
     def start(self, sources: Sequence[Ids]) -> Decoding:
         """Encodes the sources for a search."""
+
+    def start_again(self, source: Ids) -> Decoding:
+        """Does the same for one source that is likely to come again, and keeps the encoder's output for that."""
 
     def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
         """Returns the log-probability of each token of each target, given its source."""

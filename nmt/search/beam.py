@@ -70,7 +70,8 @@ class BeamSearch:
         if lattices:
             decoding = HeldDecoding(decoding, lattices)
             prefixes, log_probs = decoding.read_settled()
-        settled = np.array([lattice.settled for lattice in lattices])
+        # The search does not choose the tokens that are settled by a typed text, so scores and lengths leave them out.
+        settled = np.array([lattice.settled for lattice in lattices] or [0] * len(sentences))
 
         while len(sentences):
             # Score every extension [B, K, C]. One that ends now has `length` tokens, counting its end symbol.
@@ -89,7 +90,8 @@ class BeamSearch:
 
             # Candidate 0 is the end symbol. It finishes a hypothesis if that is among the K best extensions.
             ended = np.where(extended[:, :, 0] >= _kth_best(extended, self.beam_size), extended[:, :, 0], -np.inf)
-            final_scores = ended.astype(float) / length**self.length_penalty
+            own_lengths = np.maximum(1, length - settled)
+            final_scores = ended.astype(float) / own_lengths[:, None] ** self.length_penalty
             finished.add(sentences, prefixes, log_probs + token_log_probs[:, :, 0], final_scores, support)
 
             # The K best of the other extensions are the next beam. For each, `parents` [B, K] says which prefix it
@@ -100,24 +102,21 @@ class BeamSearch:
             scores, log_probs = extended[chosen], log_probs[rows, parents] + token_log_probs[chosen]
             support = support[rows, parents] + token_support[chosen]
             prefixes = np.concatenate([prefixes[rows, parents], candidates[chosen][:, :, None]], axis=2)
-
-            if lattices:  # the search has not chosen what was typed, so that counts neither for nor against a prefix
-                scores[(length <= settled[sentences, None]) & (scores > -np.inf)] = 0
+            was_typed = (length <= settled[:, None]) & (scores > -np.inf)
+            scores[was_typed] = support[was_typed] = 0
 
             # The sentences that are done leave the batch.
-            active = np.flatnonzero(~self._is_done(finished, sentences, scores[:, 0], length, max_lengths))
+            active = np.flatnonzero(
+                ~self._is_done(finished, sentences, scores[:, 0], own_lengths, max_lengths - settled)
+            )
             if len(active) < len(sentences):
                 decoding.keep(active)
                 constraints = constraints and constraints.keep(active)
                 memory_bias = memory_bias and memory_bias.keep(active)
                 neighbours = neighbours and neighbours.keep(active)
-                sentences, max_lengths, prefixes = sentences[active], max_lengths[active], prefixes[active]
-                scores, log_probs, support, parents = (
-                    scores[active],
-                    log_probs[active],
-                    support[active],
-                    parents[active],
-                )
+                sentences, max_lengths, settled = sentences[active], max_lengths[active], settled[active]
+                prefixes, parents = prefixes[active], parents[active]
+                scores, log_probs, support = scores[active], log_probs[active], support[active]
             decoding.reorder(parents)
         return finished.best
 
@@ -129,7 +128,12 @@ class BeamSearch:
         return count + 1 if constraints else count
 
     def _is_done(
-        self, finished: "_Finished", sentences: np.ndarray, top_scores: np.ndarray, length: int, max_lengths: np.ndarray
+        self,
+        finished: "_Finished",
+        sentences: np.ndarray,
+        top_scores: np.ndarray,
+        lengths: np.ndarray,
+        max_lengths: np.ndarray,
     ) -> np.ndarray:
         """Tells which sentences [B] can stop, given the score of each one's best prefix."""
         final_scores = finished.scores[sentences]
@@ -138,8 +142,8 @@ class BeamSearch:
         # Only this test depends on `nbest`. It never stops too early, so a longer list starts with the same results.
         cannot_win = top_scores / max_lengths**self.length_penalty <= final_scores[:, -1]
         # The usual heuristic stops earlier: K hypotheses have finished, and the best prefix is behind the best of them.
-        is_behind = top_scores / length**self.length_penalty <= final_scores[:, 0]
-        return cannot_win | (is_behind & (finished.counts[sentences] >= self.beam_size)) | (max_lengths == length)
+        is_behind = top_scores / lengths**self.length_penalty <= final_scores[:, 0]
+        return cannot_win | (is_behind & (finished.counts[sentences] >= self.beam_size)) | (max_lengths == lengths)
 
 
 def forbidden_tokens(

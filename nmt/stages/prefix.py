@@ -57,6 +57,11 @@ class Prefix(NamedTuple):
         """Tells whether the segment's line has a prefix."""
         return bool(self.language)
 
+    @property
+    def is_at_rest(self) -> bool:
+        """Tells whether the user is typing in another segment of the line."""
+        return self.is_typing and (self.is_whole or not self.text)
+
     def admits(self, translation: str) -> bool:
         """Tells whether a translation starts with this prefix, however its words are spaced."""
         if not self.text:

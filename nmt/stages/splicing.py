@@ -70,7 +70,7 @@ def _without_tags(prefix: str, tags: list[Code], is_start: bool, prose: str) -> 
     if not any(halves.values()) or (is_start and prose.startswith(text)):
         return text, typed, ""
     opened = [tag.pair for tag in typed if tag.kind == "opening"]
-    tag = max(halves, key=lambda tag: (halves[tag], tag.kind != "closing" or tag.pair in opened))
+    tag = max(halves, key=lambda tag: (halves[tag], is_start or tag.kind != "closing" or tag.pair in opened))
     return text[: -halves[tag]], [*typed, tag], tag.shown[halves[tag] :]
 
 

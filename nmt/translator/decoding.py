@@ -101,9 +101,10 @@ def search_all(
     """Returns each source's hypotheses from beam search, best first."""
 
     def run(batch: list[int]) -> list[list[Hypothesis]]:
-        decoder = backend.start([sources[index] for index in batch])
         bias = memory_bias and memory_bias.keep(batch)
         typed, voters = _lattices_of(batch, lattices), neighbours and neighbours.keep(batch)
+        own = [sources[index] for index in batch]
+        decoder = backend.start_again(own[0]) if len(typed) == 1 else backend.start(own)
         return search.run(decoder, max_lengths[batch], constraints and constraints.keep(batch), bias, typed, voters)
 
     return _in_batches(backend, run, list(map(len, sources)), batch_size, _MAX_SEARCHED_TOKENS // search.beam_size)

@@ -12,7 +12,7 @@ One translation takes four steps, which `Translator.translate_nbest` and `_line_
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -32,6 +32,7 @@ from nmt.search.lattice import Lattice
 from nmt.search.sampling import Sampler
 from nmt.stages.memory import TranslationMemory
 from nmt.stages.pipeline import Pipeline
+from nmt.stages.prefix import RECENT_SEGMENTS
 from nmt.stages.splicing import spliced
 from nmt.stages.stage import Draft, Passage, Segment
 from nmt.symbols import END, UNKNOWN
@@ -105,6 +106,7 @@ class Translator:
         self.fewest_batches = backend.fewest_batches
         self._forcing = TeacherForcing(backend, self._tokenizers, pipeline)
         self._speller = Speller(self._tokenizers.target)
+        self._recent = lru_cache(RECENT_SEGMENTS)(lambda *_: list[Hypothesis]())  # an empty list, to be filled
         self._meaning = pipeline.counterparts and Meaning(
             backend, self._tokenizers, pipeline.counterparts, pipeline.is_public
         )
@@ -302,6 +304,18 @@ class Translator:
         ]
 
     def _search(
+        self, beam: BeamSearch, batch_size: int, segments: list[Segment], sources: Sequence[Ids]
+    ) -> list[list[Hypothesis]]:
+        """Returns each segment's hypotheses. While one sentence of a line is typed, those of the others are kept."""
+        settings = beam.beam_size, beam.nbest, beam.length_penalty
+        results = [self._recent(each, settings) if each.prefix.is_at_rest else [] for each in segments]
+        if new := [index for index, result in enumerate(results) if not result]:
+            found = self._search_anew(beam, batch_size, [segments[at] for at in new], [sources[at] for at in new])
+            for index, hypotheses in zip(new, found, strict=True):
+                results[index][:] = hypotheses
+        return results
+
+    def _search_anew(
         self, beam: BeamSearch, batch_size: int, segments: list[Segment], sources: Sequence[Ids]
     ) -> list[list[Hypothesis]]:
         max_lengths, constraints, lattices = self._limits(segments, sources)

@@ -4,14 +4,14 @@ import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
 from nmt.backends.onnx import graphs
 from nmt.backends.onnx.network import Network, State
 from nmt.backends.padding import joined, pad
-from nmt.backends.protocol import Ids, Result
+from nmt.backends.protocol import RECENT_SOURCES, Ids, Result
 from nmt.errors import UserError
 from nmt.folder.model import ModelFolder
 from nmt.symbols import END, START
@@ -24,6 +24,7 @@ class OnnxBackend:
 
     def __init__(self, networks: Sequence[Network]) -> None:
         self.networks = networks
+        self._recently_started = lru_cache(RECENT_SOURCES)(partial(_start, networks))
 
     @classmethod
     def load(cls, folders: Sequence[ModelFolder], device: str, precision: str) -> "OnnxBackend":
@@ -47,6 +48,10 @@ class OnnxBackend:
     def start(self, sources: Sequence[Ids]) -> "_Decoding":
         """Encodes a batch of sources for a search."""
         return _Decoding(_start(self.networks, sources))
+
+    def start_again(self, source: Ids) -> "_Decoding":
+        """Starts a search for one source, which is encoded only if it has not been lately."""
+        return _Decoding([state.copy() for state in self._recently_started((tuple(source),))])
 
     def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
         """Returns the log-probability of each target token, by teacher forcing."""

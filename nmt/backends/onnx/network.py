@@ -82,6 +82,10 @@ class State:
         self.network, self._arrays, self._sentences, self._position = network, arrays, sentences, 0
         self._state_names = [name for name in arrays if name.startswith(graphs.STATE)]
 
+    def copy(self) -> "State":
+        """Returns a copy of a first state. It shares the arrays, which no step writes into."""
+        return State(self.network, dict(self._arrays), self._sentences)
+
     def step(self, tokens: np.ndarray, output: str = graphs.FEATURES) -> np.ndarray:
         """Feeds the decoder one token [B, K] for each hypothesis, and returns the graph's output of that name."""
         given = {graphs.TOKENS: tokens, graphs.POSITION: self._position}

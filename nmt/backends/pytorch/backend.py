@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache, partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from nmt.backends.padding import joined, pad
-from nmt.backends.protocol import Ids, Result
+from nmt.backends.protocol import RECENT_SOURCES, Ids, Result
 from nmt.backends.pytorch.batch import make_batch
 from nmt.backends.pytorch.runtime import Runtime
 from nmt.backends.pytorch.weights import load_model
@@ -31,6 +32,7 @@ class TorchBackend:
         plans = [make_plan(model, runtime.device, runtime.precision, training=False) for model in models]
         self.models = [accelerate(model, plan).eval() for model, plan in zip(models, plans, strict=True)]
         self.plan: Plan = plans[0]  # An ensemble picks its tokens as its first model would.
+        self._recently_encoded = lru_cache(RECENT_SOURCES)(partial(_encoded, self.models, runtime))
 
     @classmethod
     def load(cls, folders: Sequence[ModelFolder], device: str, precision: str) -> "TorchBackend":
@@ -44,7 +46,11 @@ class TorchBackend:
 
     def start(self, sources: Sequence[Ids]) -> "_Decoding":
         """Encodes the sources for a search."""
-        return _Decoding(self, self.tensor(pad(*joined(sources))))
+        return _Decoding(self, _encoded(self.models, self.runtime, sources))
+
+    def start_again(self, source: Ids) -> "_Decoding":
+        """Starts a search for one source, which is encoded only if it has not been lately."""
+        return _Decoding(self, self._recently_encoded((tuple(source),)))
 
     def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
         """Returns the log-probability of each token of each target, given its source."""
@@ -82,16 +88,23 @@ class TorchBackend:
         return torch.from_numpy(array).to(self.runtime.device)
 
 
+def _encoded(models: Sequence[Seq2Seq], runtime: Runtime, sources: Sequence[Ids]) -> list[tuple[Tensor, ...]]:
+    """Runs each model's encoder."""
+    source = torch.from_numpy(pad(*joined(sources))).to(runtime.device)
+    with torch.no_grad(), runtime.autocast():
+        return [model.encode(source) for model in models]
+
+
 class _Decoding:
     """Implements the `Decoding` of `search/candidates.py`, which says what its methods do.
 
-    Making one runs the encoder. The batch's decoder states are kept here, so that several threads can share the models.
+    The batch's decoder states are kept here, so that several threads can share the models.
     """
 
-    def __init__(self, backend: TorchBackend, source: Tensor) -> None:
+    def __init__(self, backend: TorchBackend, encoded: Sequence[tuple[Tensor, ...]]) -> None:
         self.backend, self.models, self._features = backend, backend.models, list[Tensor]()
         with backend.inferring():
-            self.states = [model.start(source) for model in self.models]
+            self.states = [model.decoder.start(each) for model, each in zip(self.models, encoded, strict=True)]
 
     def step(self, tokens: np.ndarray) -> None:
         with self.backend.inferring():
