@@ -32,7 +32,7 @@ FLAGS = {
     "inspect": "--config=! --set= --json --encoding=",
     "train": f"--config=! --set= --restart --encoding= {RUNTIME}",
     "translate": "--model=! --input= --lines --output= --nbest= --sample --temperature= --top-k= --seed= --batch-size= "
-    "--min-confidence= --replace-fuzzy "
+    "--min-confidence= --replace-fuzzy --corrections= "
     f"--format= --pieces --attention --alignment --encoding= {LANGUAGES} {SEARCH} {STAGES} {RUNTIME}",
     "eval": "--model= --source= --reference= --hypothesis= --metric= --by-length --worst= --json --encoding= "
     f"{LANGUAGES} {SEARCH} {STAGES} {RUNTIME}",
@@ -250,6 +250,12 @@ def test_a_translator_is_loaded_with_its_options(trained):
     with pytest.raises(nmt.UserError):
         nmt.Translator.load(path=Path("absent"))
     assert issubclass(nmt.RunError, Exception)
+
+
+def test_a_translator_learns(trained):
+    translator = nmt.Translator.load(trained, corrections="corrections.jsonl")
+    translator.learn(source="one.", target="Eins!")
+    assert (translator.translate(["one."]), translator.withdraw(source="one.")) == (["Eins!"], True)
 
 
 def test_a_translator_translates(translator):

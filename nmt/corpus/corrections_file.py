@@ -20,9 +20,10 @@ from filelock import FileLock
 
 from nmt.atomic import explaining_write_errors, remove_partials, write_whole
 from nmt.config.schema import CorpusEntry, Languages
-from nmt.corpus.dialect import detect_dialect
+from nmt.corpus.dialect import detect_dialect, has_header
 from nmt.corpus.header import find_sides, looks_like_header
 from nmt.corpus.json_files import jsonl_records
+from nmt.corpus.pairs import without_config_keys
 from nmt.corpus.records import DIRECTION_KEY
 from nmt.errors import UserError
 from nmt.languages import fit_of
@@ -143,20 +144,25 @@ class _Table(CorrectionsFile):
     """Keeps one direction's corrections as a table with a header. Any further columns stay as they are."""
 
     _columns: Sequence[str] = ()
+    _languages: Languages | None = None
+
+    def pairs(self, languages: Languages) -> list[tuple[str, str]]:
+        if self._languages not in (None, languages):
+            raise UserError(f"{self.path} is a table, which holds one direction. For several, name a .jsonl file.")
+        pairs, self._languages = super().pairs(languages), languages
+        return pairs
 
     def _records(self, languages: Languages) -> list[Record]:
         file, columns = TextFile(self.path), list(_labels(languages))
         if not self.path.read_bytes().strip():
             self._columns = columns
             return []
-        dialect = detect_dialect(file, CorpusEntry.model_construct(path=str(self.path)), languages)
-        rows = list(dialect.rows(read_raw_lines(file), str(file)))
+        with without_config_keys(languages):
+            dialect = detect_dialect(file, CorpusEntry.model_construct(path=str(self.path)), languages)
+            rows = list(dialect.rows(read_raw_lines(file), str(file)))
         sides = find_sides(rows[0].cells, languages)
-        if (sides and sides[0] > sides[1]) or (not sides and looks_like_header(rows[0].cells, languages)):
-            raise UserError(
-                f"{self.path} has no columns {' and '.join(columns)}, in that order. "
-                "A table holds the corrections of one direction. For several, name a .jsonl file."
-            )
+        if not sides and (has_header(rows, languages) or looks_like_header(rows[0].cells, languages)):
+            raise UserError(f"{self.path} does not start with a header that names {' and '.join(columns)}. Mend it.")
         if sides:
             columns = rows.pop(0).cells
         for line, cells in rows:

@@ -58,6 +58,12 @@ def test_each_direction_has_its_own_pairs():
     assert as_corpus("fixes.jsonl", ("en", "fr")) == [("dog", "chien")]
 
 
+def test_a_table_holds_one_direction():
+    open_corrections("fixes.tsv").pairs(EN_DE)
+    with pytest.raises(UserError, match="one direction"):
+        open_corrections("fixes.tsv").pairs(("de", "en"))
+
+
 def test_half_a_line_at_the_end_is_dropped():
     whole = '{"en": "dog", "de": "Hündchen"}'.encode()
     for size in range(2, len(whole)):
@@ -70,7 +76,7 @@ def test_half_a_line_at_the_end_is_dropped():
     [
         ("fixes.jsonl", '\ufeff{"en": "dog", "de": "Hündchen", "note": "pet"}'.encode()),
         ("fixes.csv", "\ufeffEnglish;German;note\r\ndog;Hündchen;pet".encode()),
-        ("fixes.tsv", "en\tde\tnote\r\ndog\tHündchen\tpet\r\n".encode("utf-16")),
+        ("fixes.tsv", "de\ten\tnote\r\nHündchen\tdog\tpet\r\n".encode("utf-16")),
     ],
 )
 def test_a_file_that_a_person_saved_while_it_was_open_loses_nothing(name, content):
@@ -111,8 +117,8 @@ def test_a_full_disk_leaves_the_file_as_it_was(monkeypatch):
         ("past.tmx", "<tmx/>", "is none"),
         ("fixes.jsonl", '{"id": 3}\n', "line 1: not a pair"),
         ("fixes.jsonl", '{"en": "a"\n{"en": "a", "de": "b"}\n', "line 1: not a JSON object"),
-        ("fixes.tsv", "de\ten\nHund\tdog\n", "one direction"),
-        ("fixes.tsv", "en\tfr\ndog\tchien\n", "one direction"),
+        ("fixes.tsv", "My pairs\nen\tde\ndog\tHund\n", "does not start with a header"),
+        ("fixes.tsv", "en\tfr\ndog\tchien\n", "does not start with a header"),
         ("fixes.tsv", "dog\tHund\tpet\n", "line 1: a cell's column has no name"),
     ],
 )
