@@ -18,7 +18,7 @@ from nmt.server.calls import Call, Endpoint
 from nmt.server.models import Models
 from nmt.server.protocols import protocol_of
 from nmt.server.refusal import Refusal
-from nmt.server.request_fields import read_fields, read_upload
+from nmt.server.request_fields import read_fields
 from nmt.server.rules import Rules
 
 HEADERS = {
@@ -49,12 +49,9 @@ class Answerer:
         try:
             self._check_host(request)
             async with asyncio.timeout(_SECONDS_TO_SEND):
-                if endpoint.max_upload:
-                    fields, upload = await read_upload(request, endpoint.max_upload)
-                else:
-                    fields, upload = await read_fields(request, endpoint.max_bytes or self.rules.max_bytes), b""
+                fields = await read_fields(request, endpoint.max_bytes or self.rules.max_bytes, endpoint.ignores_body)
             protocol = endpoint.protocol or protocol_of(fields)
-            call = Call(request, fields, upload, protocol, self.models, self.rules, self.batcher)
+            call = Call(request, fields, protocol, self.models, self.rules, self.batcher)
             if endpoint.is_public:
                 return json_response(endpoint.work(call))
             self._check_key(call)

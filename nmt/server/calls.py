@@ -23,7 +23,6 @@ class Call:
 
     request: Request
     fields: Fields
-    upload: bytes
     protocol: LibreTranslate
     models: Models
     rules: Rules
@@ -89,7 +88,7 @@ class Endpoint:
     """A public route needs no key. It must answer at once, since it does not wait its turn."""
     max_bytes: int | None = None
     """If this is given, it limits a body of fields, in the place of the size that the rules allow."""
-    max_upload: int | None = None
-    """If this is given, the body is a file of at most so many bytes, and the fields are in the query string."""
+    ignores_body: bool = False
+    """If this is true, only the query string holds fields."""
     protocol: LibreTranslate | None = None
     """If this is not given, a request's fields tell LibreTranslate's protocol from Apertium's."""

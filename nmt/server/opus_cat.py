@@ -18,7 +18,6 @@ from nmt.translator import Translator
 
 _WORD, _PIECE = regex.compile(r"\s*+\S+(?:\s+$)?"), regex.compile(r"\s*+(?:\w+|\S)\s*")
 _MAX_ATTENDED = 1000  # characters. The cost of a map grows with the square of the length.
-_MAX_PREORDER = 10_000_000  # bytes
 
 
 class _Request(BaseModel):
@@ -113,5 +112,5 @@ ENDPOINTS = [
     Endpoint(f"{_ROOT}/CheckModelStatus", status, ["GET"], is_public=True),
     # Tags tell several models of one pair apart, and a server has only one.
     Endpoint(f"{_ROOT}/GetLanguagePairModelTags", lambda _: [], ["GET"], is_public=True),
-    Endpoint(f"{_ROOT}/PreOrderBatch", preorder, max_upload=_MAX_PREORDER, protocol=_PROTOCOL),
+    Endpoint(f"{_ROOT}/PreOrderBatch", preorder, ignores_body=True, protocol=_PROTOCOL),
 ]

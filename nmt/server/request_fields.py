@@ -13,11 +13,12 @@ from nmt.server.refusal import Refusal
 _MAX_FIELDS = 50
 
 
-async def read_fields(request: Request, max_bytes: int) -> dict[str, Any]:
+async def read_fields(request: Request, max_bytes: int, ignores_body: bool = False) -> dict[str, Any]:
     """Returns a request's fields, of which the body's win. Null ones are left out, and so are empty ones but `q`."""
     try:
-        in_query = _parse_form(request.scope["query_string"])
-        fields = {**in_query, **await _body_fields(_with_size_limit(request, max_bytes), max_bytes)}
+        in_query, request = _parse_form(request.scope["query_string"]), _with_size_limit(request, max_bytes)
+        await request.body()  # Even an ignored body is read, so that the connection is ready for another request.
+        fields = in_query if ignores_body else {**in_query, **await _body_fields(request, max_bytes)}
         json.dumps(fields, ensure_ascii=False).encode()  # This fails on a lone surrogate, which JSON can spell.
     except (ValueError, TypeError, RecursionError, HTTPException):
         raise Refusal(
@@ -25,15 +26,6 @@ async def read_fields(request: Request, max_bytes: int) -> dict[str, Any]:
             "the request is not a JSON object, a form or a query string in UTF-8, as its Content-Type says.",
         ) from None
     return {name: value for name, value in fields.items() if value is not None and (value != "" or name == "q")}
-
-
-async def read_upload(request: Request, max_bytes: int) -> tuple[dict[str, Any], bytes]:
-    """Returns the fields in a request's query string, and its body as it is."""
-    try:
-        fields = _parse_form(request.scope["query_string"])
-    except ValueError:
-        raise Refusal("bad_request", "the query string is not in UTF-8.") from None
-    return {name: value for name, value in fields.items() if value}, await _with_size_limit(request, max_bytes).body()
 
 
 async def _body_fields(request: Request, max_bytes: int) -> Any:
