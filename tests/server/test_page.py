@@ -21,6 +21,12 @@ pytestmark = [
     pytest.mark.skipif(not CHROMIUM, reason="no Chromium is installed, and NMT_CHROMIUM names none"),
 ]
 SCRIPT = "<script>document.title='run'</script><img src=x onerror=\"document.title='run'\">"
+LABELS_STAY_IN_VIEW = """frame => {
+    frame.scrollTo(9999, 9999);
+    const labels = ["thead th:last-child", "tbody tr:last-child th"].map((label) => frame.querySelector(label));
+    const [box, column, row] = [frame, ...labels].map((each) => each.getBoundingClientRect());
+    return frame.scrollTop > 0 && frame.scrollLeft > 0 && column.top >= box.top && row.left >= box.left;
+}"""
 PHONE = {"viewport": {"width": 320, "height": 640}, "has_touch": True, "is_mobile": True}
 
 
@@ -173,10 +179,7 @@ def test_a_phone_takes_an_offer_while_its_keyboard_composes_and_reads_a_long_map
     expect(editor.page.get_by_role("rowheader")).to_have_count(40)
     expect(editor.page.get_by_role("columnheader")).to_have_count(42)
     frame = editor.page.get_by_role("group", name="Attention map")
-    frame.scroll_into_view_if_needed()
-    frame.evaluate("frame => frame.scrollTo(9999, 9999)")
-    expect(editor.page.get_by_role("rowheader").last).to_be_in_viewport()
-    expect(editor.page.get_by_role("columnheader").last).to_be_in_viewport()
+    assert frame.evaluate(LABELS_STAY_IN_VIEW)
     assert editor.page.evaluate("document.documentElement.scrollWidth") <= 320
     editor.target().fill("eins " * 300)
     expect(editor.row()).to_contain_text("There is no map. The text has over 250 words.")
@@ -263,6 +266,7 @@ def test_work_outlasts_an_edit_of_the_source_a_reload_and_clearing(visit, server
     editor.keys.press("Backspace")
     editor.shows("Vier.", "Meins. Deins.")
 
+    editor.page.evaluate("dispatchEvent(new Event('blur'))")  # Without a screen, a tab never loses the focus.
     other_tab = Editor(editor.page.context.new_page())
     other_tab.page.goto(server.url)
     other_tab.target(1).fill("Seins.")

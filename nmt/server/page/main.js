@@ -141,7 +141,7 @@ function listen() {
 }
 
 const unsaved = "The browser cannot store this work, so a reload would lose it. Copy or download it before you leave.";
-const saveSoon = startStorage(() => showProblem("storage", { message: unsaved }, changed));
+const saveSoon = startStorage(() => showProblem("storage", { message: unsaved }));
 work.direction ??= { source: UNKNOWN, target: UNKNOWN };
 onChange(draw);
 onChange(saveSoon);

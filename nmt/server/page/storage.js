@@ -5,46 +5,68 @@ import { changed, work } from "./work.js";
 
 const NAME = "nmt-editor-1";
 const PAUSE_MS = 300;
-let saved = null;
+let stored = null; // the text in localStorage, as this tab last read or wrote it
+let unchanged = null; // the work as it was then
 let timer = null;
+let hasUnsavedAct = false;
 let hasHeardOfOthers = false;
 
 /** Whether another tab is at work, so that this one only shows what that one saves. */
 export const isFollowing = () => hasHeardOfOthers && !document.hasFocus();
 
-/** Restores the work, and from then on follows other tabs. `onFailure` is called if the browser keeps nothing. */
+/** Restores the work, and returns a function that has it saved soon. `onFailure` is called if the browser refuses. */
 export function startStorage(onFailure) {
-  const save = () => {
+  let hasFailed = false;
+  const saveNow = () => {
     clearTimeout(timer);
     timer = null;
-    const text = JSON.stringify(work);
-    if (text === saved || isFollowing()) return;
     try {
-      localStorage.setItem(NAME, text);
-      saved = text;
+      save();
+      hasFailed = false;
     } catch {
-      onFailure();
+      if (!hasFailed) onFailure();
+      hasFailed = true;
     }
   };
-  restore();
-  addEventListener("storage", (event) => {
-    if (event.key !== NAME || !event.newValue) return;
-    hasHeardOfOthers = true;
-    restore();
-  });
-  for (const name of ["input", "click", "keydown", "drop"]) addEventListener(name, () => (hasHeardOfOthers = false), true);
-  addEventListener("pagehide", () => timer && save());
-  document.addEventListener("visibilitychange", () => timer && save());
-  return () => (timer ??= setTimeout(save, PAUSE_MS));
-}
-
-function restore() {
+  const saveSoon = () => (timer ??= setTimeout(saveNow, PAUSE_MS));
+  const noteAct = () => {
+    hasUnsavedAct = true;
+    saveSoon();
+  };
   try {
-    Object.assign(work, JSON.parse(localStorage.getItem(NAME)));
+    restore();
   } catch {
     // Storage is off or damaged. Saving will report the first, and mend the second.
   }
-  saved = JSON.stringify(work);
+  addEventListener("storage", followOthers);
+  for (const name of ["input", "click", "keydown", "drop"]) {
+    addEventListener(name, noteAct, true);
+  }
+  for (const name of ["blur", "pagehide", "visibilitychange"]) addEventListener(name, () => timer && saveNow());
+  return saveSoon;
+}
+
+function save() {
+  const text = JSON.stringify(work);
+  if (text === unchanged) hasUnsavedAct = false;
+  if (followOthers() || text === unchanged) return;
+  localStorage.setItem(NAME, text);
+  stored = unchanged = text;
+  hasUnsavedAct = hasHeardOfOthers = false;
+}
+
+/** Takes over what another tab has saved, and says whether it did. What the user has just done here goes first. */
+function followOthers() {
+  if (hasUnsavedAct || [stored, null].includes(localStorage.getItem(NAME))) return false;
+  hasHeardOfOthers = true;
+  restore();
+  return true;
+}
+
+function restore() {
+  stored = localStorage.getItem(NAME);
+  Object.assign(work, JSON.parse(stored));
+  unchanged = JSON.stringify(work);
   changed();
 }
 
