@@ -19,11 +19,7 @@ from rapidfuzz.distance import Prefix
 from nmt import Translator
 from nmt.folder.run import RunFolder
 
-UNITS = {
-    "a word with the signs attached to it": re.compile(r"\s*\S+"),
-    "a word, or a run of signs": re.compile(r"\s*(?:\w+|[^\w\s]+)"),
-}
-"""One keystroke accepts one of these. The first is the stricter count."""
+WORD = re.compile(r"\s*\S+")
 
 
 @dataclass
@@ -41,17 +37,20 @@ class Typist:
         self.requests.append((self.reference[: self.done], offer))
         self.done = min(len(self.reference), Prefix.similarity(offer, self.reference) + 1)
 
-    def keystrokes(self, unit: re.Pattern) -> int:
-        """Counts the keystrokes, if each can accept one such unit."""
-        offers, reference, offer, done, count = dict(self.requests), self.reference, "", 0, 0
+    def keystrokes(self, at_once: bool) -> int:
+        """Counts the keystrokes. With `at_once`, one accepts all the right words in a row, as a click would."""
+        offers, reference, offer = dict(self.requests), self.reference, ""
+        done, count, has_accepted = 0, 0, False
         while done < len(reference):
             offer = offers.get(reference[:done], offer)
-            word, wanted = unit.match(offer, done), unit.match(reference, done)
-            if word and wanted and word[0] == wanted[0]:
+            word, wanted = WORD.match(offer, done), WORD.match(reference, done)
+            accepts = bool(word and wanted and word[0] == wanted[0])
+            if accepts:
                 done = word.end() + (offer[word.end() :][:1] == reference[word.end() :][:1] == " ")
             else:
                 done += 1
-            count += 1
+            count += not (at_once and accepts and has_accepted)
+            has_accepted = accepts
         return count
 
 
@@ -96,10 +95,9 @@ def main() -> None:
     requests = [(each, prefix, offer) for each in typists for prefix, offer in each.requests if prefix]
     characters = sum(len(each.reference) for each in typists)
     print(f"{len(typists)} {options.split} messages, {characters:,} characters, {len(requests):,} completions")
-    for name, unit in UNITS.items():
-        keystrokes, fewest = sum(each.keystrokes(unit) for each in typists), 0
-        for each in typists:
-            fewest += replace(each, requests=[("", each.reference)]).keystrokes(unit)
+    for name, at_once in (("one word", False), ("all the right words in a row", True)):
+        keystrokes = sum(each.keystrokes(at_once) for each in typists)
+        fewest = sum(replace(each, requests=[("", each.reference)]).keystrokes(at_once) for each in typists)
         print(f"Accepting {name}: {1 - keystrokes / characters:.1%} saved, of {1 - fewest / characters:.1%} at most")
     for typist, prefix, offer in draw.sample(requests, min(options.show, len(requests))):
         print(f"\n{typist.source}\n{typist.reference}\n{prefix}|{offer[len(prefix) :]}")

@@ -176,9 +176,10 @@ def handed_on(
         if not rest:
             break
         end = _last_end(rest, gap) if index == len(owners) - 1 else _end(rest, source, gap, prefix.language)
-        text = prefixes[owner].text + rest[:end]
+        text = prefixes[owner].text
+        text += " " + rest[:end] if text and source.startswith(" ") else rest[:end]
         if end is not None and owner in owners[index + 1 :]:
-            own = prefix._replace(text=text + ANCHOR, is_whole=False)
+            own = prefix._replace(text=text + (f" {ANCHOR}" if source.endswith(" ") else ANCHOR), is_whole=False)
         else:
             own = prefix._replace(text=text, is_whole=prefix.is_whole or end is not None)
         prefixes[owner], rest = own.without(gone), "" if end is None else _after_gap(rest[end:], gap)

@@ -27,6 +27,11 @@ from nmt.text.inline import parsed
             "Er sieht {n, plural, one {ihn} other {s",
             [("Er sieht ⓵", False), ("ihn", True), ("s", False)],
         ),
+        (
+            "The {n, select, other {dog}} sees.",
+            "Der {n, select, other {Hund}} s",
+            [("Der ⓵ s", False), ("Hund", True)],
+        ),
     ],
 )
 def test_each_segment_gets_its_share_of_the_prefix(pipeline, source, prefix, shares):
