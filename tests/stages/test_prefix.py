@@ -28,7 +28,7 @@ from nmt.text.inline import parsed
             [("Er sieht ⓵", False), ("ihn", True), ("s", False)],
         ),
         (
-            "The {n, select, other {dog}} sees.",
+            "The {n, select, other {the dog}} sees.",
             "Der {n, select, other {Hund}} s",
             [("Der ⓵ s", False), ("Hund", True)],
         ),
