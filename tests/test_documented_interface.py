@@ -32,7 +32,7 @@ FLAGS = {
     "inspect": "--config=! --set= --json --encoding=",
     "train": f"--config=! --set= --restart --encoding= {RUNTIME}",
     "translate": "--model=! --input= --lines --output= --nbest= --sample --temperature= --top-k= --seed= --batch-size= "
-    "--min-confidence= --replace-fuzzy --corrections= "
+    "--min-confidence= --replace-fuzzy --prefix= --corrections= "
     f"--format= --pieces --attention --alignment --encoding= {LANGUAGES} {SEARCH} {STAGES} {RUNTIME}",
     "eval": "--model= --source= --reference= --hypothesis= --metric= --by-length --worst= --json --encoding= "
     f"{LANGUAGES} {SEARCH} {STAGES} {RUNTIME}",
@@ -259,7 +259,7 @@ def test_a_translator_learns(trained):
 
 
 def test_a_translator_translates(translator):
-    options = {"beam_size": 2, "length_penalty": 1.0, "batch_size": 1, "sampling": None}
+    options = {"beam_size": 2, "length_penalty": 1.0, "batch_size": 1, "sampling": None, "prefixes": ["se"]}
     assert translator.translate(texts=["six."], **options) == ["sechs."]
     ((best, _),) = translator.translate_nbest(texts=["six."], nbest=2, confidence=True, **options)
     assert isinstance(best, nmt.Translation)
