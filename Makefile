@@ -2,7 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-quick test-oldest lint format bench
+.PHONY: install demo test test-quick test-oldest lint format bench gpu-check wheels
+
+# With WHEELS=FOLDER, pip installs from that folder alone. `make wheels` fills it.
+ifneq ($(and $(WHEELS),$(filter-out wheels,$(or $(MAKECMDGOALS),install))),)
+export PIP_NO_INDEX := 1
+export PIP_FIND_LINKS := $(abspath $(WHEELS))
+endif
 
 install: $(INSTALLED)
 
@@ -48,3 +54,12 @@ bench: install
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt ctranslate2
 	$(BIN)/python scripts/benchmark_peer.py
 	$(BIN)/python scripts/benchmark_ctranslate2.py
+
+gpu-check: install
+	$(BIN)/python scripts/gpu_check.py
+
+wheels: WHEELS ?= wheelhouse
+wheels:
+	$(PYTHON) -m pip wheel --quiet --wheel-dir '$(WHEELS)' --constraint constraints.txt '.[dev]' setuptools
+	$(PYTHON) -m pip wheel --quiet --wheel-dir '$(WHEELS)' --requirement scripts/peer-requirements.txt
+	$(PYTHON) -m pip wheel --quiet --wheel-dir '$(WHEELS)' --no-deps OpenNMT-py==3.5.1

@@ -6,9 +6,10 @@ OpenNMT-py is installed into an environment of its own. Multi30k is downloaded, 
 import argparse
 import os
 import re
+import site
 import statistics
-import subprocess
 import sys
+import sysconfig
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
@@ -23,9 +24,8 @@ from nmt.text.lines import read_lines
 from nmt.tokenizer import Tokenizer
 
 REFERENCE = CONFIGS / "multi30k-reference.yaml"
-# OpenNMT-py pins an old torch, so it goes in without its own requirements, beside these.
-PEER_NEEDS = """torch==2.13.0 numpy sentencepiece==0.2.0 sacrebleu pyyaml tqdm tensorboard configargparse pyonmttok
-    flask waitress rapidfuzz pyahocorasick six packaging setuptools spacy fasttext-wheel ctranslate2"""
+PEER_NEEDS = Path(__file__).with_name("peer-requirements.txt")
+PEER = "OpenNMT-py==3.5.1"
 PEER_REFERENCE = {
     "src_vocab": "vocab.txt",
     "data": {"corpus": {"path_src": "train.en", "path_tgt": "train.de"}},
@@ -66,7 +66,7 @@ NETWORKS = {
         {"model": {"type": "transformer", "hidden_size": 256, "dropout": 0.2}},
     ),
 }
-PEER_ON_GPU = {"world_size": 1, "gpu_ranks": [0], "num_workers": 2}
+PEER_ON_GPU = {"world_size": 1, "gpu_ranks": [0], "num_workers": 2, "model_dtype": "fp16"}
 # Each library has its own switch. nmt's kernels have only the flags that its tests clear.
 ONLY_AVX2 = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 NMT_WITH_ONLY_AVX2 = """
@@ -90,19 +90,33 @@ def unspaced(subword: str) -> str:
 class Bench:
     """Runs and times both programs in one folder."""
 
-    def __init__(self, folder: Path, environment: Path, precision: str, device: str) -> None:
-        self.folder, self.bin, self.precision = folder, environment / "bin", precision
-        self.on_device, self.has_gpu = ["--device", device], device == "cuda"
+    def __init__(
+        self, folder: Path, environment: Path, precision: str, device: str, run: Callable[..., Finished] = measure
+    ) -> None:
+        self.folder, self.environment, self.precision, self.run = folder, environment, precision, run
+        self.bin, self.on_device, self.has_gpu = environment / "bin", ["--device", device], device == "cuda"
         folder.mkdir(parents=True, exist_ok=True)
+
+    def install_peer(self) -> None:
+        """Installs OpenNMT-py, unless it is there. Its environment sees this one's packages, and so the same torch."""
         if not (self.bin / "onmt_train").exists():
-            subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-            subprocess.run([self.bin / "pip", "install", "--quiet", *PEER_NEEDS.split()], check=True)
-            subprocess.run([self.bin / "pip", "install", "--quiet", "--no-deps", "OpenNMT-py==3.5.1"], check=True)
+            self.run([sys.executable, "-m", "venv", self.environment])
+            packages = Path(sysconfig.get_path("purelib", "venv", {"base": self.environment}))
+            folders = [*site.getsitepackages(), *([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])]
+            (packages / "beside_nmt.pth").write_text("\n".join(folders))
+            self.run([self.bin / "python", "-m", "pip", "install", "--quiet", "--requirement", PEER_NEEDS])
+            self.run([self.bin / "python", "-m", "pip", "install", "--quiet", "--no-deps", PEER])
 
     def prepare(self, steps: int) -> None:
-        """Trains a model of each to translate with, unless it is there, and gives the peer nmt's subwords."""
-        self.ours = self.folder / f"nmt-{steps}"
-        measure(train_command(REFERENCE, {"output_dir": self.ours, "training.max_steps": steps}) + self.on_device)
+        """Trains a model of each to translate with, unless it is there."""
+        self.ours, self.theirs = self.folder / f"nmt-{steps}", self.folder / f"peer_step_{steps}.pt"
+        self.run(train_command(REFERENCE, {"output_dir": self.ours, "training.max_steps": steps}) + self.on_device)
+        self.write_texts(SENTENCES)
+        if not self.theirs.exists():
+            self.train_peer({"save_model": "peer"}, steps)
+
+    def write_texts(self, sentences: int) -> None:
+        """Writes the corpus in nmt's subwords for the peer, and the sentences that both are to translate."""
         tokenizer = Tokenizer((self.ours / "tokenizer.model").read_bytes())
         counts: Counter[str] = Counter()
         for language in ("de", "en"):
@@ -110,14 +124,11 @@ class Bench:
             subwords = [" ".join(map(unspaced, tokenizer.spell(line)[:-1])) for line in lines]
             counts.update(subword for line in subwords for subword in line.split(" "))
             self.write(f"train.{language}", subwords)
-        self.write("input.txt", lines[:SENTENCES])
-        self.write("input.subwords", subwords[:SENTENCES])
+        self.write("input.txt", lines[:sentences])
+        self.write("input.subwords", subwords[:sentences])
         self.write(
             "vocab.txt", [f"{subword}\t{counts[subword] + 1}" for subword in map(unspaced, tokenizer.pieces[4:])]
         )
-        self.theirs = self.folder / f"peer_step_{steps}.pt"
-        if not self.theirs.exists():
-            self.train_peer({"save_model": "peer"}, steps)
 
     def write(self, name: str, lines: list[str]) -> None:
         """Writes lines to a file in the folder."""
@@ -126,7 +137,7 @@ class Bench:
     def run_peer(self, program: str, *arguments: object) -> Finished:
         """Runs one of OpenNMT-py's programs."""
         environment = os.environ | {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}
-        return measure([self.bin / program, *arguments], cwd=self.folder, env=environment)
+        return self.run([self.bin / program, *arguments], cwd=self.folder, env=environment)
 
     def train_peer(self, changes: dict, steps: int) -> Result:
         """Trains with OpenNMT-py, and returns the tokens per second and the peak memory."""
@@ -139,22 +150,27 @@ class Bench:
 
     def train_nmt(self, changes: dict, steps: int, precision: str | None = None) -> Result:
         """Trains with nmt, and returns the tokens per second and the peak memory."""
-        run = self.folder / "timed"
+        run = changes.get("output_dir", self.folder / "timed")
         settings = {"output_dir": run, "training.max_steps": steps, "training.log_every": REPORT_STEPS}
         options = ["--restart", *self.on_device, "--precision", precision or self.precision]
-        finished = measure([*train_command(REFERENCE, settings | changes | {"decoding.beam_size": 1}), *options])
+        finished = self.run([*train_command(REFERENCE, settings | changes | {"decoding.beam_size": 1}), *options])
         return statistics.harmonic_mean(line["tokens_per_second"] for line in train_lines(run)[1:]), finished.peak_mb
 
     def translate_peer(self) -> Result:
         """Translates with OpenNMT-py, and returns the seconds and the peak memory."""
         files = ("-model", self.theirs, "-src", "input.subwords", "-output", "peer.out")
-        place = ("-gpu", 0, "-batch_size", 256) if self.has_gpu else ("-batch_size", 64)
+        place = ("-gpu", 0, "-batch_size", 256, "-precision", "fp16") if self.has_gpu else ("-batch_size", 64)
         return self.run_peer("onmt_translate", *files, *place, "-beam_size", 5, "-length_penalty", "avg")[:2]
 
     def translate_nmt(self, precision: str) -> Result:
         """Translates with nmt, and returns the seconds and the peak memory."""
         files = ("--model", self.ours, "--input", self.folder / "input.txt", "--output", self.folder / "nmt.out")
-        return measure([*NMT, "translate", *files, "--beam", 5, *self.on_device, "--precision", precision])[:2]
+        return self.run([*NMT, "translate", *files, "--beam", 5, *self.on_device, "--precision", precision])[:2]
+
+    def words_written(self) -> str:
+        """Says how many words each wrote in its last translation, since the times compare only if those are alike."""
+        theirs, mine = ((self.folder / name).read_text(encoding="utf-8") for name in ("peer.out", "nmt.out"))
+        return f"Words written: OpenNMT-py {theirs.count('▁'):,}, nmt {len(mine.split()):,}"
 
 
 def compare(peer: Callable[[], Result], ours: dict[str, Callable[[], Result]], rounds: int, is_time: bool) -> None:
@@ -178,7 +194,7 @@ def main() -> None:
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--steps", type=int, default=60, help="of each timed training; a GPU needs several hundred")
     parser.add_argument("--model-steps", type=int, default=600, help="of the models that translate")
-    parser.add_argument("--precision", default="auto", help="of nmt's training; OpenNMT-py has only fp32 on a CPU")
+    parser.add_argument("--precision", default="auto", help="of nmt's training; OpenNMT-py has fp32, or fp16 on a GPU")
     parser.add_argument("--no-training", action="store_true", help="times translating only")
     parser.add_argument("--only-avx2", action="store_true", help="holds both to the instructions of most laptops")
     options = parser.parse_args()
@@ -189,6 +205,7 @@ def main() -> None:
         NMT[1:] = "-c", NMT_WITH_ONLY_AVX2
         options.precision = "int16" if options.precision == "auto" else options.precision
     bench = Bench(options.folder.resolve(), options.environment.resolve(), options.precision, options.device)
+    bench.install_peer()
     bench.prepare(options.model_steps)
     held = ", held to AVX2" if options.only_avx2 else ""
     print(f"{hardware()}{held}. Medians of {options.rounds} rounds, with the range.")
@@ -199,11 +216,10 @@ def main() -> None:
         if not bench.has_gpu:
             ways["The same in fp32, with the exact gradient"] = partial(train, mine | EXACT, precision="fp32")
         compare(partial(bench.train_peer, theirs, options.steps), ways, options.rounds, is_time=False)
-    precisions = ["auto"] if bench.has_gpu else ["auto", "fp32"]
+    precisions = ["auto", "fp16" if bench.has_gpu else "fp32"]
     ways = {f"Translating, `--precision {each}`, seconds": partial(bench.translate_nmt, each) for each in precisions}
     compare(bench.translate_peer, ways, options.rounds, is_time=True)
-    theirs, mine = ((bench.folder / name).read_text(encoding="utf-8") for name in ("peer.out", "nmt.out"))
-    print(f"Words written: OpenNMT-py {theirs.count('▁'):,}, nmt {len(mine.split()):,}")
+    print(bench.words_written())
 
 
 if __name__ == "__main__":
