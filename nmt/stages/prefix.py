@@ -31,6 +31,8 @@ _STRETCH = regex.compile("([\U000d0000-\U000dfffe])([^\U000d0000-\U000dffff]*)\U
 _RESERVED = regex.compile(f"[{SLOTS}{MATCH}]")
 _SENTENCE_END = regex.compile(r"[\p{STerm}…:][^\w\s]{0,3}+(?:\s+(?!\p{Ll})|(?<=[。！？]))")
 _ENDING = regex.compile(r"\p{Ll}{1,2}(?!\p{L})")
+_GROUPING = ".,'’ \u00a0\u202f"
+_WHOLE_NUMBER = regex.compile(f"[1-9][0-9]{{0,2}}(?:[{_GROUPING}]?[0-9]{{3}}){{1,6}}")
 _FEW_LETTERS = 2  # so few may be part of any word, and do not tell a span
 _SHORTEST, _USUAL, _LONGEST = 0.6, 1.3, 2.0  # a translation's length against its source's
 _SLACK = 20  # characters
@@ -132,12 +134,21 @@ def occurrences(span: str, text: str) -> Iterator[int]:
         start = text.find(span, end if is_found else start + 1)
 
 
+def regroupings(span: str) -> list[str]:
+    """Returns a whole number in each way of grouping its digits, as `1500` and `1 500`. Other spans have none."""
+    if not _WHOLE_NUMBER.fullmatch(span):
+        return []
+    grouped = f"{int(regex.sub(f'[{_GROUPING}]', '', span)):,}"
+    return [grouped.replace(",", sign) for sign in ("", *_GROUPING)]
+
+
 def _slotted(text: str, spans: Sequence[tuple[str, str, str]], is_caseless: bool) -> tuple[str, list[tuple[str, ...]]]:
     """Replaces by its slot each span that is typed in either spelling. Returns the others too, in their order."""
     unused = dict[int, tuple[str, ...]](enumerate(spans))
     for index, (slot, *labels) in sorted(unused.items(), key=lambda item: -len(item[1][1])):
         # A glossary's term may have got a capital.
         spellings = [*labels, labels[0][:1].upper() + labels[0][1:], *map(str.upper, labels if is_caseless else ())]
+        spellings += regroupings(labels[0])
         if found := next(((at, each) for each in spellings for at in occurrences(each, text)), None):
             text = text[: found[0]] + slot + text[found[0] + len(found[1]) :]
             del unused[index]

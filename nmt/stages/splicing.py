@@ -16,7 +16,7 @@ import numpy as np
 import regex
 from rapidfuzz.distance import Prefix as CommonStart
 
-from nmt.stages.prefix import half_typed, occurrences
+from nmt.stages.prefix import half_typed, occurrences, regroupings
 from nmt.text.codes import Code, CodedText
 from nmt.text.spans import find_spans
 
@@ -43,7 +43,8 @@ def spliced(prefix: str, translation: CodedText, source: str, labels: Sequence[s
     rest = prose[cut:]
 
     # What the prefix has passed over comes after the word that is being typed, and what it has is not written again.
-    word = None if typed[-1:].isspace() else _WORD_REST.match(rest)
+    opens = any(tag.kind == "opening" and (prefix + rest_of_tag).endswith(tag.shown) for tag in typed_tags)
+    word = _WORD_REST.match(rest) if opens or not typed[-1:].isspace() else None
     word_end = min([word.end() if word else 0, *(at - cut for tag, at in tags.items() if tag.boundary and at >= cut)])
     words = [mark.code.shown for mark in translation.marks if mark.code.kind == "word"]
     spans = {*labels, *words, *(span.text for span in find_spans(prose[: cut + word_end]))}
@@ -84,7 +85,8 @@ def _span_edits(
         key = _folded(span)
         now, earlier, in_source = (list(occurrences(key, text)) for text in (result, before, source))
         most = max(sum(_folded(label) == key for label in labels), len(in_source))
-        for _ in range(min(most, len(earlier)) - len(now)):
+        regrouped = [at for each in {*map(_folded, regroupings(span))} - {key} for at in occurrences(each, result)]
+        for _ in range(min(most, len(earlier)) - len(now) - len(regrouped)):
             yield word_end, word_end, f"{span} " if whole[: len(typed) + word_end][-1:].isspace() else f" {span}"
         if span in labels and now[:1] < [len(typed)]:
             for start in (at - len(typed) for at in now[most:] if at >= len(typed) and whole.startswith(span, at)):

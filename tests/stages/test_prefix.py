@@ -19,6 +19,7 @@ from nmt.text.inline import parsed
         ("  -a    the dog\n  -b    the man\n", "  -a  Hund\n  -b  M", [("Hund", True), ("M", False)]),
         ('- "The dog sees."', "- „Der H", [("Der H", False)]),
         ("The <b>dog</b> sees 2.5.", "Der <b>Hund</b> sieht 2,5 o", [("Der Hund sieht ⓵ o", False)]),
+        ("The dog sees 1,500.", "Der Hund sieht 1500 o", [("Der Hund sieht ⓵ o", False)]),
         ("The <b>dog</b> sees.", "Der <b", [("Der ", False)]),
         ("The dog sees {name}.", "Der {na", [("Der ⓵", False)]),
         ("_The dog", "D_er H", [("Der H", False)]),
@@ -50,6 +51,7 @@ def test_a_letter_or_two_may_be_the_start_of_a_name_or_of_any_word():
         ("ein „Hu", 'Ein "Hund" rennt.', 'ein „Hund" rennt.', False),
         ("Ein Hund <i", "Ein Hund <b>bellt</b> <i>laut</i>.", "Ein Hund <i><b>bellt</b> laut</i>.", False),
         ("<b>Ein <i>H", "<b>Ein Hund</b> <i>bellt</i>.", "<b>Ein <i>Hund</i></b> bellt.", False),
+        ("Ein <", "<b>Ein</b> Köter bellt.", "Ein <b>Köter</b> bellt.", True),
         ("Der Hund b", "Der %s Hund bellt.", "Der Hund bellt %s.", True),
         ("%s ist w", "%s ist weg %s.", "%s ist weg.", True),
         ("Tu\u0308", "Tür", "Tu\u0308r", False),
@@ -57,3 +59,9 @@ def test_a_letter_or_two_may_be_the_start_of_a_name_or_of_any_word():
 )
 def test_the_typed_text_takes_the_place_of_the_translations_start(prefix, translation, expected, is_repaired):
     assert spliced(prefix, parsed(translation), "a %s dog", ["%s"]) == (expected, is_repaired)
+
+
+@pytest.mark.parametrize("typed", ["2400", "2 400", "2'400", "2,400"])
+def test_a_number_that_is_typed_with_other_grouping_is_not_added_again(typed):
+    result, _ = spliced(f"Da sind {typed} H", parsed("Da sind 2.400 Hunde."), "2,400 dogs", ["2.400"])
+    assert result == f"Da sind {typed} Hunde."

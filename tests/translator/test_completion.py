@@ -105,6 +105,7 @@ def test_typing_the_models_own_translation_changes_nothing(translator, source):
         ("one two three.", "eins  zw", "eins  zwei drei."),
         ("one two three.", "eins zwei drei.", "eins zwei drei."),
         ("ONE TWO THREE.", "EINS F", "EINS FÜNF "),
+        ("ONE TWO THREE.", "eins zw", "eins zwei drei"),
         ("<p>one.</p><p>two six.</p>", "<p>ganz anders</p><p>z", "<p>ganz anders</p><p>zwei sechs.</p>"),
         ("%s: %d", "%d", "%d %s"),
     ],

@@ -121,7 +121,7 @@ class Casing:
                 else:
                     pieces.append(self._in_capitals(piece, codes) if depth and isinstance(piece, str) else piece)
             draft = draft.holding(concatenated(pieces))
-            if style != "upper":
+            if style != "upper" or _has_small_letters(segment.prefix.text, segment.text):
                 return draft
             small_words = {word for word in WORD.findall(masked) if not word.isupper()}
             return draft.with_text(self._in_capitals(draft.text, codes, small_words))
@@ -221,3 +221,8 @@ class Casing:
         parts.append(text[done:])
         parts[::2] = [(part.replace("i", "İ") if self._has_dotted_capital else part).upper() for part in parts[::2]]
         return "".join(parts)
+
+
+def _has_small_letters(typed: str, source: str) -> bool:
+    """Tells whether a user has begun a translation in small letters, other than those that the source has too."""
+    return any(word not in source and any(map(str.islower, word.replace("ß", ""))) for word in WORD.findall(typed))
