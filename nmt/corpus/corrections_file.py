@@ -29,7 +29,7 @@ from nmt.errors import UserError
 from nmt.languages import fit_of
 from nmt.log import log
 from nmt.text.files import TextFile, user_path
-from nmt.text.lines import clean, read_raw_lines
+from nmt.text.lines import ENCODING_REMEDY, clean, read_raw_lines
 
 Record = dict[str, Any]
 _DELIMITERS = {".tsv": "\t", ".csv": ","}
@@ -65,7 +65,8 @@ class CorrectionsFile:
         with self._locked():
             remove_partials(self.path.parent, self.path.name)
             records = self._records(languages)
-            self._write(records)
+            if self._content(records) == self.path.read_bytes():  # Otherwise the first change writes it anew.
+                self._as_left = self._stamp()
         return [pair for record in records if (pair := _pair_of(record, languages))]
 
     def put(self, languages: Languages, source: str, target: str, is_new: bool) -> None:
@@ -92,7 +93,11 @@ class CorrectionsFile:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with self._lock:
                 self.path.open("ab").close()
-                yield
+                try:
+                    yield
+                except UserError as error:  # No option can name its encoding, since it is always written as UTF-8.
+                    error.args = (str(error).replace(ENCODING_REMEDY, "Save it as UTF-8."),)
+                    raise
 
     def _stamp(self) -> tuple[int, int]:
         status = self.path.stat()
@@ -111,10 +116,11 @@ class CorrectionsFile:
         self._as_left = self._stamp()
 
     def _write(self, records: Sequence[Record]) -> None:
-        content = (self._header() + "".join(map(self._line, records))).encode()
-        if content != self.path.read_bytes():
-            write_whole(self.path, content)
+        write_whole(self.path, self._content(records))
         self._as_left = self._stamp()
+
+    def _content(self, records: Sequence[Record]) -> bytes:
+        return (self._header() + "".join(map(self._line, records))).encode()
 
     def _records(self, languages: Languages) -> list[Record]:
         content = self.path.read_bytes()

@@ -17,7 +17,7 @@ from nmt.text.files import TextFile, first_chunk, read_chunks
 
 MAX_LINE_BYTES = 1_000_000
 
-_ENCODING_REMEDY = (
+ENCODING_REMEDY = (
     "Unless it is binary, name its encoding with --encoding or its config entry's `encoding`, "
     "such as cp1252, utf-16-le or utf-32."
 )
@@ -150,9 +150,9 @@ def decode(chunks: Iterable[bytes], name: str, encoding: str | None) -> Iterator
             good = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
             line = 1 + (line_feeds + good.count(b"\n") or returns + good.count(b"\r"))
             used = getattr(decoder, "encoding", None) or given
-            raise UserError(f"{name}, line {line}: not valid {used.name}. {_ENCODING_REMEDY}") from None
+            raise UserError(f"{name}, line {line}: not valid {used.name}. {ENCODING_REMEDY}") from None
         if number == 0 and len(_NOT_IN_TEXT.findall(text)) > max(1, len(text) // 4):
-            raise UserError(f"{name} is a binary file, or in another encoding. {_ENCODING_REMEDY}")
+            raise UserError(f"{name} is a binary file, or in another encoding. {ENCODING_REMEDY}")
         line_feeds += text.count("\n")
         returns += text.count("\r")
         yield text

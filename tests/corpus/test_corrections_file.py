@@ -127,3 +127,18 @@ def test_a_file_that_holds_something_else_is_refused_and_left_alone(name, conten
     with pytest.raises(UserError, match=saying):
         open_corrections(name).pairs(EN_DE)
     assert Path(name).read_text() == content
+
+
+def test_reading_leaves_a_spreadsheets_file_as_it_was_saved():
+    saved = "\ufeffen;de\r\nthe door;die Tür\r\n".encode()
+    Path("fixes.csv").write_bytes(saved)
+    file = open_corrections("fixes.csv")
+    assert (file.pairs(EN_DE), Path("fixes.csv").read_bytes()) == ([("the door", "die Tür")], saved)
+    file.put(EN_DE, "a key", "ein Schlüssel", is_new=True)
+    assert as_corpus("fixes.csv") == [("the door", "die Tür"), ("a key", "ein Schlüssel")]
+
+
+def test_a_file_in_a_legacy_encoding_is_refused_with_a_remedy_that_works():
+    Path("fixes.csv").write_bytes("en,de\nthe door,die Tür\n".encode("cp1252"))
+    with pytest.raises(UserError, match=r"line 2: not valid utf-8\. Save it as UTF-8\.$"):
+        open_corrections("fixes.csv").pairs(EN_DE)
