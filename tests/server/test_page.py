@@ -235,6 +235,13 @@ def test_confirming_teaches_the_model_and_refreshes_only_untouched_sentences(vis
         expect(editor.target(2)).to_have_value("zwei fünf eins.")
         expect(editor.target(1)).to_have_value("Zwo fünf eins.")
 
+        editor.button("Confirm sentence 3").click()
+        expect(editor.row(3)).to_contain_text("Confirmed learnt")
+        editor.source(2).fill("two  five one.")
+        expect(editor.target(2)).to_have_value("Meins.")
+        editor.button("Confirm sentence 3").click()
+        expect(editor.target(2)).to_have_value("zwei fünf eins.")
+
         editor.open_file(write("forms.pot", 'msgid "six."\nmsgid_plural "six."\nmsgstr[0] ""\nmsgstr[1] ""\n'))
         expect(editor.row(1)).to_contain_text("Form for 1")
         editor.button("Confirm sentence 1").click()

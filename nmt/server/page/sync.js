@@ -125,7 +125,9 @@ async function send(letter) {
   try {
     await ask(letter.route, letter.direction, letter.fields);
     const index = work.rows.findIndex(({ id }) => id === letter.id);
-    for (const [place, row] of work.rows.entries()) row.isDue ||= place === index || (place > index && row.own === null);
+    // Earlier sentences have been read, and stay. But a withdrawn wording must go from them too.
+    const last = letter.route === "suggest" ? index : -1;
+    for (const [place, row] of work.rows.entries()) row.isDue ||= place === index || (place > last && row.own === null);
     if (index >= 0) work.rows[index].isLearnt = letter.route === "suggest";
     speak(letter.route === "suggest" ? "The model has learnt the sentence." : "The model has forgotten the sentence.");
   } catch (problem) {
