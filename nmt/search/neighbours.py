@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nmt.symbols import END
+from nmt.symbols import END, UNKNOWN
 
 _VOTERS = 4
 _EVEN_COSINE = 0.8  # a key this near has as much say as the network
@@ -23,7 +23,7 @@ _LARGEST_SHARE = 0.98
 
 
 class Datastore(NamedTuple):
-    """Holds keys [M, D], and the token [M] that followed each."""
+    """Holds keys [M, D], and the token [M] that followed each. A key whose token is the unknown symbol has no vote."""
 
     keys: np.ndarray
     tokens: np.ndarray
@@ -65,13 +65,16 @@ class Neighbours(NamedTuple):
         for row, datastores in enumerate(self.datastores):
             for datastore in _as_one(datastores):
                 similarities, count = queries[row] @ datastore.keys.T, min(_VOTERS, len(datastore.keys))
+                similarities[:, datastore.tokens == UNKNOWN] = -np.inf
                 nearest = similarities.argpartition(-count)[:, -count:]
                 cosines[row, :, :count], tokens[row, :, :count] = (
                     similarities[beams, nearest],
                     datastore.tokens[nearest],
                 )
         weights = np.exp((cosines - _EVEN_COSINE) / _TEMPERATURE)
-        return Votes(tokens, _LARGEST_SHARE * weights / (1 + weights.sum(2, keepdims=True)))
+        return Votes(
+            np.where(tokens == UNKNOWN, END, tokens), _LARGEST_SHARE * weights / (1 + weights.sum(2, keepdims=True))
+        )
 
 
 def _as_one(datastores: Sequence[Datastore]) -> Sequence[Datastore]:

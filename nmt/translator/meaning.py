@@ -10,6 +10,8 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import NamedTuple
 
+import regex
+
 from nmt.backends.protocol import Backend, Ids
 from nmt.search.beam import Hypothesis
 from nmt.stages.counterparts import (
@@ -40,6 +42,7 @@ _MOST_COST, _MOST_COST_IF_COMMON = 13.0, 6.0  # a mend may lower the log-probabi
 _COMMON_SHARE = 0.2  # of the vocabulary, which lists the commonest subwords first
 _MOST_FAULTS = 5  # a translation with more is not worth mending
 _PREFIX_LENGTHS, _SMALL_WORD_LENGTHS, _LONGEST_COMPOUND = (2, 3), (4, 5), 6  # letters
+_DOUBLED = regex.compile(r"\b(\p{L}{4,}+)(?: \1\b)+")  # a shorter word may rightly come twice, as `die die` does
 Search = Callable[[list[Segment], Sequence[Ids]], list[list[Hypothesis]]]
 
 
@@ -119,7 +122,8 @@ class Meaning:
         Mending may need to `search` again. Without that function, as for random draws, nothing is mended.
         """
         compared = [
-            [self._compare(segment, each) for each in its] for segment, its in zip(segments, results, strict=True)
+            [self._compare(segment, self._without_echo(segment, each)) for each in its]
+            for segment, its in zip(segments, results, strict=True)
         ]
         if search:
             found = [its for its in compared if its]
@@ -134,6 +138,27 @@ class Meaning:
             self._reviewed, comparisons, self._confirmed(comparisons, list(map(self._suspects, comparisons)))
         )
         return [list(islice(reviewed, len(its))) for its in compared]
+
+    def _without_echo(self, segment: Segment, hypothesis: Hypothesis) -> Hypothesis:
+        """Drops the second of a corrected word that stands twice in a row.
+
+        The network may not know that word for the translation of its source word. It then starts on that again, and
+        the correction's votes give the same word.
+        """
+        if not segment.corrections or _DOUBLED.search(segment.text):
+            return hypothesis
+        text = self._tokenizers.target.decode(hypothesis.tokens)
+        targets = [target for _, target in segment.corrections]
+
+        def once(doubled: regex.Match[str]) -> str:
+            is_echo = any(doubled[1] in each for each in targets) and not any(doubled[0] in each for each in targets)
+            return doubled[1] if is_echo else doubled[0]
+
+        single = _DOUBLED.sub(once, text)
+        if single == text or not segment.prefix.admits(single):
+            return hypothesis
+        (ids,) = self._tokenizers.target.encode([single])
+        return hypothesis._replace(tokens=ids[:-1], log_prob=self._log_probs([segment.network_text], [ids])[0])
 
     def _reviewed(self, each: _Comparison, lost: list[_Gap]) -> Reviewed:
         source, new = each.segment.text, self._invented(each)

@@ -100,7 +100,7 @@ class Translator:
         self.has_attention = config.model.attention.type != "none"
         self._backend, self._config, self._pipeline = backend, config, pipeline
         self._tokenizers = tokenizers.into(self.target_lang)
-        self._datastores = Datastores(backend, self._tokenizers, pipeline)
+        self._datastores = Datastores(backend, self._tokenizers, pipeline, self.has_attention)
         # A server moves the search to other processes, as many as the back end has batches to run side by side.
         self.search_all: Callable[..., list[list[Hypothesis]]] = partial(decoding.search_all, backend)
         self.fewest_batches = backend.fewest_batches

@@ -5,7 +5,7 @@ import pytest
 
 from nmt.search.beam import BeamSearch
 from nmt.search.neighbours import Datastore, Neighbours
-from nmt.symbols import END, START
+from nmt.symbols import END, START, UNKNOWN
 from tests.search.support import Bigrams
 
 A, HOUND, CUR, RUNS = 4, 5, 6, 7
@@ -36,9 +36,13 @@ def test_the_interpolated_probabilities_add_up_to_one():
     random = np.random.default_rng(0)
     keys = KEYS[[A, A, HOUND]] + np.float32(0.1)
     neighbours = Neighbours(
-        [[Datastore(keys / np.linalg.norm(keys, axis=1)[:, None], np.array([1, 1, 2]))]], KEYS.sum(0)
+        [[Datastore(keys / np.linalg.norm(keys, axis=1)[:, None], np.array([CUR, CUR, RUNS]))]], KEYS.sum(0)
     )
     votes, log_probs = neighbours.votes(KEYS[None, [A, HOUND]]), np.log(random.dirichlet(np.ones(8), (1, 2)))
     support = votes.support(log_probs, np.broadcast_to(np.arange(8), log_probs.shape))
     assert np.exp(log_probs + support).sum(2) == pytest.approx(1)
-    assert support[0, 0, 1] > 0 > support[0, 0, 5]
+    assert support[0, 0, CUR] > 0 > support[0, 0, 5]
+
+
+def test_a_key_with_the_unknown_symbol_has_no_vote():
+    assert searched([Datastore(KEYS[[A]], np.array([UNKNOWN]))]) == searched()

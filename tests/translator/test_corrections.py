@@ -10,6 +10,7 @@ import nmt
 from nmt.errors import UserError
 from nmt.stages.growing_index import GrowingIndex
 from nmt.stages.memory_index import MemoryIndex
+from nmt.stages.stage import Segment
 from tests.support import write_pairs
 
 SENTENCES = st.lists(st.sampled_from(["red", "dog", "runs", "a", "cat"]), min_size=1, max_size=4).map(" ".join)
@@ -82,9 +83,9 @@ def test_similar_sentences_take_up_a_corrected_word_with_no_flag_until_it_is_wit
     translator = nmt.Translator.load(request.getfixturevalue(model), corrections="fixes.jsonl")
     similar, other = "one two five.", "six four five."
     before = translator.translate([similar, other])
-    translator.learn("one two three.", translator.translate(["one two three."])[0].replace("zwei", "drei zwei"))
+    translator.learn("one two three.", translator.translate(["one two three."])[0].replace("zwei", "sechs zwei"))
     taught, untouched = translator.translate_nbest([similar, other], 1)
-    assert [taught[0].text, untouched[0].text] == [before[0].replace("zwei", "drei zwei"), before[1]]
+    assert [taught[0].text, untouched[0].text] == [before[0].replace("zwei", "sechs zwei"), before[1]]
     assert taught[0].log_prob == pytest.approx(translator.score([similar], [taught[0].text])[0], abs=0.05)
     restarted = nmt.Translator.load(request.getfixturevalue(model), corrections="fixes.jsonl")
     assert restarted.translate_nbest([similar], 1) == [taught]
@@ -98,3 +99,19 @@ def test_the_command_line_uses_corrections_and_never_makes_or_replaces_their_fil
     nmt.Translator.load(trained, corrections="fixes.jsonl").learn("one two.", "Neu.")
     assert cli(*arguments).out == "Neu.\n"
     cli.refuses(*arguments, "--output", "fixes.jsonl", saying="--corrections")
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "voting"),
+    [
+        ("one two three.", "eins zwei drei.", "eins zwei drei."),
+        ("one six three.", "eins zwei drei.", "eins drei."),
+        ("one six three.", "eins vier drei.", "eins drei."),
+        ("one two three.", "eins zwei drei 🙂.", "eins zwei drei."),
+    ],
+    ids=["all shared", "a counterpart", "the user's own word", "an unknown character"],
+)
+def test_a_correction_has_no_vote_for_a_word_that_the_new_source_lacks(trained, source, target, voting):
+    translator, pair = nmt.Translator.load(trained), ("one two three.", target)
+    ((datastore,),) = translator._datastores.neighbours([Segment(source, corrections=(pair,))]).datastores
+    assert translator._tokenizers.target.decode(datastore.tokens) == voting

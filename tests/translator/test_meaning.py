@@ -220,3 +220,10 @@ def test_a_run_without_protection_checks_its_words_alike_in_any_batch():
     assert "not" in together[0].omitted_words or "repaired" in together[0].warnings
     assert [(each.text, each.omitted_words) for each in together] == [(each.text, each.omitted_words) for each in alone]
     assert translator.translate(sources) == [each.text for each in together]
+
+
+def test_a_corrected_word_is_not_echoed_unless_the_source_or_the_correction_has_it_twice(review):
+    echo, taught = "der Hund Hund schläft.", (("the dog drinks.", "der Hund trinkt."),)
+    assert review("the dog sleeps.", echo, corrections=taught)[0][0] == "der Hund schläft."
+    assert review("the good good dog sleeps.", echo, corrections=taught)[0][0] == echo
+    assert review("the dog sleeps.", echo, corrections=(("the dog.", "der Hund Hund."),))[0][0] == echo
