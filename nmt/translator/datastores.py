@@ -129,7 +129,7 @@ def _links(table: Table, words: list[str], translations: list[str], attention: n
         usual = {stem for group in table.groups(word) for stem in group.usual[:_USUAL]} | {stem_hash(word)}
         links[:, column] = [not usual.isdisjoint(traces_of(each)) for each in translations]
     left_over = np.flatnonzero(~links.any(1))
-    for column in np.flatnonzero(~links.any(0)) if len(left_over) else ():
+    for column in np.flatnonzero(~links.any(0)).tolist() if len(left_over) else ():
         links[left_over[attention[left_over, column].argmax()], column] = not is_short(words[column])
     return links
 
