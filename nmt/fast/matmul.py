@@ -62,6 +62,12 @@ class Matmul:
             d_matrix += d_outputs.T @ inputs
         d_bias += d_outputs.sum(0)
 
+    def gradients(self, matrix: Tensor, d_outputs: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns the gradients of a matrix [O, I] and its bias, from d_outputs [N, O] and inputs [N, I]."""
+        d_matrix, d_bias = matrix.new_zeros(matrix.shape), matrix.new_zeros(len(matrix))
+        self.add_gradients(d_matrix, d_bias, d_outputs, inputs)
+        return d_matrix, d_bias
+
 
 @dataclass
 class CastMatrix:
@@ -99,8 +105,7 @@ class ReusedMatrix:
         """Returns the gradients of the matrix and of the bias, summed over the noted steps."""
         matrix, (d_outputs, inputs) = self.matrix, joined_steps(self._notes.pop(_backward_pass_id()))
         if matrix.dim() == 2:
-            d_matrix, d_bias = matrix.new_zeros(matrix.shape), matrix.new_zeros(len(matrix))
-            self.matmul.add_gradients(d_matrix, d_bias, d_outputs, inputs)
+            d_matrix, d_bias = self.matmul.gradients(matrix, d_outputs, inputs)
             return d_matrix, None if self.bias is None else d_bias
         if matrix.stride(2) == 1:  # Each sentence has a matrix of its own, and the gradient keeps its layout.
             return self.matmul.multiply(d_outputs.mT, inputs.mT), None

@@ -19,6 +19,7 @@ from nmt.fast.cpu import matmul as cpu_matmul
 from nmt.fast.cpu import search
 from nmt.fast.cpu.loss import KernelLoss, SampledLoss
 from nmt.fast.cpu.modules import KernelAdditive, KernelDropout
+from nmt.fast.cpu.ragged import PackingLinear, RaggedTransformer
 from nmt.fast.cpu.stepper import QueuedStepper
 from nmt.fast.cpu.transformer import IndexedMultiHead, IndexedTransformerDecoder
 from nmt.fast.cuda.gates import fused_gates
@@ -39,6 +40,7 @@ from nmt.model.transformer import MultiHead, TransformerDecoder
 HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 # The output layer makes this many logits at a time. On a CPU they fit the cache, and in int8 a smaller one.
 _INT8_LOGITS, _CPU_LOGITS, _GPU_LOGITS = 1 << 20, 1 << 22, 1 << 26
+_FEWEST_SAMPLED_ROWS = 192  # With fewer, reading a large vocabulary's matrix takes longer than the sums.
 _SMALLEST_SAMPLED_VOCABULARY = 1500  # With fewer tokens, the exact gradient is about as fast.
 
 
@@ -144,10 +146,12 @@ def _plan_cpu_training(plan: Plan, model: Seq2Seq, has_kernels: bool, precision:
         is_additive = any(isinstance(module, Additive) for module in model.modules())
         has_stepper = has_kernels and plan.dtype == torch.float32 and not is_additive
     _plan_step_loop(plan, model, has_stepper)
+    if has_kernels and isinstance(model.decoder, TransformerDecoder):
+        plan.use("fused blocks without padding", {Seq2Seq: RaggedTransformer, nn.Linear: PackingLinear})
     if has_kernels:
         plan.use("dropout that stores no mask", {nn.Dropout: KernelDropout})
     if has_kernels and may_sample and len(model.output_weight) >= _SMALLEST_SAMPLED_VOCABULARY:
-        rows = _logit_rows(model, 2 * _CPU_LOGITS // plan.dtype.itemsize)
+        rows = max(_FEWEST_SAMPLED_ROWS, _logit_rows(model, 2 * _CPU_LOGITS // plan.dtype.itemsize))
         plan.use("fused loss with a sampled gradient", loss=SampledLoss(plan.matmul, rows))
     else:
         _plan_loss(plan, KernelLoss if has_kernels else FusedLoss)

@@ -11,6 +11,9 @@ from nmt.kernels.binding import Array, ceil_div, run
 from nmt.kernels.layers import empty_selection
 
 _PANEL = 32  # as in cpu.h
+_TASKS_PER_THREAD = 4  # With fewer, threads would wait for the last task.
+_CACHED_BYTES = 96 << 10  # of a block of rows, which stays in the second cache
+_PACKED_ROWS = 8  # A task packs this many rows of a transposed matrix.
 
 
 def can_pack(matrix: Tensor, dtype: torch.dtype) -> bool:
@@ -34,13 +37,17 @@ class Packed:
     def __call__(self, inputs: Tensor) -> Tensor:
         """Returns inputs [..., I] times the matrix's transpose, plus the bias."""
         count, rows, results = _rows_and_results(inputs, self.inputs, self.outputs, self.dtype)
-        # A task is one panel for a block of rows. Few rows make one block, so that a thread reads only its own panels.
+        # A task is some panels for a block of rows. Few rows make one block, so a thread reads only its own panels.
         tile = 32 if binding.has_amx() else 12  # as in amx.h and tiles.h
-        blocks = 1 if count <= 16 * tile else count // (4 * tile)
-        block = max(1, ceil_div(count, blocks * tile)) * tile
-        tasks = _panels(self.outputs) * ceil_div(count, block)
-        kernel = "multiply_bf16" if self.dtype == bfloat16 else "multiply_fp32"
-        run(kernel, self.dtype, tasks, rows, self.words, self.bias, results, count, self.outputs, self.inputs, block)
+        tiles = min(max(_CACHED_BYTES // (tile * self.inputs * self.dtype.itemsize), 4), 8 if tile == 12 else 4)
+        block = max(1, ceil_div(count, tile if count <= 16 * tile else count // (tiles * tile) * tile)) * tile
+        blocks = ceil_div(count, block)
+        common = rows, self.words, self.bias, results, count, self.outputs, self.inputs, block
+        if self.dtype == bfloat16:
+            share = _share(self.outputs, blocks, most=128)
+            run("bf16_product", bfloat16, blocks * ceil_div(self.outputs, share), *common, share)
+        else:
+            run("multiply_fp32", float32, blocks * _panels(self.outputs), *common)
         return results[0]
 
 
@@ -49,7 +56,7 @@ class PackedInt16:
 
     # A task has at most this many rows, or outputs, so that a faster thread can take some over.
     _BLOCK, _SHARE = 48, 1024
-    _FEW_ROWS = 144  # for each thread
+    _FEW_ROWS = 288
 
     def __init__(self, matrix: Tensor, bias: Tensor | None) -> None:
         (self.outputs, self.inputs), self.dtype = matrix.shape, float32
@@ -62,10 +69,12 @@ class PackedInt16:
     def __call__(self, inputs: Tensor) -> Tensor:
         """Rounds each row of inputs [..., I] to int16, and returns the layer's outputs in fp32."""
         count, rows, results = _rows_and_results(inputs, self.inputs, self.outputs, float32)
-        block, shares, threads = self._BLOCK, 1, torch.get_num_threads()
-        if count <= self._FEW_ROWS * threads:  # Dividing the outputs lets each thread read only part of the matrix.
-            block, shares = max(1, count), threads * ceil_div(self.outputs, threads * self._SHARE)
-        share = ceil_div(self.outputs, shares * _PANEL) * _PANEL
+        if count <= self._FEW_ROWS:  # Dividing the outputs lets each thread read only part of the matrix.
+            block, threads = max(1, count), torch.get_num_threads()
+            shares = threads * ceil_div(self.outputs, threads * self._SHARE)
+            share = ceil_div(self.outputs, shares * _PANEL) * _PANEL
+        else:  # Each task rounds its rows anew, so the outputs are divided only as far as the threads need.
+            block, share = self._BLOCK, _share(self.outputs, ceil_div(count, self._BLOCK), most=self.outputs)
         tasks = ceil_div(count, block) * ceil_div(self.outputs, share)
         sizes = count, self.outputs, self.inputs, block, share
         run("multiply_int16", float32, tasks, rows, self.words, self.scales, self.bias, results, *sizes)
@@ -113,21 +122,37 @@ class PackedInt8:
         return ceil_div(rows, block), block
 
 
-def add_gradients(d_matrix: Tensor, d_bias: Tensor, d_outputs: Tensor, inputs: Tensor) -> None:
+def add_gradients(
+    d_matrix: Tensor, d_bias: Tensor, d_outputs: Tensor, inputs: Tensor, overwrites: bool = False
+) -> None:
     """Adds d_outputsᵀ·inputs to d_matrix [O, I], and the sum of d_outputs [N, O] to d_bias.
 
-    Rows in bf16 are multiplied as they are, and rows in fp32 as 16-bit integers.
+    Rows in bf16 are multiplied as they are, and rows in fp32 as 16-bit integers. `overwrites` counts what the two
+    tensors hold as zeros, so they may be empty ones.
     """
     count, (outputs, width), dtype = len(d_outputs), d_matrix.shape, inputs.dtype
     if inputs.shape != (count, width):
         raise ValueError(f"expected inputs {[count, width]}, not {list(inputs.shape)}")
+    if overwrites and not count:
+        d_matrix.zero_(), d_bias.zero_()
     if dtype == bfloat16:
-        kernel, packed = "add_bf16_gradients", [_pack_bf16(inputs.T)]
+        kernel, packed = "bf16_gradients", [_pack_bf16(inputs.T)]
     else:
         columns = PackedInt16(inputs.T, None)
-        kernel, packed = "add_int16_gradients", [columns.words, columns.scales]
+        kernel, packed = "int16_gradients", [columns.words, columns.scales]
     sums = (d_matrix, float32, (outputs, width)), (d_bias, float32, (outputs,))
-    run(kernel, dtype, _panels(outputs), (d_outputs, dtype, (count, outputs)), *packed, *sums, count, outputs, width)
+    share = _share(width, _panels(outputs), most=512)
+    tasks, sizes = _panels(outputs) * ceil_div(width, share), (count, outputs, width, share, not overwrites)
+    run(kernel, dtype, tasks, (d_outputs, dtype, (count, outputs)), *packed, *sums, *sizes)
+
+
+def _share(columns: int, blocks: int, most: int) -> int:
+    """Returns how many columns a task takes, so that with so many blocks along the other side all threads have work.
+
+    It is a number of whole panels, and no sum depends on it.
+    """
+    shares = max(ceil_div(columns, most), ceil_div(_TASKS_PER_THREAD * torch.get_num_threads(), max(1, blocks)))
+    return ceil_div(columns, shares * _PANEL) * _PANEL
 
 
 def _rows_and_results(inputs: Tensor, width: int, outputs: int, dtype: torch.dtype) -> tuple[int, Array, Array]:
@@ -152,9 +177,12 @@ def _empty_words(*shape: int) -> Array:
 def _pack_bf16(matrix: Tensor) -> Array:
     outputs, inputs = matrix.shape
     packed = _empty_words(_panels(outputs), ceil_div(inputs, 2), _PANEL)
-    order, stored = ("rows", matrix) if matrix.is_contiguous() and inputs % 2 == 0 else ("columns", matrix.T)
-    source = stored.contiguous(), matrix.dtype, tuple(stored.shape)
-    run(f"pack_bf16_{order}", matrix.dtype, _panels(outputs), source, packed, outputs, inputs)
+    if matrix.is_contiguous() and inputs % 2 == 0:
+        source = matrix, matrix.dtype, (outputs, inputs)
+        run("pack_bf16_rows", matrix.dtype, _panels(outputs), source, packed, outputs, inputs)
+    else:
+        source, tasks = (matrix.T.contiguous(), matrix.dtype, (inputs, outputs)), ceil_div(inputs, _PACKED_ROWS)
+        run("pack_bf16_transposed", matrix.dtype, tasks, source, packed, outputs, inputs, _PACKED_ROWS)
     return packed
 
 

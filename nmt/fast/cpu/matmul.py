@@ -53,11 +53,22 @@ class KernelMatmul(CpuMatmul):
         return super().prepare(matrix, bias)
 
     def add_gradients(self, d_matrix: Tensor, d_bias: Tensor, d_outputs: Tensor, inputs: Tensor) -> None:
-        """Adds to a matrix's gradient and its bias's, with a kernel in bf16."""
-        if self.dtype == torch.bfloat16 and binding.has_bf16():
+        """Adds to a matrix's gradient and its bias's, with a kernel if there is one."""
+        if self._has_gradient_kernel():
             matrices.add_gradients(d_matrix, d_bias, d_outputs.contiguous(), inputs)
         else:
             super().add_gradients(d_matrix, d_bias, d_outputs, inputs)
+
+    def gradients(self, matrix: Tensor, d_outputs: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns the gradients of a matrix and its bias. A kernel needs no zeros to start from."""
+        if not self._has_gradient_kernel():
+            return super().gradients(matrix, d_outputs, inputs)
+        d_matrix, d_bias = matrix.new_empty(matrix.shape), matrix.new_empty(len(matrix))
+        matrices.add_gradients(d_matrix, d_bias, d_outputs.contiguous(), inputs, overwrites=True)
+        return d_matrix, d_bias
+
+    def _has_gradient_kernel(self) -> bool:
+        return self.dtype == torch.bfloat16 and binding.has_bf16()
 
 
 class Int16Matmul(KernelMatmul):
@@ -67,9 +78,8 @@ class Int16Matmul(KernelMatmul):
         """Rounds a weight matrix to int16, and packs it."""
         return matrices.PackedInt16(matrix, bias) if matrix.dim() == 2 else super().prepare(matrix, bias)
 
-    def add_gradients(self, d_matrix: Tensor, d_bias: Tensor, d_outputs: Tensor, inputs: Tensor) -> None:
-        """Adds to a matrix's gradient and its bias's, with both factors rounded to int16."""
-        matrices.add_gradients(d_matrix, d_bias, d_outputs.contiguous(), inputs)
+    def _has_gradient_kernel(self) -> bool:
+        return True
 
 
 class DecodingMatmul(Matmul):

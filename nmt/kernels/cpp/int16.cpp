@@ -73,25 +73,31 @@ AVX2 __attribute__((noinline)) void add_square(const word* gradients, const floa
 #undef TILE
 }
 
-// Does in int16 what `add_bf16_gradients` in bf16.cpp does. A task is 32 outputs.
-AVX2 void add_int16_gradients(int64_t task, const float* gradients, const word* packed, const float* input_scales,
-                              float* d_matrix, float* d_bias, int64_t count, int64_t outputs, int64_t inputs) {
+// Does in int16 what `bf16_gradients` in bf16.cpp does.
+AVX2 void int16_gradients(int64_t task, const float* gradients, const word* packed, const float* input_scales,
+                          float* d_matrix, float* d_bias, int64_t count, int64_t outputs, int64_t inputs, int64_t share,
+                          int64_t adds) {
   constexpr int64_t BLOCK = 256;  // rows whose strip fits the first cache
-  int64_t first = task * PANEL, height = std::min(PANEL, outputs - first), filled = (inputs + HALF - 1) / HALF * HALF;
+  int64_t panels = (outputs + PANEL - 1) / PANEL, first = task % panels * PANEL, first_input = task / panels * share;
+  int64_t height = std::min(PANEL, outputs - first), width = std::min(share, inputs - first_input);
+  int64_t filled = (width / HALF | 1) * HALF + 2 * HALF;  // an odd number of lines, or the rows would evict each other
+  packed += first_input * ((count + 1) / 2), input_scales += first_input, d_matrix += first * inputs + first_input;
   alignas(64) uint32_t strip[BLOCK / 2 * PANEL];
   float scales[PANEL], totals[PANEL];
   std::vector<float> sums(PANEL * filled);
   for (int64_t start = 0; start < count; start += BLOCK) {
     int64_t taken = std::min(BLOCK, count - start), depth = (taken + 1) / 2;
     pack_columns(gradients + start * outputs + first, taken, outputs, height, strip, scales, totals);
-    for (int64_t i = 0; i < height; i++) d_bias[first + i] += totals[i];
-    for (int64_t input = 0; input < inputs; input += HALF)
+    if (first_input == 0)
+      for (int64_t i = 0; i < height; i++) d_bias[first + i] = (adds || start ? d_bias[first + i] : 0) + totals[i];
+    for (int64_t input = 0; input < width; input += HALF)
       for (int64_t top = 0; top < height; top += HALF)
         add_square(strip + top * depth, scales + top, packed + input * ((count + 1) / 2) + start / 2 * HALF, depth,
                    sums.data() + top * filled + input, filled);
   }
-  for (int64_t row = 0; row < height; row++)
-    EACH(i, inputs) d_matrix[(first + row) * inputs + i] += sums[row * filled + i] * input_scales[i];
+  for (int64_t row = 0; row < height; row++, d_matrix += inputs)
+    if (adds) EACH(i, width) d_matrix[i] += sums[row * filled + i] * input_scales[i];
+    else EACH(i, width) d_matrix[i] = sums[row * filled + i] * input_scales[i];
 }
 
 }  // namespace
@@ -99,5 +105,5 @@ AVX2 void add_int16_gradients(int64_t task, const float* gradients, const word* 
 EXPORT_TASKS(pack_int16_rows)
 EXPORT_TASKS(pack_int16_columns)
 EXPORT_TASKS(multiply_int16)
-EXPORT_TASKS(add_int16_gradients)
+EXPORT_TASKS(int16_gradients)
 #endif

@@ -7,20 +7,14 @@
 #include "attention.h"
 #include "calling.h"
 #include "cells.h"
+#include "dropout.h"
 
 namespace {
 
-// An element's random number is a hash of its index, so the seed stands for the mask.
 template <class T>
 INLINE void dropout(int64_t row, const T* inputs, T* outputs, int64_t d, int64_t seed, double rate) {
-  uint32_t threshold = rate * 4294967296., offset = seed, salt = seed >> 32;
-  float scale = 1 / (1 - rate);
-  EACH(i, d) {
-    uint32_t hash = (uint32_t(row * d + i) + offset) * 0x9e3779b1u;
-    hash = (hash ^ hash >> 16 ^ salt) * 0x85ebca6bu;
-    hash = (hash ^ hash >> 13) * 0xc2b2ae35u;
-    put(outputs[row * d + i], get(inputs[row * d + i]) * ((hash ^ hash >> 16) < threshold ? 0.f : scale));
-  }
+  Dropout factor(seed, rate);
+  EACH(i, d) put(outputs[row * d + i], get(inputs[row * d + i]) * factor(row * d + i));
 }
 
 }  // namespace
