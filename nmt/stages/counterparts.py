@@ -6,6 +6,7 @@ translated as a whole, a word has further counterparts: `vor` accounts for `in`,
 `protection/counting.py` counts all this. Words are kept as the hashes of their stems.
 """
 
+import re
 import struct
 import unicodedata
 import zlib
@@ -18,7 +19,7 @@ import numpy as np
 import regex
 
 from nmt.stages.protection.lexicon import Lexicon
-from nmt.text.words import TOKEN, stem_hash
+from nmt.text.words import CACHED_WORDS, SIMPLE_LETTER, TOKEN, is_simple, stem_hash
 from nmt.tokenizer import WORD_START
 
 ROW = np.dtype([("stem", "<u4"), ("group", "u1"), ("is_regular", "?"), ("is_crucial", "?"), ("counterpart", "<u4")])
@@ -29,8 +30,9 @@ A phrase's rows have its `phrase_key` in the place of a stem.
 APOSTROPHES = "'’"
 ANY_WORD = regex.compile(rf"(?:(?<=\p{{L}})[{APOSTROPHES}])?(?=\p{{L}})(?:{TOKEN.pattern})", regex.V1)
 """This is a token of letters. It keeps an apostrophe that binds it, so that `'t` is not the `t` of `t-shirt`."""
+_SIMPLE_WORD = re.compile(f"(?:(?<={SIMPLE_LETTER})')?{SIMPLE_LETTER}+")
 SHORTEST_PART = 4
-_LONGEST_PARTICLE, _LONGEST_WORD, _CACHED_WORDS = 3, 40, 1 << 15
+_LONGEST_PARTICLE, _LONGEST_WORD = 3, 40
 _WEAKEST_LINK, _STRONG_LINK, _OF_STRONGEST = 0.02, 0.4, 0.08
 
 
@@ -62,7 +64,7 @@ class Table:
     def __init__(self, counted: np.ndarray, guessed: np.ndarray) -> None:
         layers = (counted, True), (guessed, False)
         self._layers = [(rows, rows["stem"].copy().data, is_counted) for rows, is_counted in layers if len(rows)]
-        self.groups = lru_cache(_CACHED_WORDS)(self._groups)
+        self.groups = lru_cache(CACHED_WORDS)(self._groups)
 
     def in_phrase(self, words: Sequence[str], place: int, group: Group) -> set[int]:
         """Returns the stems that can stand in for a word's group because of the words beside it."""
@@ -157,7 +159,7 @@ def is_short(word: str) -> bool:
 
 def words_of(text: str) -> list[str]:
     """Returns the words of a text, with one kind of apostrophe."""
-    return ANY_WORD.findall(text.replace("’", "'"))
+    return (_SIMPLE_WORD if is_simple(text) else ANY_WORD).findall(text.replace("’", "'"))
 
 
 def traces(words: Iterable[str]) -> set[int]:
@@ -165,8 +167,8 @@ def traces(words: Iterable[str]) -> set[int]:
     return set().union(*map(traces_of, words))
 
 
-@lru_cache(_CACHED_WORDS)
+@lru_cache(CACHED_WORDS)
 def traces_of(word: str) -> frozenset[int]:
     """Returns a word's stem, those of its shorter forms, and those of its later parts, as in a compound."""
-    tails = (word[start:] for start in range(3, min(len(word), _LONGEST_WORD) - SHORTEST_PART + 1))
+    tails = [word[start:] for start in range(3, min(len(word), _LONGEST_WORD) - SHORTEST_PART + 1)]
     return frozenset(map(stem_hash, (word, word[:SHORTEST_PART], word[: SHORTEST_PART + 1], *tails)))

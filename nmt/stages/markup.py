@@ -22,8 +22,10 @@ class Blocks:
 
     def __call__(self, segment: Segment) -> Passage | None:
         """Hands on each block that has any prose, and keeps the codes between them for the translation."""
+        if not segment.marks:
+            return None
         text = segment.text
-        if segment.marks and not text.strip():
+        if not text.strip():
             return answered(Draft(text, marks=segment.marks))
         cuts = sorted({mark.offset for mark in segment.marks if self._cuts(mark, segment)} | _footnotes(segment))
         blocks = [(start, text[start:end]) for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True)]
@@ -55,6 +57,8 @@ def _footnotes(segment: Segment) -> set[int]:
 
 def read_escapes(segment: Segment, only_spaces: bool = False) -> Passage | None:
     """Reads `caf&eacute;` as `café`. Where the translation has such a character, it is spelt in the same way."""
+    if "&" not in segment.text and "\\" not in segment.text:
+        return None
     found = [(match, _character(match[0])) for match in _ESCAPE.finditer(segment.text)]
     plain = set(_ESCAPE.sub("", segment.text)) if found else set()
     # A sign that is there both ways may be markup in the one and text in the other, and so stays escaped.

@@ -94,7 +94,8 @@ class Pipeline:
         Estimating the confidence takes time, which `is_rated=False` saves. No line is then `doubtful`.
         """
         if isinstance(text, str):
-            text = Segment("", usage=usage_of(text)).holding(parsed(str(text)))
+            line = parsed(str(text))
+            text = Segment(line.text, marks=line.marks, usage=usage_of(text))
         if prefix:
             text = replace(text, prefix=Prefix(prefix, base_code(self.direction.target_lang)))
         return through(self._stages if is_rated else self._unrated_stages, text)
@@ -169,12 +170,12 @@ def network_pair(span_finder: SpanFinder | None, source: str, target: str, match
     segment = Segment(source, (match,) if match else (), usage=usage_of(source))
     match = segment.match  # None if it is not similar enough
     if not span_finder:
-        return segment if match else replace(segment, matches=()), target
+        return segment if match else segment.having(matches=()), target
     slotted, target, slots = slot_pair(span_finder, source, target)
     match = match and slot_match(span_finder, match, slotted, slots)
     labels, target_labels = tuple(source[span.start : span.end] for span in slots), tuple(span.text for span in slots)
     matches = (match,) if match else ()
-    return replace(segment, text=slotted, matches=matches, labels=labels, target_labels=target_labels), target
+    return segment.having(text=slotted, matches=matches, labels=labels, target_labels=target_labels), target
 
 
 def load_statistics(folder: ModelFolder, direction: Direction) -> CorpusStatistics:

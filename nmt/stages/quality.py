@@ -3,7 +3,8 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import lru_cache
 
 import regex
 
@@ -11,8 +12,8 @@ from nmt.folder.manifest import Calibration
 from nmt.stages.protection.lexicon import MAX_COMPARED, Lexicon
 from nmt.stages.protection.statistics import digits_of
 from nmt.stages.stage import Draft, Passage, Segment, changed
-from nmt.text.spans import bare_openings, find_spans, is_bare_opening, replace_spans
-from nmt.text.words import TOKEN, WORD
+from nmt.text.spans import bare_openings, find_spans, is_bare_opening, placeholders_and_tags, replace_spans
+from nmt.text.words import CACHED_WORDS, WORD, find_tokens
 
 DOUBTFUL = "doubtful"
 WARNING_DISCOUNT = 0.8
@@ -24,11 +25,13 @@ _LENGTH_FACTOR, _LENGTH_SLACK = 2.0, 20
 _REPEATED_WORDS = re.compile(r"(?<!\S)((?:\S{1,40} ){1,4}?)\1\1")
 _REPEATED_LETTERS, _SHORTEST_REPETITIVE_WORD = re.compile(r"([^\W\d]{2,8}?)\1\1\1"), 8
 _CODE_MARK = re.compile(r"[][{}<>=+|\\^@#°]|&&")
+_MAY_HAVE_FIXED_PART = re.compile(r"[][{}<>=+|\\^@#°&%$()\d\ufffc]")
 _NUMBER = re.compile(r"((?<![^\s(])[-−–])?(\d{1,3}(?:[.,'’\s\u066c]\d{3}(?!\d))+|\d+)")  # however thousands are grouped
 _RANGE, _WIDEST_LINK = re.compile(r"(?<!\d)(\d++) [^\W\d]{1,3} (?=(\d+))"), 10  # characters
 _ESCAPE = re.compile(r"\\[a-z]")
 # Scripts without capitals are left out, since they often join an ending to a Latin name, as Korean does.
 _ALPHABETS = [rf"\p{{{name}}}" for name in ("Latin", "Cyrillic", "Greek", "Armenian", "Georgian", "Cherokee")]
+_BEYOND_LATIN = re.compile("[^\0-\u036f\u2000-\u206f]")
 _TWO_ALPHABETS = regex.compile(
     "|".join(rf"{one}\p{{M}}*[[{''.join(_ALPHABETS)}]--{one}]" for one in _ALPHABETS), regex.V1
 )
@@ -45,21 +48,22 @@ class Checks:
 
     def __call__(self, segment: Segment) -> Passage:
         """Hands on the segment as it is, and checks what the network writes for it."""
+        fixed_parts = _fixed_parts(segment.text)  # the spans of this text are still at hand
 
         def finish(draft: Draft) -> Draft:
-            warnings = tuple(self._warnings(segment.text, draft.text)) if draft.pieces else ()
+            warnings = tuple(self._warnings(segment.text, fixed_parts, draft.text)) if draft.pieces else ()
             return draft.with_text(draft.text, *warnings) if warnings else draft
 
         return changed(segment, finish)
 
-    def _warnings(self, source: str, target: str) -> Iterator[str]:
-        if _fixed_parts(target) != _fixed_parts(source) or _splits_range(source, target):
+    def _warnings(self, source: str, fixed_parts: list[str], target: str) -> Iterator[str]:
+        if _fixed_parts(target) != fixed_parts or (fixed_parts and _splits_range(source, target)):
             yield "changed"
         if target == source and not self.may_copy and _is_prose(source):
             yield "copied"
         if _is_repetitive(target) and not _is_repetitive(source):
             yield "repeats"
-        if any(word not in source for word in _mixed_words(target)):
+        if (mixed := _mixed_words(target)) and any(word not in source for word in mixed):
             yield "alphabets"
         if self.character_ratio:
             shorter, longer = sorted([len(target), len(source) * self.character_ratio])
@@ -76,12 +80,17 @@ def _is_repetitive(text: str) -> bool:
     words = text.split()
     if len(set(words)) <= len(words) - 2 and _REPEATED_WORDS.search(text + " "):
         return True
-    return any(_REPEATED_LETTERS.search(word) for word in words if len(word) >= _SHORTEST_REPETITIVE_WORD)
+    return any(map(_repeats_letters, words))
+
+
+@lru_cache(CACHED_WORDS)
+def _repeats_letters(word: str) -> bool:
+    return len(word) >= _SHORTEST_REPETITIVE_WORD and bool(_REPEATED_LETTERS.search(word))
 
 
 def _mixed_words(text: str) -> list[str]:
     """Lists the words that have letters of two alphabets. The `s` of a placeholder such as `%s` is no letter."""
-    if text.isascii() or not _TWO_ALPHABETS.search(text):
+    if text.isascii() or not _BEYOND_LATIN.search(text) or not _TWO_ALPHABETS.search(text):
         return []
     placeholders = [span for span in find_spans(text) if span.kind == "placeholder"]
     prose = _ESCAPE.sub(" ", replace_spans(text, placeholders, lambda _: " "))
@@ -99,10 +108,12 @@ def _fixed_parts(text: str) -> list[str]:
 
     Words such as `<old>` and `<new>` are only counted: they may be translated, but not lost or made equal.
     """
-    bracketed = bare_openings(text)
-    parts = [f"{len(bracketed)} bracketed, {len(set(bracketed))} different", *_CODE_MARK.findall(text)]
-    parts += (span.text for span in find_spans(text) if span.kind in ("placeholder", "tag"))
-    parts = [part for part in parts if not is_bare_opening(part)]
+    if not _MAY_HAVE_FIXED_PART.search(text):
+        return []
+    parts = _CODE_MARK.findall(text)
+    parts += (span.text for span in placeholders_and_tags(text) if not is_bare_opening(span.text))
+    if bracketed := bare_openings(text):
+        parts.append(f"{len(bracketed)} bracketed, {len(set(bracketed))} different")
     parts += (("-" if sign else "") + digits_of(number) for sign, number in _NUMBER.findall(text))
     unclosed = text.count("(") - text.count(")")
     parts += "(" * unclosed + ")" * -unclosed
@@ -127,7 +138,7 @@ class Confidence:
         def finish(draft: Draft) -> Draft:
             confidence = self._rating(segment, draft) ** self.calibration.exponent
             doubts = (DOUBTFUL,) if confidence < self.calibration.threshold else ()
-            return replace(draft, confidence=confidence, warnings=draft.warnings + doubts)
+            return draft.having(confidence=confidence, warnings=draft.warnings + doubts)
 
         return changed(segment, finish)
 
@@ -144,7 +155,8 @@ class Confidence:
         ]
         # Words that the corpus lacks are never covered, so text unlike the corpus rates low however sure the model is.
         if self.lexicon and (source := _tokens(segment.text)) and (target := _tokens(draft.text)):
-            signals.append((3, self.lexicon.coverage(source, target, _tokens(" ".join(draft.taught_words)))))
+            taught = _tokens(" ".join(draft.taught_words)) if draft.taught_words else ()
+            signals.append((3, self.lexicon.coverage(source, target, taught)))
         if self.uses_matches:
             signals.append((1, segment.matches[0].similarity if segment.matches else 0.0))
         if self.character_ratio:  # a short translation has likely lost something
@@ -154,4 +166,4 @@ class Confidence:
 
 
 def _tokens(text: str) -> list[str]:
-    return TOKEN.findall(text.casefold())[:MAX_COMPARED]
+    return find_tokens(text.casefold())[:MAX_COMPARED]

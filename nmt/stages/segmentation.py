@@ -14,9 +14,9 @@ from nmt.stages.protection.statistics import CorpusStatistics
 from nmt.stages.stage import Draft, Passage, Segment, answered, changed, joined
 from nmt.symbols import SLOTS
 from nmt.text.lines import tidy
-from nmt.text.sentences import Ranges, WordUse, possible_ranges, sentence_ranges
+from nmt.text.sentences import Ranges, WordUse, may_end_inside, possible_ranges, sentence_ranges
 from nmt.text.spans import find_spans, replace_spans
-from nmt.text.words import TOKEN, has_words
+from nmt.text.words import find_tokens, has_words
 from nmt.tokenizer import WORD_START, Tokenizer
 
 _OUTER_SPACE = r"(?:\r\n|[\t\n\p{Zs}])*+"
@@ -90,6 +90,8 @@ class Sentences:
         line = tidy(segment.text)
         if not line:
             return answered(Draft(""))
+        if line == segment.text and not segment.marks and not may_end_inside(line):
+            return None
         # A tab or a line end that falls between sentences is kept, with the indentation after it.
         text = "\n".join(map(_tidy_indented, segment.text.split("\n"))).strip() if line != segment.text else line
         ranges = self.ranges(text) or [(0, len(text))]
@@ -103,7 +105,7 @@ class Sentences:
         pieces = segment.split(ranges if self.statistics else _widened(ranges, segment.text))
         gaps = pieces[::2]
         gaps[1:-1] = [gap.with_text(self.space) if gap.text in ("", " ") else gap for gap in gaps[1:-1]]
-        whole = segment if len(ranges) == 1 else replace(segment, matches=())
+        whole = segment if len(ranges) == 1 else segment.having(matches=())
         parts = [whole.holding(piece.with_text(tidy(piece.text))) for piece in pieces[1::2]]
         finer = [possible_ranges(segment.text, *each) for each in ranges]
 
@@ -118,7 +120,7 @@ class Sentences:
         """Joins the possible parts of one sentence, except round those that left no trace in its translation."""
         is_lost = [False] * len(ranges)
         if self.statistics and draft.pieces and len(ranges) > 1:
-            *parts, target = map(TOKEN.findall, [*(text[start:end] for start, end in ranges), draft.text])
+            *parts, target = map(find_tokens, [*(text[start:end] for start, end in ranges), draft.text])
             is_lost = self.statistics.lexicon.left_no_trace(parts, target[:MAX_COMPARED])
         firsts = [index for index in range(len(ranges)) if not index or is_lost[index] or is_lost[index - 1]]
         return [(ranges[first][0], ranges[end - 1][1]) for first, end in pairwise([*firsts, len(ranges)])]

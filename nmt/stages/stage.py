@@ -26,8 +26,9 @@ second try gives its passage a function `revise`, which looks at the drafts and 
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain, islice
+from operator import itemgetter
 from typing import NamedTuple
 
 from nmt.stages.prefix import NO_PREFIX, Prefix, handed_on
@@ -119,7 +120,10 @@ class Draft(CodedText):
 
     def with_text(self, text: str, *warnings: str) -> "Draft":
         """Returns a copy with another text, and with these warnings added."""
-        return replace(CodedText.with_text(self, text), warnings=tuple(dict.fromkeys(self.warnings + warnings)))
+        draft = CodedText.with_text(self, text)
+        if not warnings and len(self.warnings) < 2:
+            return draft
+        return draft.having(warnings=tuple(dict.fromkeys(self.warnings + warnings)))
 
 
 class Passage(NamedTuple):
@@ -150,33 +154,52 @@ def through(stages: Sequence[Stage], segment: Segment) -> Passage:
     for index, stage in enumerate(stages):
         if outer := stage(segment):
             return _nested(segment, outer, stages[index + 1 :])
-    return changed(segment)
+    return Passage([segment], itemgetter(0))
 
 
 def _nested(segment: Segment, outer: Passage, later: Sequence[Stage], inners: Sequence[Passage] = ()) -> Passage:
     """Combines a passage with those that the later stages make of its parts, unless those are given."""
     inners = inners or [through(later, part) for part in _with_prefixes(segment, outer)]
+    nest = _Nest(segment, outer, later, inners)
+    parts: list[Segment] = []
+    may_revise = outer.revise
+    for inner in inners:
+        parts += inner.parts
+        may_revise = may_revise or inner.revise
+    return Passage(parts, nest.finish, nest.revise if may_revise else None)
 
-    def by_inner(drafts: Sequence[Draft]) -> list[tuple[Passage, list[Draft]]]:
-        remaining = iter(drafts)
-        return [(inner, list(islice(remaining, len(inner.parts)))) for inner in inners]
 
-    def revise(drafts: Sequence[Draft]) -> Passage | None:
-        if outer.revise and (again := outer.revise([inner.finish(own) for inner, own in by_inner(drafts)])):
-            return _nested(segment, again, later)
-        revised = [inner.revise and inner.revise(own) for inner, own in by_inner(drafts)]
-        newest = [new or old for new, old in zip(revised, inners, strict=True)]
-        return _nested(segment, outer, later, newest) if any(revised) else None
+@dataclass(slots=True)
+class _Nest:
+    """Holds the passage that a stage made of a segment, and those that the later stages made of its parts."""
 
-    def finish(drafts: Sequence[Draft]) -> Draft:
-        draft = outer.finish([inner.finish(own) for inner, own in by_inner(drafts)])
+    segment: Segment
+    outer: Passage
+    later: Sequence[Stage]
+    inners: Sequence[Passage]
+
+    def finish(self, drafts: Sequence[Draft]) -> Draft:
+        segment, draft = self.segment, self.outer.finish(self._finished_inners(drafts))
         if draft.marks or not segment.marks:
             return draft
         # The stage gave a plain string: a copy of the prose, or a translation that spells the codes out.
         return draft.holding(segment if draft.text == segment.text else segment.read(draft.text))
 
-    may_revise = outer.revise or any(inner.revise for inner in inners)
-    return Passage([part for inner in inners for part in inner.parts], finish, revise if may_revise else None)
+    def revise(self, drafts: Sequence[Draft]) -> Passage | None:
+        if self.outer.revise and (again := self.outer.revise(self._finished_inners(drafts))):
+            return _nested(self.segment, again, self.later)
+        revised = [inner.revise and inner.revise(own) for inner, own in self._by_inner(drafts)]
+        newest = [new or old for new, old in zip(revised, self.inners, strict=True)]
+        return _nested(self.segment, self.outer, self.later, newest) if any(revised) else None
+
+    def _finished_inners(self, drafts: Sequence[Draft]) -> list[Draft]:
+        if len(self.inners) == 1:
+            return [self.inners[0].finish(drafts)]
+        return [inner.finish(own) for inner, own in self._by_inner(drafts)]
+
+    def _by_inner(self, drafts: Sequence[Draft]) -> list[tuple[Passage, list[Draft]]]:
+        remaining = iter(drafts)
+        return [(inner, list(islice(remaining, len(inner.parts)))) for inner in self.inners]
 
 
 def _with_prefixes(segment: Segment, passage: Passage) -> Sequence[Segment]:
@@ -188,7 +211,7 @@ def _with_prefixes(segment: Segment, passage: Passage) -> Sequence[Segment]:
         return passage.finish([Draft("").holding(text) for text in texts])
 
     shares = handed_on(prefix, segment, passage.parts, finish)
-    return [replace(part, prefix=share) for part, share in zip(passage.parts, shares, strict=True)]
+    return [part.having(prefix=share) for part, share in zip(passage.parts, shares, strict=True)]
 
 
 def joined(drafts: Sequence[Draft], gaps: Sequence[str | CodedText]) -> Draft:

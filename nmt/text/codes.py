@@ -12,9 +12,9 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Literal, NamedTuple, Self
 
 import regex
@@ -96,18 +96,29 @@ class CodedText:
                 last_prose, drops_space = len(parts) - 1, drops_space and not prose
         return parts
 
+    def having(self, **changes: object) -> Self:
+        """Returns a copy with other values in these fields, as `dataclasses.replace` does in five times the time."""
+        copy, values = object.__new__(type(self)), self.__dict__ | changes
+        if "marks" in changes:  # these were cached for the old marks
+            values.pop("mates", None)
+            values.pop("_offsets", None)
+        object.__setattr__(copy, "__dict__", values)
+        return copy
+
     def holding(self, other: "CodedText") -> Self:
         """Returns a copy with the prose and the codes of another text."""
-        return replace(self, text=other.text, marks=other.marks)
+        return self.having(text=other.text, marks=other.marks)
 
     def with_text(self, text: str) -> Self:
         """Returns a copy with slightly changed prose, in which each code has moved along with its neighbours."""
-        if not self.marks or text == self.text:
-            return replace(self, text=text)
+        if text == self.text:
+            return self
+        if not self.marks:
+            return self.having(text=text)
         old, new = (each.replace("İ", "I").lower() for each in (self.text, text))
         same = [(0, 0, 0), *map(tuple, Levenshtein.editops(old, new, score_hint=64).as_matching_blocks())]
         edits = [(a + size, end, text[b + size : stop]) for (a, b, size), (end, stop, _) in pairwise(same)]
-        return replace(self.edited(edit for edit in edits if edit[0] < edit[1] or edit[2]), text=text)
+        return self.edited(edit for edit in edits if edit[0] < edit[1] or edit[2]).having(text=text)
 
     def edited(self, edits: "Iterable[tuple[int, int, str | CodedText]]") -> Self:
         """Returns a copy in which each range of the prose, in order, is replaced. No code is lost."""
@@ -133,13 +144,16 @@ class CodedText:
             has_space = mark.code.kind == "closing" and self.text[mark.offset - 1 : mark.offset] == " "
             is_free = not marks or marks[-1].offset < mark.offset
             marks.append(mark._replace(offset=mark.offset - 1) if has_space and is_free else mark)
-        return replace(self, marks=tuple(marks)) if marks else self
+        return self.having(marks=tuple(marks)) if marks else self
 
     def split(self, ranges: Sequence[tuple[int, int]]) -> list["CodedText"]:
         """Cuts the text into these ranges and the gaps round them, by turns. The first and the last are gaps.
 
         A code at the edge of a range goes into the gap, unless it stands for a word or its mate is inside.
         """
+        if not self.marks:
+            edges = [0, *chain.from_iterable(ranges), len(self.text)]
+            return [CodedText(self.text[start:end]) for start, end in pairwise(edges)]
         cuts = [(0, 0)]
         for start, end in ranges:
             inside = self.marks_in(start, end)
@@ -231,10 +245,10 @@ def concatenated(pieces: Iterable[str | Mark | CodedText]) -> CodedText:
     prose, marks, size = list[str](), list[Mark](), 0
     for piece in pieces:
         if isinstance(piece, Mark):
-            marks.append(piece._replace(offset=size))
+            marks.append(Mark(size, piece.code, piece.pads))
             continue
-        if isinstance(piece, CodedText):
-            marks += (mark._replace(offset=size + mark.offset) for mark in piece.marks)
+        if isinstance(piece, CodedText) and piece.marks:
+            marks += (Mark(size + offset, code, pads) for offset, code, pads in piece.marks)
         prose.append(piece if isinstance(piece, str) else piece.text)
         size += len(prose[-1])
     return CodedText("".join(prose), marks=tuple(marks))

@@ -37,9 +37,11 @@ def _tokens(text: str) -> list[str]:
 def _is_form(token: str, word: str) -> bool:
     if not WORD.fullmatch(word):
         return token == word
-    if word[1:] != word[1:].lower():  # such capitals belong to a name, as in `GitHub`
-        return token.startswith((word, word.upper())) and bool(_forms(_folded(word)).fullmatch(_folded(token)))
-    return bool(_forms(_folded(word)).fullmatch(_folded(token)))
+    if word[1:] != word[1:].lower() and not token.startswith((word, word.upper())):
+        return False  # such capitals belong to a name, as in `GitHub`
+    token, word = _folded(token), _folded(word)
+    # Every form has all but the word's last two letters. Asking for those first saves compiling most patterns.
+    return (word[:-2] or word) in token and bool(_forms(word).fullmatch(token))
 
 
 def _folded(word: str) -> str:

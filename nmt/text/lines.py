@@ -45,11 +45,12 @@ def clean(text: str, normalize: str = "nfc") -> str:
 
 def tidy(text: str) -> str:
     """Makes one space of each run of spaces and control characters, and drops what is invisible and has no use."""
-    if "  " in text or not text.isprintable() or "\u2581" in text:  # U+2581 is SentencePiece's space
-        if _DIRECTION_MARKS.search(text) and not _RIGHT_TO_LEFT.search(text):
-            text = _DIRECTION_MARKS.sub("", text)
-        text = _writable(_SPACING.sub(" ", _INVISIBLE.sub("", text)))
-    return text.strip()
+    spaced = text.replace("\u2581", " ")  # this is SentencePiece's space
+    if spaced.isprintable() and "  " not in spaced:
+        return spaced.strip()
+    if _DIRECTION_MARKS.search(text) and not _RIGHT_TO_LEFT.search(text):
+        text = _DIRECTION_MARKS.sub("", text)
+    return _writable(_SPACING.sub(" ", _INVISIBLE.sub("", text))).strip()
 
 
 def composed(text: str, normalize: str = "nfc") -> str:

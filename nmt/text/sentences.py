@@ -19,6 +19,7 @@ from nmt.text.shapes import shaped_tokens
 from nmt.text.spans import Span, find_spans, replace_spans
 
 _MAY_END_INSIDE = regex.compile(r"[\p{Sentence_Terminal}…;།༎។].|[\n\t|•·]", regex.S)
+_WRAPPING = regex.compile(r"\n(?![^\S\n]*+\n)")
 _HAS_SIGIL = regex.compile(r"[^|?!]*[?!][^|]*")  # a code such as `?ID` or `a!=b`, whose mark ends no sentence
 _QUOTED = regex.compile(
     r'"[^"]+"|“[^“”]+”|„[^„“]+“|«[^«»]+»|»[^«»]+«|\([^()]+\)|「[^「」]+」|(?<!\w)[\'‘][^\'‘’]+[\'’](?!\w)'
@@ -73,15 +74,20 @@ class WordUse(NamedTuple):
 _UNKNOWN = WordUse()
 
 
+def may_end_inside(text: str) -> bool:
+    """Tells whether a text has any sign, before its last, at which a sentence could end."""
+    return bool(_MAY_END_INSIDE.search(text))
+
+
 def sentence_ranges(text: str, language: str, use: WordUse = _UNKNOWN) -> Ranges:
     """Returns each sentence's start and end. Between them lie spaces, bars, and quotes round several."""
-    if not _MAY_END_INSIDE.search(text):
+    if not may_end_inside(text):
         return [(0, len(text))] if text else []
     spans = find_spans(text)
     bars = [Span(*bar.span(), "bar", bar[0]) for bar in _BAR.finditer(replace_spans(text, spans, _hidden))]
     lines = replace_spans(replace_spans(text, spans, _mask), bars, _mask)
     lines = replace_spans(lines, [token for token in shaped_tokens(text) if _HAS_SIGIL.fullmatch(token.text)], _mask)
-    masked = regex.sub(r"\n(?![^\S\n]*+\n)", " ", lines)  # a single line end may be no more than wrapping
+    masked = _WRAPPING.sub(" ", lines)  # a single line end may be no more than wrapping
     masked = _QUOTED.sub(lambda match: _opened(match[0], language), masked)
     starts = _reviewed(set(_starts(masked, language)), masked, language, use)
     starts |= {bar.end for bar in bars}
@@ -97,7 +103,7 @@ def sentence_ranges(text: str, language: str, use: WordUse = _UNKNOWN) -> Ranges
 def possible_ranges(text: str, start: int, end: int) -> Ranges:
     """Cuts one of a text's sentences at every gap at which another might start after all."""
     sentence = text[start:end]
-    if not _MAY_END_INSIDE.search(sentence):
+    if not may_end_inside(sentence):
         return [(start, end)]
     gaps = _DOUBTFUL.finditer(replace_spans(sentence, find_spans(sentence), _hidden))
     edges = [start, *(start + edge for gap in gaps for edge in gap.span()), end]

@@ -55,7 +55,7 @@ _STARTS_WORD = regex.compile(r"%(?!s)[a-z]{3}")  # `%page` is one name, though `
 
 @cache
 def _any_group() -> regex.Pattern[str]:
-    return regex.compile("|".join(_GROUPS), regex.S)
+    return regex.compile(rf"(?=[$%#@!\[<({{⟦⟨⟪*\\])(?:{'|'.join(_GROUPS)})", regex.S)  # the first sign rules most out
 
 
 @lru_cache(maxsize=8)

@@ -56,6 +56,9 @@ _PATTERNS = {
     ],
 }
 _MAY_HAVE_SPAN = re.compile(r"[\d%{$<&@#\\/_`:;\ufffc-]|\.\w")  # a quick test that most prose fails
+# Each span has one of these signs before its first space. A hyphen after a letter is none, nor is a word's last stop.
+_SIGN_OF_SPAN = re.compile(r"[\d%{$<&@#\\/_`\ufffc:;.-](?<![A-Za-z]-)(?<![:;.](?![^ ]))")
+_SIGN_OF_PLACEHOLDER = re.compile("[<%${\ufffc]")
 _UNNUMBERED = regex.compile(r"%(?!%|\d+(?:\$|$)|[({]|[A-Z_]+%)|\{(?:[:!][^}]*)?\}")
 _TAG = regex.compile(r"<(/?)([\w:.-]+)")
 _VOID = regex.compile(r"(?i:br|hr|wbr)\d*")
@@ -73,9 +76,10 @@ class Span(NamedTuple):
 
 
 @cache  # compiling it takes longer than translating a line
-def _any_span() -> regex.Pattern[str]:
+def _next_span() -> regex.Pattern[str]:
+    """Returns a pattern that matches up to the end of the first span, if that starts before the next space."""
     kinds = (f"(?P<{kind}>{'|'.join(forms)})" for kind, forms in _PATTERNS.items())
-    return regex.compile("|".join(kinds), regex.V1 | regex.S)
+    return regex.compile(f"[^ ]*?(?:{'|'.join(kinds)})", regex.V1 | regex.S)
 
 
 @lru_cache(maxsize=8)  # several stages ask about one text in turn
@@ -83,12 +87,30 @@ def find_spans(text: str) -> tuple[Span, ...]:
     """Returns the spans of a text in order. They do not overlap."""
     if not _MAY_HAVE_SPAN.search(text):
         return ()
-    return tuple(Span(*match.span(), str(match.lastgroup), match[0]) for match in _any_span().finditer(text))
+    spans, done = [], 0
+    while sign := _SIGN_OF_SPAN.search(text, done):  # the patterns are slow, and so are not tried on plain words
+        if match := _next_span().match(text, max(done, text.rfind(" ", done, sign.start()) + 1)):
+            kind = str(match.lastgroup)
+            spans.append(Span(*match.span(kind), kind, match[kind]))
+            done = match.end()
+        else:
+            done = text.find(" ", sign.end()) + 1 or len(text)
+    return tuple(spans)
+
+
+def placeholders_and_tags(text: str) -> list[Span]:
+    """Returns those of a text's spans that are placeholders or tags."""
+    if not _SIGN_OF_PLACEHOLDER.search(text):
+        return []
+    return [span for span in find_spans(text) if span.kind in ("placeholder", "tag")]
 
 
 def replace_spans(text: str, spans: Sequence[Span], new: Callable[[Span], str]) -> str:
     """Replaces each span by `new(span)`. The spans must be in order, and must not overlap."""
-    parts, position = list[str](), 0
+    if not spans:
+        return text
+    parts: list[str] = []
+    position = 0
     for span in spans:
         parts += text[position : span.start], new(span)
         position = span.end

@@ -1,6 +1,8 @@
 """Finds and hashes words, in scripts with spaces and without."""
 
+import re
 import zlib
+from functools import lru_cache
 
 import regex
 
@@ -15,14 +17,35 @@ TOKEN = regex.compile(
     regex.V1,
 )
 """A token here is a word, a number, a sign, or a character or two of a script without spaces."""
+SIMPLE_LETTER = "[A-Za-zªµºÀ-ÖØ-öø-ɏΆΈ-ΊΌΎ-ΡΣ-ϵЀ-ҁҊ-ԯḀ-ỿ]"
+"""These Latin, Greek and Cyrillic letters need no Unicode tables, so `re` can find them, several times as fast."""
+_NOT_SIMPLE = re.compile(f"[^\0\t\n -~\xa0-\xff‐-‧€⓵-⓾\ufffc{SIMPLE_LETTER[1:]}")
+_SIMPLE_WORD, _SIMPLE_TOKEN = re.compile(f"{SIMPLE_LETTER}+"), re.compile(rf"{SIMPLE_LETTER}+|[0-9]+|\S")
+CACHED_WORDS = 1 << 15
+"""A cache of facts about words holds this many."""
 _ANY_LETTER = regex.compile(r"\p{L}")
 _JOINS = regex.compile(rf"[{_LETTER}\d]", regex.V1)
 _STEM_LETTERS = 6
 
 
+def is_simple(text: str) -> bool:
+    """Tells whether a text has only simple letters, ASCII digits and common signs, none of which combine."""
+    return not _NOT_SIMPLE.search(text)
+
+
+def find_words(text: str) -> list[str]:
+    """Returns each `WORD` of a text."""
+    return (_SIMPLE_WORD if is_simple(text) else WORD).findall(text)
+
+
+def find_tokens(text: str) -> list[str]:
+    """Returns each `TOKEN` of a text."""
+    return (_SIMPLE_TOKEN if is_simple(text) else TOKEN).findall(text)
+
+
 def has_words(text: str) -> bool:
     """Tells whether the text has any letter."""
-    return bool(_ANY_LETTER.search(text))
+    return text[:1].isalpha() or bool(_ANY_LETTER.search(text))
 
 
 def letter_case(letter: str) -> str:
@@ -40,6 +63,7 @@ def hashed(word: str) -> int:
     return zlib.crc32(word.encode())
 
 
+@lru_cache(CACHED_WORDS)
 def stem_hash(token: str) -> int:
     """Hashes a token's first letters without case, which are the same for most forms of one word."""
     return zlib.crc32(token.casefold()[:_STEM_LETTERS].encode())

@@ -20,6 +20,7 @@ HANGUL_LETTERS = "<jamo>"
 LONGEST_TAG = 32
 """A language tag takes at most this many tokens."""
 T = TypeVar("T")
+_FEW_TEXTS = 100  # for a list, SentencePiece starts a thread, which takes as long as encoding ten lines
 _HANGUL = re.compile("[\u1100-\u11ff\uac00-\ud7a3]+")
 
 
@@ -57,8 +58,11 @@ class Tokenizer:
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """Returns each text's token ids, closed by the end symbol. A long list is shared out over all cores."""
-        threads = -1 if len(texts) > 100 else 1
-        encoded = self._processor.encode(list(map(self._prepared, texts)), add_eos=True, num_threads=threads)
+        prepared = list(map(self._prepared, texts))
+        if len(texts) > _FEW_TEXTS:
+            encoded = self._processor.encode(prepared, add_eos=True, num_threads=-1)
+        else:
+            encoded = [self._processor.encode(text, add_eos=True) for text in prepared]
         return [self._tagged(ids, text, int) for ids, text in zip(encoded, texts, strict=True)]
 
     def count(self, text: str) -> int:
@@ -76,8 +80,8 @@ class Tokenizer:
 
     def decode(self, ids: Sequence[int], unknown: Iterable[str] = ()) -> str:
         """Joins token ids into text. Special tokens leave no trace, unless texts are given for the `unknown` ones."""
-        texts = iter(unknown)
-        text = tidy("".join(next(texts, "") if token == symbols.UNKNOWN else self.texts[token] for token in ids))
+        given, texts = iter(unknown), self.texts
+        text = tidy("".join([next(given, "") if token == symbols.UNKNOWN else texts[token] for token in ids]))
         return hangul_in("syllables", text) if self.splits_hangul else text
 
     @cached_property

@@ -6,7 +6,6 @@ the word, the network has ignored it (Vamvas and Sennrich 2022).
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -59,6 +58,8 @@ class Reviewed(NamedTuple):
     @property
     def warnings(self) -> tuple[str, ...]:
         """Returns the codes that flag the translation. A mended one stays flagged, since its word may be misplaced."""
+        if not (self.omitted or self.added or self.is_mended):
+            return ()
         codes = {"omitted": self.omitted, "added": self.added, "repaired": self.is_mended}
         return tuple(code for code, applies in codes.items() if applies)
 
@@ -161,7 +162,7 @@ class Meaning:
         return hypothesis._replace(tokens=ids[:-1], log_prob=self._log_probs([segment.network_text], [ids])[0])
 
     def _reviewed(self, each: _Comparison, lost: list[_Gap]) -> Reviewed:
-        source, new = each.segment.text, self._invented(each)
+        source, new = each.segment.text, self._invented(each) if each.new else []
         omitted = _spelt(lost, source) if _is_serious(lost, source, _OMITTED_SHARE) else ()
         # An unseen word such as `Nobody` may have been taken for a name, and copied.
         table, names = self._counterparts.source, filter(str.istitle, each.segment.labels)
@@ -239,13 +240,16 @@ class Meaning:
         text = self._tokenizers.target.decode(hypothesis.tokens)
         source, target = words_of(segment.text), words_of(text)
         lost, new = self._gaps_of(source, target)
-        taught, learnt = self._taught(segment.corrections, lost, target)
-        gaps, new = [gap for gap in lost if gap.word not in taught], [gap for gap in new if gap.word not in learnt]
+        gaps, taught = lost, tuple[str, ...]()
+        if segment.corrections:
+            excused, learnt = self._taught(segment.corrections, lost, target)
+            gaps, new = [gap for gap in lost if gap.word not in excused], [gap for gap in new if gap.word not in learnt]
+            taught = tuple(excused)
         for link, _ in lost_links(segment.text, text, segment.labels):  # without its `of`, `2 of 300` is another number
             place = len(words_of(segment.text[: link.end()])) - 1
             for group in self._counterparts.source.groups(source[place])[:1]:
                 gaps = [*(gap for gap in gaps if gap.place != place), _Gap(place, source[place], group, True, True)]
-        return _Comparison(segment, hypothesis, text, gaps, new, taught=tuple(taught))
+        return _Comparison(segment, hypothesis, text, gaps, new, taught=taught)
 
     def _gaps_of(self, source: list[str], target: list[str]) -> tuple[list[_Gap], list[_Gap]]:
         counterparts = self._counterparts
@@ -273,6 +277,8 @@ class Meaning:
 
     def _suspects(self, each: _Comparison) -> list[_Gap]:
         """Returns the lost words that would be worth a warning."""
+        if not each.lost:
+            return []
         gaps = [_weighed(self._counterparts.source, gap, each.text, self._is_public) for gap in each.lost]
         # A rare particle may derail the network, which then seems to have used it. So the lexicon's word is taken.
         gaps = [
@@ -310,7 +316,7 @@ def _gaps(table: Table, words: list[str], others: list[str]) -> Iterator[_Gap]:
     for place, word in enumerate(words):
         groups = table.groups(word)
         for group in groups:
-            if group.stems.isdisjoint(shown) and table.in_phrase(words, place, group).isdisjoint(shown):
+            if shown.isdisjoint(group.stems) and shown.isdisjoint(table.in_phrase(words, place, group)):
                 # The `can` of `can't` is not translated as it is on its own.
                 is_bound = place + 1 < len(words) and words[place + 1][0] in APOSTROPHES
                 yield _Gap(place, word, group, group.is_crucial and not is_bound, group.is_counted)
@@ -389,4 +395,4 @@ def _without(segment: Segment, gap: _Gap) -> Segment:
     """Returns the segment without the gap's word, or without the part of it that is lost."""
     start, end = next(islice(ANY_WORD.finditer(segment.text), gap.place, None)).span()
     before, after = segment.text[:start], segment.text[end:]
-    return replace(segment, text=before + gap.rest + after if gap.rest else (before.rstrip() + after).lstrip())
+    return segment.having(text=before + gap.rest + after if gap.rest else (before.rstrip() + after).lstrip())

@@ -3,8 +3,8 @@
 Both put a pair of codes round a word, which the later `Spans` stage then places round the word's translation.
 """
 
+import re
 from collections.abc import Container, Sequence
-from dataclasses import replace
 from typing import Literal
 
 import regex
@@ -17,9 +17,9 @@ from nmt.text.inflection import has_form
 from nmt.text.phrases import Phrases
 from nmt.text.shapes import conserved_spans
 from nmt.text.spans import Span, replace_spans
-from nmt.text.words import WORD, has_words, letter_case
+from nmt.text.words import WORD, find_words, has_words, letter_case
 
-_MAY_HAVE_FORMATTING = regex.compile(r"^[^\w<]|[*_~]")
+_MAY_HAVE_FORMATTING = re.compile(r"^[^\w<]|[*_~]")
 _BULLET = regex.compile(r"(?:(?:[-–—*•>]|#{1,6}) )*")
 _WRAPPED = regex.compile(r'"[^"]+"|“[^“”]+”|„[^„“]+“|«[^«»]+»|\([^()]+\)|\[[^][]+\]')
 # One word between double underscores is more likely a code, such as `__name__`.
@@ -31,6 +31,7 @@ _STRESS = tuple(Code(None, "", kind, "stress") for kind in ("opening", "closing"
 _ENDING = regex.compile(r"(?<=[^\s?!:….]) ?(?:[?!:…][?!….]*|\.{2,})$")
 _STOP = regex.compile(r"(?<!\s)\s*+[.。।։።۔]?$")
 _WHOLE_WORD = regex.compile(rf"(?<![\p{{L}}\p{{M}}\u200c\u200d])(?>{WORD.pattern})\b", regex.V1)
+_FIRST_LINE_AGAIN = regex.compile(r"([^\n]*)\n.*?\b(\1)\b", regex.I | regex.S)
 _SHORTEST_SENTENCE = 3  # words. Fewer are a label, which gets no full stop
 _Style = Literal["upper", "title", "lower"] | None
 
@@ -57,9 +58,7 @@ def keep_inline_formatting(segment: Segment) -> Passage | None:
         return draft.holding(concatenated([before, *pieces, after]))
 
     # A match would bring the bullet or the quotes a second time.
-    return changed(
-        replace(segment.holding(inner), matches=() if before.text or after.text else segment.matches), finish
-    )
+    return changed(segment.holding(inner).having(matches=() if before.text or after.text else segment.matches), finish)
 
 
 def _unwrapped(text: str) -> tuple[int, int]:
@@ -74,8 +73,9 @@ def _unwrapped(text: str) -> tuple[int, int]:
 
 def _as_in(text: str, word: str) -> str:
     """Returns a word with the case and the apostrophe that it has in the text."""
-    found = regex.search(r"\b" + "['’]".join(map(regex.escape, word.split("'"))) + r"\b", text, regex.I)
-    return found[0] if found else word
+    both = f"{word}\n{text}"  # one pattern then serves all words, and none has to be compiled
+    found = _FIRST_LINE_AGAIN.match(both.replace("’", "'") if "'" in word else both)
+    return both[found.start(2) : found.end(2)] if found else word
 
 
 class Casing:
@@ -108,11 +108,14 @@ class Casing:
             return None
 
         def finish(draft: Draft) -> Draft:
-            draft = replace(draft, omitted_words=tuple(_as_in(segment.text, word) for word in draft.omitted_words))
+            if draft.omitted_words:
+                draft = draft.having(omitted_words=tuple(_as_in(segment.text, word) for word in draft.omitted_words))
             if keeps_case and draft.pieces:
                 draft = draft.with_text(self._starting_like(segment.text, draft.text))
             if ending is not None:
                 draft = draft.with_text(_STOP.sub("", draft.text, count=1) + ending)
+            if not draft.marks and style != "upper":
+                return draft
             codes = Phrases(span.text for span in spans if span.text != span.text.upper())
             pieces, depth = list[str | Mark](), 0
             for piece in draft.stretches():
@@ -123,29 +126,29 @@ class Casing:
             draft = draft.holding(concatenated(pieces))
             if style != "upper" or _has_small_letters(segment.prefix.text, segment.text):
                 return draft
-            small_words = {word for word in WORD.findall(masked) if not word.isupper()}
+            small_words = {word for word in find_words(masked) if not word.isupper()}
             return draft.with_text(self._in_capitals(draft.text, codes, small_words))
 
-        prefix = segment.prefix
         if style == "upper" or any(mark.code in _STRESS for mark in truecased.marks):
-            prefix = prefix._replace(is_caseless=True)
-        return changed(replace(truecased.with_text(text), prefix=prefix), finish)
+            truecased = truecased.having(prefix=segment.prefix._replace(is_caseless=True))
+        return changed(truecased.with_text(text), finish)
 
     def _starting_like(self, source: str, target: str) -> str:
         """Gives the first letter the source's case, unless the first word was copied or has a case of its own."""
+        if letter_case(target[:1]) in ("", letter_case(source[0])):
+            return target
         word = WORD.match(target)
-        if not word or word[0] in WORD.findall(source) or word[0][1:] != word[0][1:].lower():
+        if not word or word[0] in find_words(source) or word[0][1:] != word[0][1:].lower():
             return target
         if word[0][0].isupper() and self._is_name_or_term(word[0], source):
             return target
         dotted = {"i": "İ", "I": "ı", "İ": "i"} if self._has_dotted_capital else {}
-        is_other_case = letter_case(target[0]) not in ("", letter_case(source[0]))
-        return dotted.get(target[0], target[0].swapcase()) + target[1:] if is_other_case else target
+        return dotted.get(target[0], target[0].swapcase()) + target[1:]
 
     def _is_name_or_term(self, word: str, source: str) -> bool:
         """Tells whether a word is a form of one that has a capital in the source, or in the translation of a term."""
         terms = self.glossary.translations_for(source) if self.glossary else ()
-        listed = [*(name for name in WORD.findall(source) if len(name) > 1), *WORD.findall(" ".join(terms))]
+        listed = [*(name for name in find_words(source) if len(name) > 1), *find_words(" ".join(terms))]
         return any(each[0].isupper() and has_form(word, each) for each in listed)
 
     def _style(self, masked: str) -> _Style:
@@ -154,7 +157,7 @@ class Casing:
             return "lower" if self.conventions.capitalises and masked[0].isalpha() else None
         if masked[1:].islower():
             return None
-        words = WORD.findall(masked)
+        words = find_words(masked)
         usual = [self.statistics.usual_form(word) or word for word in words]
         if masked.isupper() or 3 * sum(not word.isupper() for word in words) < len(words):  # a unit may be small
             is_cased = 2 * sum(map(str.isupper, masked)) > sum(map(str.isalpha, masked))
@@ -202,7 +205,8 @@ class Casing:
     def _with_usual_ending(self, text: str, style: _Style) -> tuple[str, str | None]:
         """Returns the text with the corpus's full stop, and what is to replace that in the translation, if anything."""
         full_stop = self.conventions.full_stop
-        if full_stop and text[-1] in "?!:…." and (ending := _ENDING.search(text)):
+        is_plain_stop = text[-1] == "." and text[-2:-1].isalnum()
+        if full_stop and not is_plain_stop and text[-1] in "?!:…." and (ending := _ENDING.search(text)):
             if ending[0].strip()[0] in self.conventions.rare_endings + ".":
                 return text[: ending.start()] + full_stop, ending[0].strip()
         elif full_stop and style == "lower" and text[-1].isalnum():

@@ -1,9 +1,12 @@
 """Holds the bilingual lexicon, and aligns the words of a sentence and its translation with it."""
 
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import compress
-from typing import NamedTuple
+from operator import itemgetter
 
 import numpy as np
 
@@ -14,16 +17,22 @@ MAX_COMPARED = 400
 _COGNATE_LETTERS = 4
 _MIN_AFFINITY = 0.004
 _FEWEST_TRACED, _FAINT = 2, 0.4  # words of a part, and their coverage
+_CACHED_STEMS = 1 << 13
 _DIAGONAL = 2.0  # how much a link loses by lying far from the diagonal
 
 
-class Lexicon(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Lexicon:
     """Holds how strongly each source stem and target stem translate each other."""
 
     links: np.ndarray
     """These sorted numbers have a source stem's hash in their upper half, and a target stem's in the lower."""
     strengths: np.ndarray
     """Each link's strength is √(p(target | source) · p(source | target))."""
+
+    def __reduce__(self) -> tuple[type, tuple[np.ndarray, np.ndarray]]:
+        """Leaves the cache out of a pickle."""
+        return Lexicon, (self.links, self.strengths)
 
     def extended(self, newer: "Lexicon") -> "Lexicon":
         """Returns this lexicon with the links that only the newer one has."""
@@ -48,12 +57,16 @@ class Lexicon(NamedTuple):
 
         A number or a sign is covered by its copy. A word is not, since it may just have been left untranslated.
         """
-        strengths = self._strengths(_stems(source), _stems(target)).max(1)
-        written = set(target)
-        is_covered = [token in covered or (token in written and not has_words(token)) for token in source]
+        is_written, links_of, strengths = set(map(stem_hash, target)).__contains__, self._links_of, []
+        for token in source:
+            if token in covered or (not token.isalpha() and token in target and not has_words(token)):
+                strengths.append(1.0)
+            else:
+                links = links_of(stem_hash(token))
+                strengths.append(links.get(next(filter(is_written, links), -1), 0.0))
         lengths = list(map(len, source))
         # The root lets a word with many translations count nearly as much as a word with one.
-        return float(np.cbrt(np.maximum(strengths, is_covered)) @ lengths) / sum(lengths)
+        return float(np.cbrt(strengths).dot(lengths)) / sum(lengths)
 
     def left_no_trace(self, parts: Sequence[Sequence[str]], target: Sequence[str]) -> list[bool]:
         """Tells for each part of a source whether the target lacks its words, though it has those of another part.
@@ -70,6 +83,19 @@ class Lexicon(NamedTuple):
             coverages.append(self.coverage(known, target) if target and len(known) >= _FEWEST_TRACED else np.nan)
         has_others = any(self.coverage(part, target) >= _FAINT for part in parts if part and target)
         return [has_others and coverage < _FAINT for coverage in coverages]
+
+    @cached_property
+    def _links_of(self) -> Callable[[int], dict[int, float]]:
+        """Returns a function that gives a source stem's target stems with their strengths, the strongest first."""
+        keys, strengths = np.ascontiguousarray(self.links, np.uint64).data, self.strengths
+
+        @lru_cache(_CACHED_STEMS)
+        def links_of(stem: int) -> dict[int, float]:
+            own = slice(bisect_left(keys, stem << 32), bisect_left(keys, (stem + 1) << 32))
+            links = zip([key & 0xFFFFFFFF for key in keys[own]], strengths[own].tolist(), strict=True)
+            return dict(sorted(links, key=itemgetter(1), reverse=True))
+
+        return links_of
 
     def _strengths(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         keys = rows[:, None] << np.uint64(32) | columns

@@ -1,5 +1,6 @@
 """Decides which spans of a source are protected, and how each is to be written in the translation."""
 
+import re
 from collections.abc import Iterator
 
 import regex
@@ -10,7 +11,7 @@ from nmt.symbols import MATCH, SLOTS
 from nmt.text.quantities import Quantities
 from nmt.text.shapes import conserved_spans
 from nmt.text.spans import Span, is_bare_opening, replace_spans
-from nmt.text.words import WORD, hashed
+from nmt.text.words import WORD, find_words, hashed
 from nmt.tokenizer import WORD_START, Tokenizer
 
 _MIN_COPY_RATE = 0.3  # below a half, since a wrongly copied word can be read and a garbled one cannot
@@ -23,6 +24,7 @@ _IN_ADDRESS = regex.compile(r"\w[.@:]\S|/")
 _CHARACTER = regex.compile(r"\p{RI}{2}(?=\p{RI})|\X")  # `\X` alone counts back over every flag in a row
 _COMMONEST_TOKENS, _LONGEST_FUNCTION_WORD = 600, 4
 _HIDDEN = "\x00"  # masks the spans that have been found already
+_LETTER_AFTER_SPAN = regex.compile(rf"{_HIDDEN}\p{{L}}")
 
 
 def span_class(span: Span) -> str:
@@ -50,8 +52,8 @@ class SpanFinder:
         self.statistics, self.tokenizer, self.glossary = statistics, tokenizer, glossary
         counts = statistics.conventions.characters
         common = [character for character, count in counts.items() if count >= _times_to_learn(character)]
-        known = "".join(map(regex.escape, sorted({*common, " ", _HIDDEN} - {*SLOTS, MATCH})))
-        self._unseen = regex.compile(f"[^{known}]")
+        known = "".join(map(re.escape, sorted({*common, " ", _HIDDEN} - {*SLOTS, MATCH})))
+        self._unseen = re.compile(f"[^{known}]")
         suffix = statistics.conventions.suffix
         self._quantities = Quantities(language, suffix, statistics.knows, self._is_learnt, self.is_function_word)
 
@@ -60,11 +62,12 @@ class SpanFinder:
         spans = list(self._by_form(text))
         if self.glossary:
             spans = self._with_terms(text, spans, self.glossary)
-        spans = self._with_quantities(text, spans)
+        if any(span.kind == "number" for span in spans):
+            spans = self._with_quantities(text, spans)
         for find in (self._names, self._signs):
             masked = replace_spans(text, spans, lambda span: _HIDDEN * (span.end - span.start))
             spans = sorted([*spans, *find(masked)])
-        return _merged(spans, text)
+        return _merged(spans, text) if len(spans) > 1 else spans
 
     def _by_form(self, text: str) -> Iterator[Span]:
         """Yields the numbers, and the placeholders and codes but for the kinds that the corpus translates."""
@@ -112,13 +115,17 @@ class SpanFinder:
     def _names(self, text: str) -> Iterator[Span]:
         """Yields the words to copy, and the other parts of their names, as in Jean-Luc, O'Connell and Mary Brown."""
         statistics, name_end = self.statistics, 0
-        hashes = list(map(hashed, WORD.findall(text)))
-        if statistics.words.issuperset(hashes) and statistics.names.isdisjoint(hashes) and _HIDDEN not in text:
+        hashes = set(map(hashed, find_words(text)))
+        doubtful = (hashes - statistics.words) | (hashes & statistics.names)
+        if not doubtful and not _LETTER_AFTER_SPAN.search(text):
             return  # most sentences have only known words
         for compound in _COMPOUND.finditer(text):
+            follows_name = 0 < name_end == compound.start() - 1 and text[name_end] == " "
+            is_known = len(whole := compound[0]) > 1 and hashed(whole) not in doubtful and whole.isalpha()
+            if is_known and not follows_name:
+                continue
             words = list(WORD.finditer(text, *compound.span()))
             names = {word.start() for word in words if self._is_name(word[0], text, word.start())}
-            follows_name = 0 < name_end == compound.start() - 1 and text[name_end] == " "
             if not names and not follows_name:
                 continue
             for word in words:

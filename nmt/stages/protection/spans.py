@@ -15,7 +15,7 @@ from nmt.stages.protection.surroundings import with_links, with_marks
 from nmt.stages.stage import Draft, Match, Passage, Segment, answered, changed, joined
 from nmt.symbols import MATCH, SLOTS
 from nmt.text.codes import ANCHOR, CodedText, Mark, spelled
-from nmt.text.spans import Span, find_spans, is_bare_opening, must_keep_order, replace_spans
+from nmt.text.spans import Span, is_bare_opening, must_keep_order, placeholders_and_tags, replace_spans
 from nmt.text.words import TOKEN, WORD, has_words, hashed, would_join
 
 _FORMULA = regex.compile(r"(?<![\p{L}\d])[\p{L}\d]{1,12}+$")
@@ -34,7 +34,10 @@ class Spans:
     def __call__(self, segment: Segment) -> Passage:
         """Hands on the segment and its matches with slots, unless it can be translated without the network."""
         segment = segment.with_tight_pairs()
-        spans = self._with_formulas(segment, self.span_finder.spans(segment.text))
+        spans = self.span_finder.spans(segment.text)
+        if not spans and not segment.marks and not segment.matches:  # but the network may still invent a slot or a tag
+            return changed(segment, lambda draft: self._restored(draft, segment, {}, {}))
+        spans = self._with_formulas(segment, spans) if segment.marks else spans
         spans = [span for span in spans if not self._is_translated_by(segment.match, span)]
         if spans and not has_words(replace_spans(segment.text, spans, lambda _: "")):
             source, fillings = _slotted(segment, spans)
@@ -62,8 +65,8 @@ class Spans:
         labels = tuple(
             span.text if ANCHOR in (label := sentence.text[span.start : span.end]) else label for span in slots
         )
-        marked = replace(segment, text=text, marks=(), matches=matches, in_order=_fixed_order(slots), labels=labels)
-        return changed(replace(marked, target_labels=tuple(span.text for span in slots)), finish)
+        marked = segment.having(text=text, marks=(), matches=matches, in_order=_fixed_order(slots), labels=labels)
+        return changed(marked.having(target_labels=tuple(span.text for span in slots)), finish)
 
     def _with_formulas(self, segment: Segment, spans: list[Span]) -> list[Span]:
         """Makes one span of each formula, in which a pair of tags is attached to a symbol: `x<sub>i + 1</sub>`."""
@@ -106,13 +109,13 @@ class Spans:
 
     def _restored(self, draft: Draft, coded: CodedText, slots: Slots, fillings: Fillings) -> Draft:
         """Repairs the slots that the network lost or invented, places the tags, and fills the slots."""
-        source, lexicon, in_order = coded.text, self.span_finder.statistics.lexicon, _fixed_order(slots)
+        source, lexicon = coded.text, self.span_finder.statistics.lexicon
         text = _without_inventions(draft.text, source, slots, draft.typed)
         if not slots and not coded.marks and text == draft.text:
             return draft
         if missing := _missing(source, text):
             text = Placer(lexicon, source, text).with_words(missing, earliest=draft.typed)
-        labels = [span.text for span in slots]
+        labels, in_order = [span.text for span in slots], _fixed_order(slots)
         text = with_links(text, source, labels)
         is_swapped = "".join(slot for slot in SLOT.findall(text) if slot in in_order) != in_order
         warnings = ["repaired"] if text != draft.text or is_swapped else []
@@ -151,6 +154,9 @@ def _slotted(text: CodedText, spans: list[Span]) -> tuple[CodedText, Fillings]:
 
     In the result, a span's `text` spells out the codes that stand for words, so that it can be compared.
     """
+    if not text.marks:
+        slotted = replace_spans(text.text, spans, slots_for(spans).__getitem__)
+        return CodedText(slotted), {span: CodedText(span.text) for span in spans}
     fillings, taken = {}, set[int]()
     for span in spans:
         inside = text.marks_in(span.start, span.end)
@@ -200,7 +206,9 @@ def _stands_apart(first: Span, segment: Segment) -> bool:
 
 def _without_inventions(text: str, source: str, slots: Slots, typed: int) -> str:
     """Drops each placeholder or tag that the network spelt out, and each slot beyond those of the source."""
-    invented = [span for span in find_spans(text) if span.kind in ("placeholder", "tag") and span.start >= typed]
+    invented = [span for span in placeholders_and_tags(text) if span.start >= typed]
+    if not invented and MATCH not in text and not SLOT.search(text):
+        return text
     invented = [span for span in invented if not ("<" in source and is_bare_opening(span.text))]  # such as <file>
     allowed = Counter(slots.values())
 

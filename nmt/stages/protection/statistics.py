@@ -150,9 +150,8 @@ class CorpusStatistics:
         """Returns the arrays and the JSON note to store."""
         sets = {"words": self.words, "names": self.names, "repeated": self.repeated}
         arrays = {key: np.array(sorted(hashes), np.uint32) for key, hashes in sets.items()}
-        return arrays | self.lexicon._asdict(), self.conventions.model_dump() | {
-            "prose_shapes": sorted(self.conventions.prose_shapes)
-        }
+        lexicon = {"links": self.lexicon.links, "strengths": self.lexicon.strengths}
+        return arrays | lexicon, self.conventions.model_dump() | {"prose_shapes": sorted(self.conventions.prose_shapes)}
 
     def extended(self, newer: "CorpusStatistics") -> "CorpusStatistics":
         """Returns these statistics with those of a fine-tuning corpus added. Where they differ, these win."""

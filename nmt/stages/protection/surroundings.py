@@ -48,6 +48,8 @@ def lost_links(source: str, target: str, labels: Sequence[str]) -> Iterator[tupl
 
     Both texts have slots, for which `labels` are the texts. Each result matches the two slots on either side.
     """
+    if len(labels) < 2:
+        return
     numbers = [
         slot for slot, label in zip(SLOTS, labels, strict=False) if label[:1].isdecimal() and label[-1].isdecimal()
     ]
