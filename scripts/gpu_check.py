@@ -79,12 +79,13 @@ class Check:
         return result
 
     def resume(self) -> str:
-        run, steps = self.folder / "resumed", 5 * self.steps // 6
-        limits = {"max_steps": steps, "save_every": steps // 5, "log_every": 5}
+        run, steps = self.folder / "resumed", self.steps // 2
+        limits = {"max_steps": steps, "save_every": steps // 5, "log_every": steps // 5}
         command = train_command(CONFIGS / "synthetic.yaml", {"output_dir": run, "training": limits}) + self.on_device
-        self.run(command, kill_when=(run / "checkpoint.safetensors").exists)
+        metrics = run / "metrics.jsonl"  # by its second line, a checkpoint of a trained model is whole
+        self.run(command, kill_when=lambda: metrics.exists() and metrics.read_bytes().count(b"\n") >= 2)
         log = self.run(command).log
-        if not (resumed := re.search(r"^Resum.*?step ([\d,]+)", log, re.M)):
+        if not (resumed := re.search(r"Resuming at step (\d+)", log)):
             raise Failed("the run did not resume from its checkpoint", log)
         last = train_lines(run)[-1]["step"]
         return f"killed, resumed from step {resumed[1]}, and ended at step {last} with test BLEU {_bleu(run):.2f}"
