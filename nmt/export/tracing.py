@@ -2,7 +2,6 @@
 
 import io
 import warnings
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,13 +11,18 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from nmt.backends.onnx import graphs
+from nmt.export.shared_cache import SharedCacheDecoder
 from nmt.model.seq2seq import Seq2Seq
-from nmt.model.transformer import TransformerState
+from nmt.model.transformer import TransformerDecoder
 from nmt.symbols import END, PAD
 
 OPSET = 18
-# These fields of a decoder's state stay the same for a sentence, and these differ between its hypotheses.
-_BY_SENTENCE, _BY_HYPOTHESIS = ("memory", "sources", "mask"), ("cells", "carried", "score", "caches")
+# These are the fields of a decoder's state, by the prefix that `graphs` gives their tensors.
+_FIELDS = {
+    graphs.MEMORY: ("memory", "sources", "mask"),
+    graphs.PAST: ("past",),
+    graphs.STATE: ("cells", "carried", "score", "is_own"),
+}
 
 
 def trace(model: Seq2Seq) -> tuple[onnx.ModelProto, ...]:
@@ -26,19 +30,21 @@ def trace(model: Seq2Seq) -> tuple[onnx.ModelProto, ...]:
     # No two sizes are alike or 1, so that none is taken for a constant.
     source = torch.tensor([[END] * 7, [END] * 6 + [PAD]])
     tokens = torch.full((2, 3), END)
+    decoder: Any = model.decoder
+    if isinstance(decoder, TransformerDecoder):
+        decoder = SharedCacheDecoder(decoder)
     with torch.no_grad():
-        features, state = model.step(tokens, model.start(source).reorder(torch.zeros_like(tokens)))
-        memory, states = _tensors(state, _BY_SENTENCE), _tensors(state, _BY_HYPOTHESIS)
-        memory_inputs = {f"{graphs.MEMORY}{n}": each for n, each in enumerate(memory)}
-        state_inputs = {f"{graphs.STATE}{n}": each for n, each in enumerate(states)}
-        inputs = {graphs.TOKENS: tokens, graphs.POSITION: torch.tensor(1)} | memory_inputs | state_inputs
-        outputs = [graphs.FEATURES, graphs.ATTENTION] if memory else [graphs.FEATURES]
+        state = decoder.start(model.encode(source)).reorder(torch.zeros_like(tokens))
+        decoded, state = decoder.step(model.embed(tokens, model.target_embedding), state)
+        inputs = {graphs.TOKENS: tokens, graphs.POSITION: torch.tensor(1)} | _tensors(state)
+        outputs = [graphs.FEATURES] if decoded.weights is None else [graphs.FEATURES, graphs.ATTENTION]
+        outputs += [graphs.NEXT + name for name in _changing(state)]
         return (
-            _graph(_Start(model), {graphs.SOURCE: source}, [*memory_inputs, *state_inputs]),
-            _graph(_Step(model, state), inputs, [*outputs, *(graphs.NEXT + name for name in state_inputs)]),
+            _graph(_Start(model, decoder), {graphs.SOURCE: source}, list(_tensors(state))),
+            _graph(_Step(model, decoder, state), inputs, outputs),
             _graph(
                 _Output(model),
-                {graphs.FEATURES: features.flatten(0, 1), graphs.COUNT: torch.tensor(2)},
+                {graphs.FEATURES: decoded.features.flatten(0, 1), graphs.COUNT: torch.tensor(2)},
                 [graphs.LOG_PROBS, graphs.BEST_LOG_PROBS, graphs.BEST_TOKENS],
             ),
         )
@@ -47,30 +53,28 @@ def trace(model: Seq2Seq) -> tuple[onnx.ModelProto, ...]:
 class _Start(nn.Module):
     """Wraps the encoder, and flattens the decoder's first state into tensors."""
 
-    def __init__(self, model: Seq2Seq) -> None:
+    def __init__(self, model: Seq2Seq, decoder: Any) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.decoder = model, decoder
 
     def forward(self, source: Tensor) -> tuple[Tensor, ...]:
-        state = self.model.start(source)
-        return *_tensors(state, _BY_SENTENCE), *_tensors(state, _BY_HYPOTHESIS)
+        return tuple(_tensors(self.decoder.start(self.model.encode(source))).values())
 
 
 class _Step(nn.Module):
     """Wraps one decoder step, with its state going in and out as flat tensors."""
 
-    def __init__(self, model: Seq2Seq, example: Any) -> None:
+    def __init__(self, model: Seq2Seq, decoder: Any, example: Any) -> None:
         super().__init__()
-        self.model, self.example = model, example
+        self.model, self.decoder, self.example = model, decoder, example
 
     def forward(self, tokens: Tensor, position: Tensor, *tensors: Tensor) -> tuple[Tensor, ...]:
         given, model = iter(tensors), self.model
-        fields = tree_map_only(Tensor, lambda _: next(given), _fields(self.example, (*_BY_SENTENCE, *_BY_HYPOTHESIS)))
+        fields = tree_map_only(Tensor, lambda _: next(given), _fields(self.example, *_FIELDS))
         state = replace(self.example, position=position, **fields)
-        options = {"with_weights": True} if isinstance(state, TransformerState) else {}
-        decoded, state = model.decoder.step(model.embed(tokens, model.target_embedding), state, **options)
+        decoded, state = self.decoder.step(model.embed(tokens, model.target_embedding), state)
         weights = [] if decoded.weights is None else [decoded.weights]
-        return decoded.features, *weights, *_tensors(state, _BY_HYPOTHESIS)
+        return decoded.features, *weights, *_changing(state).values()
 
 
 class _Output(nn.Module):
@@ -100,16 +104,25 @@ class _Output(nn.Module):
         return log_probs, log_probs.gather(1, best), best
 
 
-def _fields(state: Any, names: Sequence[str]) -> dict[str, Any]:
-    return {name: getattr(state, name) for name in names if hasattr(state, name)}
+def _fields(state: Any, *prefixes: str) -> dict[str, Any]:
+    return {name: getattr(state, name) for prefix in prefixes for name in _FIELDS[prefix] if hasattr(state, name)}
 
 
-def _tensors(state: Any, names: Sequence[str]) -> list[Tensor]:
-    return [each for each in tree_leaves(_fields(state, names)) if isinstance(each, Tensor)]
+def _tensors(state: Any) -> dict[str, Tensor]:
+    """Returns a state's tensors by their names in the graphs."""
+    return {
+        f"{prefix}{number}": tensor
+        for prefix in _FIELDS
+        for number, tensor in enumerate(each for each in tree_leaves(_fields(state, prefix)) if torch.is_tensor(each))
+    }
+
+
+def _changing(state: Any) -> dict[str, Tensor]:
+    return {name: each for name, each in _tensors(state).items() if not name.startswith(graphs.MEMORY)}
 
 
 def _graph(module: nn.Module, inputs: dict[str, Tensor], outputs: list[str]) -> onnx.ModelProto:
-    """Traces a module with the TorchScript exporter. The newer one is far slower, and needs another package."""
+    """Traces a module with the TorchScript exporter. On torch 2.8, the newer one fails on a decoder's step."""
     file, examples = io.BytesIO(), tuple(each.clone() for each in inputs.values())
     shaped = inputs | dict(zip(outputs, module(*examples), strict=True))
     torch.onnx.register_custom_op_symbolic("aten::mT", _swap_last_axes, OPSET)

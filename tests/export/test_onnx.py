@@ -41,7 +41,7 @@ def test_every_architecture_searches_scores_and_attends_as_in_torch(architecture
         write(name, content)
     plain, exported, rounded = (
         backend_of(model),
-        *(OnnxBackend([Network(tmp_path, each, 12)]) for each in ("fp32", "int8")),
+        *(OnnxBackend([Network(tmp_path, each, 12)], most_sentences=3) for each in ("fp32", "int8")),
     )
     pairs = random_sentences([13, 2, 4, 1]), random_sentences([3, 9, 5, 1])
     for size in (1, 4):

@@ -17,13 +17,14 @@ from nmt.folder.model import ModelFolder
 from nmt.symbols import END, START
 
 _MOST_THREADS = 4  # the search between the steps is Python, and runs on one core at a time
+_TRANSFORMER_BATCH = 64  # with more sentences, the keys and values no longer fit the processor's cache
 
 
 class OnnxBackend:
     """Implements the `Backend` protocol with ONNX Runtime, on a CPU."""
 
-    def __init__(self, networks: Sequence[Network]) -> None:
-        self.networks = networks
+    def __init__(self, networks: Sequence[Network], most_sentences: int | None = None) -> None:
+        self.networks, self._most_sentences = networks, most_sentences
         self._recently_started = lru_cache(RECENT_SOURCES)(partial(_start, networks))
 
     @classmethod
@@ -32,8 +33,9 @@ class OnnxBackend:
         if device.lower() not in ("auto", "cpu"):
             raise UserError(f"an ONNX export runs on a CPU only, not on {device!r}. Leave out --device.")
         configs = [each.config() for each in folders]
+        are_rnns = all(each.model.type == "rnn" for each in configs)
         if precision == "auto":
-            precision = "int8" if all(each.model.type == "rnn" for each in configs) else "fp32"
+            precision = "int8" if are_rnns else "fp32"
         if precision not in graphs.PRECISIONS:
             raise UserError(f"an ONNX export has no precision {precision!r}. Use auto, fp32 or int8.")
         for folder in folders:
@@ -43,7 +45,7 @@ class OnnxBackend:
         for folder, network in zip(folders, networks, strict=True):
             if not network.fits(len(source)):
                 raise folder.misfit(graphs.WEIGHTS)
-        return cls(networks)
+        return cls(networks, None if are_rnns else _TRANSFORMER_BATCH)
 
     def start(self, sources: Sequence[Ids]) -> "_Decoding":
         """Encodes a batch of sources for a search."""
@@ -73,7 +75,9 @@ class OnnxBackend:
         return _thread_count()
 
     def map(self, run: Callable[[list[int]], Result], batches: Sequence[list[int]]) -> Iterable[Result]:
-        """Calls `run` on each batch, with one thread for each."""
+        """Calls `run` on each batch, or on each part of one that is too large, with one thread for each."""
+        if size := self._most_sentences:
+            batches = [batch[start : start + size] for batch in batches for start in range(0, len(batch), size)]
         if len(batches) < 2 or (threads := min(len(batches), _thread_count())) < 2:
             return map(run, batches)
         pool = ThreadPoolExecutor(threads)

@@ -2,9 +2,10 @@
 
 The encoder takes `source` [B, S]. It gives `memory.N`, which stay the same for a sentence, and `state.N` [B, K, ...],
 which each hypothesis has its own of. With several heads, some have a row for each: B·H in the place of B.
+A Transformer also has `past.N`, the keys and values that all hypotheses of a sentence have written.
 
 The decoder takes those, `pieces` [B, K] and `position`. It gives `features` [B, K, D], `attention` [B, H, K, S] if
-there is any, and each `next.state.N`.
+there is any, each `next.past.N` and each `next.state.N`.
 
 The output layer takes `features` [N, D] and `count`. It gives `log_probs` [N, V or a little more], and as `best_pieces`
 and `best_log_probs` [N, 1 + count] the end symbol and the likeliest tokens. It stands apart so that it can take a few
@@ -19,7 +20,7 @@ WEIGHTS = "weights.onnx_data"
 SOURCE, TOKENS, POSITION, COUNT = "source", "pieces", "position", "count"
 FEATURES, ATTENTION = "features", "attention"
 LOG_PROBS, BEST_TOKENS, BEST_LOG_PROBS = "log_probs", "best_pieces", "best_log_probs"
-MEMORY, STATE, NEXT = "memory.", "state.", "next."
+MEMORY, PAST, STATE, NEXT = "memory.", "past.", "state.", "next."
 
 
 def file_of(part: str, precision: str) -> str:

@@ -11,7 +11,7 @@ from nmt.symbols import START
 
 _SILENT = 4  # ONNX Runtime's log level for fatal errors only
 _PADDING = -1e20  # the output layer is padded with tokens whose log-probability is lower
-_LOGITS_IN_CACHE, _FEWEST_ROWS = 400_000, 32
+_LOGITS_IN_CACHE, _FEWEST_ROWS = 300_000, 24
 
 
 class Network:
@@ -81,6 +81,7 @@ class State:
     def __init__(self, network: Network, arrays: dict[str, np.ndarray], sentences: int) -> None:
         self.network, self._arrays, self._sentences, self._position = network, arrays, sentences, 0
         self._state_names = [name for name in arrays if name.startswith(graphs.STATE)]
+        self._changing = [name for name in arrays if not name.startswith(graphs.MEMORY)]
 
     def copy(self) -> "State":
         """Returns a copy of a first state. It shares the arrays, which no step writes into."""
@@ -91,10 +92,10 @@ class State:
         given = {graphs.TOKENS: tokens, graphs.POSITION: self._position}
         arrays = self._arrays | {name: np.asarray(each, np.int64, order="C") for name, each in given.items()}
         result, *next_states = self.network.decoder.run(
-            [output, *(graphs.NEXT + name for name in self._state_names)],
+            [output, *(graphs.NEXT + name for name in self._changing)],
             {name: arrays[name] for name in self.network.inputs},
         )
-        self._arrays.update(zip(self._state_names, next_states, strict=True))
+        self._arrays.update(zip(self._changing, next_states, strict=True))
         self._position += 1
         return result
 
