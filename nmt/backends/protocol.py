@@ -5,16 +5,28 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
+from nmt.search.beam import BeamSearch, Hypothesis
 from nmt.search.candidates import Decoding
+from nmt.search.constraints import Constraints
+from nmt.search.lattice import Lattice
+from nmt.search.memory_bias import MemoryBias
 
 Ids = Sequence[int]
 Result = TypeVar("Result")
+WholeSearch = Callable[
+    [Sequence[Ids], BeamSearch, np.ndarray, Constraints | None, MemoryBias | None, Sequence[Lattice]],
+    list[list[Hypothesis]],
+]
+"""It takes sources, a search and the arguments of that search's `run` but for the neighbours, and gives its result."""
 RECENT_SOURCES = 16
 """`start_again` keeps this many."""
 
 
 class Backend(Protocol):
     """Runs a model or an ensemble on one batch in each call. Several threads may call at once."""
+
+    def whole_search(self, beam: BeamSearch) -> WholeSearch | None:
+        """Returns the back end's own way to run this search, if it has one that needs no Python between the steps."""
 
     def start(self, sources: Sequence[Ids]) -> Decoding:
         """Encodes the sources for a search."""

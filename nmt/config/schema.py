@@ -519,6 +519,11 @@ class DecodingConfig(Section):
 
     A small model needs that. With `false`, as in an imported model, only a loop is cut short. It needs `text.protect`.
     """
+    shortlist: bool = True
+    """Lets the search score most of its hypotheses over likely subwords only, which is faster.
+
+    It applies in int8 on a CPU, to vocabularies of 3,000 subwords or more. Reported log-probabilities stay exact.
+    """
 
 
 class Config(Section):

@@ -17,6 +17,8 @@ from nmt.fast.autograd import Operation
 from nmt.fast.best_tokens import best_tokens
 from nmt.fast.cpu import matmul as cpu_matmul
 from nmt.fast.cpu import search
+from nmt.fast.cpu.compiling import can_compile
+from nmt.fast.cpu.engine import Engine
 from nmt.fast.cpu.loss import KernelLoss, SampledLoss
 from nmt.fast.cpu.modules import KernelAdditive, KernelDropout
 from nmt.fast.cpu.ragged import PackingLinear, RaggedTransformer
@@ -69,6 +71,8 @@ class Plan:
     best_tokens: Callable[[Tensor, int], tuple[Tensor, Tensor]] = best_tokens
     best_tokens_from_features: Callable[[Any, Tensor, int], tuple[Tensor, Tensor] | None] | None = None
     map_batches: Callable[..., Iterable[Any]] = map
+    engine: Engine | None = None
+    """What runs the whole network and the whole search in C++. The model's copy then only gives attention weights."""
 
     def use(self, description: str, subclasses: Mapping[Any, Any] | None = None, **choices: Any) -> None:
         """Adds a fast path: its words for the log, the subclasses that it puts in, and the fields that it sets."""
@@ -168,6 +172,10 @@ def _plan_cpu_decoding(plan: Plan, model: Seq2Seq, has_kernels: bool, precision:
         plan.best_tokens_from_features = search.int8_best_tokens if can_pack else None
         # Padding changes the order of the softmax's sum, and int8 would magnify the last bit.
         plan.softmax_dtype = torch.float64
+        if can_pack and can_compile(model):
+            plan.use(
+                "the search in C++", engine=Engine(model, plan.matmul.prepare), map_batches=search.one_for_each_thread
+            )
     elif can_pack and plan.dtype == torch.float32:
         plan.use("packed fp32 matmuls", matmul=cpu_matmul.DecodingMatmul(plan.matmul, plan.matmul.prepare))
     if has_kernels and plan.dtype == torch.float32 and isinstance(model.decoder, TransformerDecoder):

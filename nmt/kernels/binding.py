@@ -3,6 +3,7 @@
 import ctypes
 import os
 import struct
+from collections.abc import Sequence
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -12,7 +13,7 @@ from torch import Tensor
 
 from nmt.log import log
 
-_VERSION = "nmt_version_14"  # as in layers.cpp
+_VERSION = "nmt_version_15"  # as in layers.cpp
 _PYTORCH = ctypes.CDLL(torch._C.__file__)
 FLOATS = (torch.float32, torch.bfloat16)
 """The types that a kernel can compute in."""
@@ -73,6 +74,15 @@ def ceil_div(size: int, part: int) -> int:
 def run(kernel: str, dtype: torch.dtype, tasks: int, *arguments: Argument) -> None:
     """Runs a kernel's tasks on PyTorch's threads. `dtype` picks its float or its bf16 form."""
     getattr(library, f"nmt_{kernel}")(_is_bf16(kernel, dtype), 0, tasks, _words(kernel, arguments), True)
+
+
+class Record:
+    """Lays arguments out as the words of a C++ struct, and keeps alive the tensors whose addresses it holds."""
+
+    def __init__(self, name: str, arguments: Sequence[Argument]) -> None:
+        self._arguments = tuple(arguments)
+        words = torch.frombuffer(bytearray(_words(name, self._arguments) + bytes(8)), dtype=torch.int64)
+        self.array: Array = words, torch.int64, (len(words),)
 
 
 class Queue:

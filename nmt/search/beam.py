@@ -29,7 +29,7 @@ from nmt.search.memory_bias import MemoryBias
 from nmt.search.neighbours import Neighbours
 from nmt.symbols import END, SLOTS, START
 
-_SPARE_FOR_MEMORY_BIAS = 10
+SPARE_FOR_MEMORY_BIAS = 10
 
 
 class Hypothesis(NamedTuple):
@@ -52,6 +52,8 @@ class BeamSearch:
     length_penalty: float = 1.0
     blank_tokens: Sequence[int] = ()
     """These tokens print as white space. No translation may consist of them alone."""
+    may_shortlist: bool = False
+    """This lets a back end's own search score most prefixes over likely tokens only. `run` always scores them all."""
 
     def run(
         self,
@@ -122,7 +124,7 @@ class BeamSearch:
 
     def _candidate_count(self, length: int, constraints: Constraints | None, memory_bias: MemoryBias | None) -> int:
         """Returns how many tokens to ask the model for. It exceeds K, since some may be forbidden or penalised."""
-        count = self.beam_size + (_SPARE_FOR_MEMORY_BIAS if memory_bias else 0)
+        count = self.beam_size + (SPARE_FOR_MEMORY_BIAS if memory_bias else 0)
         if length <= 2:
             count += len(self.blank_tokens) + (len(SLOTS) if constraints else 0)
         return count + 1 if constraints else count

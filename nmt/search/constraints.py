@@ -12,8 +12,8 @@ import numpy as np
 from nmt.symbols import FIRST_SLOT, SLOTS
 
 _SLOT_IDS = FIRST_SLOT + np.arange(len(SLOTS))
-_MISSING_SLOT_PENALTY = 6.0  # in log-probability, for each slot that a translation ends without
-_LONGEST_PERIOD, _SHORTEST_LOOP = 12, 4  # tokens
+MISSING_SLOT_PENALTY = 6.0  # in log-probability, for each slot that a translation ends without
+LONGEST_PERIOD, SHORTEST_LOOP = 12, 4  # tokens
 
 
 class Constraints(NamedTuple):
@@ -53,7 +53,7 @@ class Constraints(NamedTuple):
             must_wait = (predecessors >= 0) & (np.take_along_axis(unwritten, predecessors, 2) > 0)
             slots = (candidates[rows] - FIRST_SLOT).clip(0, len(SLOTS) - 1)
             forbidden[rows] &= np.take_along_axis((unwritten <= 0) | must_wait, slots, 2)
-            penalties[rows, :, 0] += _MISSING_SLOT_PENALTY * unwritten.clip(min=0).sum(2)
+            penalties[rows, :, 0] += MISSING_SLOT_PENALTY * unwritten.clip(min=0).sum(2)
         forbidden |= _repeats_trigram(prefixes, candidates) & ~self.may_repeat[:, None, None]
         if len(rows := np.flatnonzero(is_long & self.may_repeat)):
             forbidden[rows] |= _continues_loop(prefixes[rows], candidates[rows])
@@ -80,8 +80,8 @@ def _repeats_trigram(prefixes: np.ndarray, candidates: np.ndarray) -> np.ndarray
 def _continues_loop(prefixes: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     """Marks the candidates that would continue a run of tokens that their prefix has just written twice."""
     forbidden = np.zeros(candidates.shape, dtype=bool)
-    for period in range(1, _LONGEST_PERIOD + 1):
-        size = max(period, _SHORTEST_LOOP)
+    for period in range(1, LONGEST_PERIOD + 1):
+        size = max(period, SHORTEST_LOOP)
         if prefixes.shape[2] >= period + size:
             loops = (prefixes[:, :, -size:] == prefixes[:, :, -size - period : -period]).all(2, keepdims=True)
             forbidden |= loops & (candidates == prefixes[:, :, -period, None])

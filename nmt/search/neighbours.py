@@ -9,7 +9,7 @@ Each sentence has its own few keys, from corrections that share words with it (D
 `beam.py`, with M keys of width D, of which the N nearest vote.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ _VOTERS = 4
 _EVEN_COSINE = 0.8  # a key this near has as much say as the network
 _TEMPERATURE = 0.04
 _LARGEST_SHARE = 0.98
+_PROBES = 16, 10  # sentences, and tokens in each
 
 
 class Datastore(NamedTuple):
@@ -80,6 +81,21 @@ class Neighbours(NamedTuple):
 def _as_one(datastores: Sequence[Datastore]) -> Sequence[Datastore]:
     """Joins a sentence's datastores. That waits until its batch is taken, since the copies are large."""
     return datastores if len(datastores) < 2 else [Datastore(*map(np.concatenate, zip(*datastores, strict=True)))]
+
+
+def feature_size(
+    features_of: Callable[[list[list[int]], list[list[int]]], Sequence[np.ndarray]],
+    source_tokens: int,
+    target_tokens: int,
+) -> np.ndarray:
+    """Measures the usual size [D] of each feature, given a function from sources and targets to features [T, D].
+
+    It does so on random tokens, which needs no data and is the same in every process.
+    """
+    random = np.random.default_rng(0)
+    sources, targets = (random.integers(END + 1, size, _PROBES) for size in (source_tokens, target_tokens))
+    features = features_of([[*ids, END] for ids in sources.tolist()], targets.tolist())
+    return np.sqrt(np.square(np.concatenate(features)).mean(0)).clip(min=1e-6)
 
 
 def as_keys(features: np.ndarray, scale: np.ndarray) -> np.ndarray:

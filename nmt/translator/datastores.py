@@ -9,11 +9,11 @@ import numpy as np
 
 from nmt.backends.padding import joined, pad
 from nmt.backends.protocol import Backend, Ids
-from nmt.search.neighbours import Datastore, Neighbours, as_keys
+from nmt.search.neighbours import Datastore, Neighbours, as_keys, feature_size
 from nmt.stages.counterparts import ANY_WORD, Table, is_short, traces_of, words_of
 from nmt.stages.pipeline import Pipeline
 from nmt.stages.stage import Segment
-from nmt.symbols import END, MATCH, START, UNKNOWN
+from nmt.symbols import MATCH, START, UNKNOWN
 from nmt.text.words import stem_hash
 from nmt.tokenizer import WORD_START, Tokenizers
 from nmt.translator.decoding import force_all
@@ -21,7 +21,6 @@ from nmt.translator.decoding import force_all
 _MOST_KEYS = 512  # for one segment
 _MOST_CHARACTERS = 1000  # of a correction's side. A longer one is only returned whole, or read as a match
 _KEPT_CORRECTIONS = 2048
-_PROBES, _PROBE_TOKENS = 32, 15
 _WEAKEST_TIE = 0.2
 _USUAL = 3  # counterparts of a word
 
@@ -104,13 +103,7 @@ class Datastores:
 
     @cached_property
     def _scale(self) -> np.ndarray:
-        """Measures the size of each feature on random tokens, which needs no data and is the same in every process."""
-        random = np.random.default_rng(0)
-        sources, targets = (
-            [[*ids, END] for ids in random.integers(END + 1, len(tokenizer), (_PROBES, _PROBE_TOKENS)).tolist()]
-            for tokenizer in self._tokenizers
-        )
-        return np.sqrt(np.square(np.concatenate(self._features(sources, targets))).mean(0)).clip(min=1e-6)
+        return feature_size(self._features, *map(len, self._tokenizers))
 
 
 def _first_keys(corrections: Sequence[_Correction]) -> list[_Correction]:

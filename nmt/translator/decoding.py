@@ -67,7 +67,7 @@ def choose_strategy(
     if sampling:
         top_k = min(sampling.top_k or len(target), len(target))
         return Sampler(nbest, sampling.temperature, top_k, penalty, target.blank_tokens)
-    return BeamSearch(max(beam_size, nbest), nbest, penalty, target.blank_tokens)
+    return BeamSearch(max(beam_size, nbest), nbest, penalty, target.blank_tokens, defaults.shortlist)
 
 
 def memory_bias_of(segments: Sequence[Segment], target: Tokenizer) -> MemoryBias | None:
@@ -99,15 +99,25 @@ def search_all(
     neighbours: Neighbours | None = None,
 ) -> list[list[Hypothesis]]:
     """Returns each source's hypotheses from beam search, best first."""
+    whole_search = backend.whole_search(search)
 
-    def run(batch: list[int]) -> list[list[Hypothesis]]:
-        bias = memory_bias and memory_bias.keep(batch)
-        typed, voters = _lattices_of(batch, lattices), neighbours and neighbours.keep(batch)
-        own = [sources[index] for index in batch]
+    def run(batch: list[int], is_whole: bool) -> list[list[Hypothesis]]:
+        own, typed = [sources[index] for index in batch], _lattices_of(batch, lattices)
+        rules = max_lengths[batch], constraints and constraints.keep(batch), memory_bias and memory_bias.keep(batch)
+        if whole_search and is_whole:
+            return whole_search(own, search, *rules, typed)
         decoder = backend.start_again(own[0]) if len(typed) == 1 else backend.start(own)
-        return search.run(decoder, max_lengths[batch], constraints and constraints.keep(batch), bias, typed, voters)
+        return search.run(decoder, *rules, typed, neighbours and neighbours.keep(batch))
 
-    return _in_batches(backend, run, list(map(len, sources)), batch_size, _MAX_SEARCHED_TOKENS // search.beam_size)
+    def run_both(batch: list[int]) -> list[list[Hypothesis]]:
+        """Leaves to the search in Python the sentences on which corrections vote, and only those."""
+        voted_on = [index for index in batch if not whole_search or (neighbours and neighbours.datastores[index])]
+        results = dict(zip(voted_on, run(voted_on, is_whole=False), strict=True)) if voted_on else {}
+        if others := [index for index in batch if index not in results]:
+            results |= zip(others, run(others, is_whole=True), strict=True)
+        return [results[index] for index in batch]
+
+    return in_batches(backend, run_both, list(map(len, sources)), batch_size, _MAX_SEARCHED_TOKENS // search.beam_size)
 
 
 def sample_all(
@@ -128,7 +138,7 @@ def sample_all(
         return sampler.run(decoder, max_lengths[batch], seeds[batch], constraints and constraints.keep(batch), typed)
 
     batch_size = min(batch_size, _MAX_SAMPLED_CANDIDATES // (sampler.draws * sampler.top_k))
-    return _in_batches(backend, run, list(map(len, sources)), batch_size, _MAX_SEARCHED_TOKENS // sampler.draws)
+    return in_batches(backend, run, list(map(len, sources)), batch_size, _MAX_SEARCHED_TOKENS // sampler.draws)
 
 
 def _lattices_of(batch: list[int], lattices: Sequence[Lattice]) -> list[Lattice]:
@@ -149,10 +159,10 @@ def force_all(
         return measure([sources[index] for index in batch], [targets[index] for index in batch])
 
     lengths = [max(len(source), len(target)) for source, target in zip(sources, targets, strict=True)]
-    return _in_batches(backend, run, lengths, _MAX_FORCED_TOKENS, _MAX_FORCED_TOKENS)
+    return in_batches(backend, run, lengths, _MAX_FORCED_TOKENS, _MAX_FORCED_TOKENS)
 
 
-def _in_batches(
+def in_batches(
     backend: Backend, run: Callable[[list[int]], list[T]], lengths: list[int], max_sentences: int, max_tokens: int
 ) -> list[T]:
     """Calls `run` on batches of indices, sorted by length to save padding. Returns the results in the given order."""

@@ -1,6 +1,6 @@
 """Loads a trained model and translates text with it.
 
-One translation takes four steps, which `Translator.translate_nbest` and `_line_drafts` show:
+One translation takes four steps, which `Translator._translate_chunk` and `_line_drafts` show:
 
 1. Stages in: the pipeline splits a line into segments, and hides numbers, tags and names behind slots.
 2. Subwords: the tokenizer turns each segment into ids.
@@ -54,6 +54,7 @@ from nmt.translator.speller import Speller
 File = str | PathLike[str]
 AnyText = TypeVar("AnyText", bound=str | Segment)
 DEFAULT_BATCH_SIZE = 256
+_CHUNK_LINES, _CHUNK_CHARACTERS = 128, 50_000
 
 
 @dataclass(frozen=True)
@@ -202,14 +203,35 @@ class Translator:
         target = self._tokenizers.target
         strategy = decoding.choose_strategy(self._config.decoding, target, nbest, beam_size, length_penalty, sampling)
 
-        # 1. Stages in. A line gives one segment per sentence, or none if the memory already has its translation.
         sources = self._normalized(texts)
         starts = _checked_prefixes(prefixes, len(sources))
+        seeds = sampling.next_seeds(len(sources)) if sampling else [0] * len(sources)
+
+        def run(chunk: Sequence[int]) -> list[list[Translation]]:
+            own = ([column[at] for at in chunk] for column in (sources, starts, seeds))
+            return self._translate_chunk(*own, strategy, batch_size, confidence)
+
+        if isinstance(strategy, Sampler) or not self._backend.whole_search(strategy):
+            return run(range(len(sources)))
+        # Such a search needs no Python, so one chunk's stages can run beside the searches of the others.
+        lengths = [len(text if isinstance(text, str) else text.text) + 1 for text in sources]
+        return decoding.in_batches(self._backend, run, lengths, min(batch_size, _CHUNK_LINES), _CHUNK_CHARACTERS)
+
+    def _translate_chunk(
+        self,
+        sources: Sequence[str | Segment],
+        starts: Sequence[str],
+        seeds: Sequence[int],
+        strategy: BeamSearch | Sampler,
+        batch_size: int,
+        confidence: bool,
+    ) -> list[list[Translation]]:
+        """Translates lines, each of which has its prefix and its seed for sampling."""
+        # 1. Stages in. A line gives one segment per sentence, or none if the memory already has its translation.
         lines = [
             self._pipeline.enter(text, confidence, composed(start, self._pipeline.normalize))
             for text, start in zip(sources, starts, strict=True)
         ]
-        seeds = sampling.next_seeds(len(lines)) if sampling else [0] * len(lines)
         pending, results = dict(enumerate(lines)), dict[int, list[Translation]]()
         while pending:
             found = self._line_drafts(
@@ -223,7 +245,9 @@ class Translator:
                     continue
                 results[at] = _finish(pending.pop(at), drafts, strategy.length_penalty)
                 if starts[at]:
-                    results[at] = _starting_with(starts[at], results[at], str(sources[at]), line, not sampling)
+                    results[at] = _starting_with(
+                        starts[at], results[at], str(sources[at]), line, isinstance(strategy, BeamSearch)
+                    )
                 if line is not lines[at] or starts[at]:
                     results[at] = [replace(translation, revised=line.parts) for translation in results[at]]
         return [results[at] for at in range(len(lines))]

@@ -14,6 +14,7 @@ from nmt.backends.padding import joined, pad
 from nmt.backends.protocol import RECENT_SOURCES, Ids, Result
 from nmt.errors import UserError
 from nmt.folder.model import ModelFolder
+from nmt.search.beam import BeamSearch
 from nmt.symbols import END, START
 
 _MOST_THREADS = 4  # the search between the steps is Python, and runs on one core at a time
@@ -46,6 +47,9 @@ class OnnxBackend:
             if not network.fits(len(source)):
                 raise folder.misfit(graphs.WEIGHTS)
         return cls(networks, None if are_rnns else _TRANSFORMER_BATCH)
+
+    def whole_search(self, beam: BeamSearch) -> None:
+        """Returns None, since an export has only single steps."""
 
     def start(self, sources: Sequence[Ids]) -> "_Decoding":
         """Encodes a batch of sources for a search."""

@@ -10,14 +10,17 @@ import torch
 from torch import Tensor
 
 from nmt.backends.padding import joined, pad
-from nmt.backends.protocol import RECENT_SOURCES, Ids, Result
+from nmt.backends.protocol import RECENT_SOURCES, Ids, Result, WholeSearch
 from nmt.backends.pytorch.batch import make_batch
 from nmt.backends.pytorch.runtime import Runtime
 from nmt.backends.pytorch.weights import load_model
+from nmt.fast.cpu.engine import MOST_BEAMS
 from nmt.fast.plan import Plan, accelerate, make_plan
 from nmt.folder.model import ModelFolder
+from nmt.kernels.network import Stepping
 from nmt.model.registry import is_plug_in
 from nmt.model.seq2seq import Seq2Seq
+from nmt.search.beam import BeamSearch
 
 
 class TorchBackend:
@@ -32,6 +35,7 @@ class TorchBackend:
         plans = [make_plan(model, runtime.device, runtime.precision, training=False) for model in models]
         self.models = [accelerate(model, plan).eval() for model, plan in zip(models, plans, strict=True)]
         self.plan: Plan = plans[0]  # An ensemble picks its tokens as its first model would.
+        self._engine = self.plan.engine if len(models) == 1 else None
         self._recently_encoded = lru_cache(RECENT_SOURCES)(partial(_encoded, self.models, runtime))
 
     @classmethod
@@ -44,16 +48,27 @@ class TorchBackend:
         models = [load_model(*pair).to(runtime.device) for pair in zip(folders, configs, strict=True)]
         return cls(models, runtime)
 
+    def whole_search(self, beam: BeamSearch) -> WholeSearch | None:
+        """Returns the engine's search, if there is an engine and the beam is not too wide for it."""
+        return self._engine.search if self._engine and beam.beam_size <= MOST_BEAMS else None
+
     def start(self, sources: Sequence[Ids]) -> "_Decoding":
         """Encodes the sources for a search."""
-        return _Decoding(self, _encoded(self.models, self.runtime, sources))
+        if self._engine:
+            return _Decoding(self, [self._engine.start(sources)])
+        return self._started(_encoded(self.models, self.runtime, sources))
 
     def start_again(self, source: Ids) -> "_Decoding":
-        """Starts a search for one source, which is encoded only if it has not been lately."""
-        return _Decoding(self, self._recently_encoded((tuple(source),)))
+        """Starts a search for one source. Without an engine, it is encoded only if it has not been lately."""
+        return self.start([source]) if self._engine else self._started(self._recently_encoded((tuple(source),)))
+
+    def _started(self, encoded: Sequence[tuple[Tensor, ...]]) -> "_Decoding":
+        return _Decoding(self, [_Stepping(self, *each) for each in zip(self.models, encoded, strict=True)])
 
     def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
         """Returns the log-probability of each token of each target, given its source."""
+        if self._engine:
+            return self._engine.log_probs(sources, targets)
         batch, by_model = make_batch(joined(sources), joined(targets)).to(self.runtime.device), []
         with self.inferring():
             for model in self.models:
@@ -70,8 +85,8 @@ class TorchBackend:
         return [pair[:, : len(t), : len(s)] for pair, s, t in zip(weights, sources, targets, strict=True)]
 
     def fewest_batches(self) -> int:
-        """Returns 1, since PyTorch spreads even one batch over its threads."""
-        return 1
+        """Returns the engine's threads, each of which takes batches of its own. PyTorch spreads even one batch."""
+        return torch.get_num_threads() if self._engine else 1
 
     def map(self, run: Callable[[list[int]], Result], batches: Sequence[list[int]]) -> Iterable[Result]:
         """Runs the batches, and returns their results in order."""
@@ -95,23 +110,37 @@ def _encoded(models: Sequence[Seq2Seq], runtime: Runtime, sources: Sequence[Ids]
         return [model.encode(source) for model in models]
 
 
+class _Stepping:
+    """Holds a batch's state in one PyTorch model, as the engine's `Stepping` does in C++."""
+
+    def __init__(self, backend: TorchBackend, model: Seq2Seq, encoded: tuple[Tensor, ...]) -> None:
+        self.backend, self.model = backend, model
+        with backend.inferring():
+            self.state = model.decoder.start(encoded)
+
+    def step(self, tokens: np.ndarray) -> Tensor:
+        with self.backend.inferring():
+            features, self.state = self.model.step(self.backend.tensor(tokens), self.state)
+        return features
+
+    def reorder(self, parents: np.ndarray) -> None:
+        self.state = self.state.reorder(self.backend.tensor(parents))
+
+    def keep(self, sentences: np.ndarray) -> None:
+        self.state = self.state.keep(self.backend.tensor(sentences))
+
+
 class _Decoding:
     """Implements the `Decoding` of `search/candidates.py`, which says what its methods do.
 
     The batch's decoder states are kept here, so that several threads can share the models.
     """
 
-    def __init__(self, backend: TorchBackend, encoded: Sequence[tuple[Tensor, ...]]) -> None:
-        self.backend, self.models, self._features = backend, backend.models, list[Tensor]()
-        with backend.inferring():
-            self.states = [model.decoder.start(each) for model, each in zip(self.models, encoded, strict=True)]
+    def __init__(self, backend: TorchBackend, members: Sequence[_Stepping | Stepping]) -> None:
+        self.backend, self.models, self.members, self._features = backend, backend.models, members, list[Tensor]()
 
     def step(self, tokens: np.ndarray) -> None:
-        with self.backend.inferring():
-            last, self._features = self.backend.tensor(tokens), []
-            for index, model in enumerate(self.models):
-                outputs, self.states[index] = model.step(last, self.states[index])
-                self._features.append(outputs)
+        self._features = [member.step(tokens) for member in self.members]
 
     def features(self) -> np.ndarray:
         return self._features[0].float().cpu().numpy()
@@ -129,11 +158,8 @@ class _Decoding:
     def read(self, tokens: np.ndarray) -> np.ndarray:
         with self.backend.inferring():
             ids, by_model = self.backend.tensor(tokens), []
-            for index, model in enumerate(self.models):
-                features = []
-                for last in ids.T[:-1].contiguous():
-                    outputs, self.states[index] = model.step(last[:, None], self.states[index])
-                    features.append(outputs)
+            for model, member in zip(self.models, self.members, strict=True):
+                features = [member.step(last[:, None]) for last in tokens.T[:-1].copy()]
                 rows = torch.cat(features, 1).flatten(0, 1), ids[:, 1:].reshape(-1, 1)
                 chunks = zip(*(each.split(self.backend.plan.logit_rows) for each in rows), strict=True)
                 by_model.append(torch.cat([model.log_probs(chunk).gather(1, labels) for chunk, labels in chunks]))
@@ -167,10 +193,12 @@ class _Decoding:
         return _mean_probability([model.log_probs(rows) for model, rows in zip(self.models, features, strict=True)])
 
     def reorder(self, parents: np.ndarray) -> None:
-        self.states = [state.reorder(self.backend.tensor(parents)) for state in self.states]
+        for member in self.members:
+            member.reorder(parents)
 
     def keep(self, sentences: np.ndarray) -> None:
-        self.states = [state.keep(self.backend.tensor(sentences)) for state in self.states]
+        for member in self.members:
+            member.keep(sentences)
 
 
 def _mean_probability(log_probs: Sequence[Tensor]) -> Tensor:

@@ -1,4 +1,4 @@
-"""Speeds up a search on a CPU: it picks the best tokens in one pass, and decodes two batches at a time."""
+"""Speeds up a search on a CPU: it picks the best tokens in one pass, and decodes batches side by side."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -58,7 +58,19 @@ def two_at_a_time(run: Callable[[Batch], Result], batches: Sequence[Batch]) -> l
     threads = torch.get_num_threads()
     if threads % 2 or len(batches) < _FEW_BATCHES or _OPENMP is None:
         return list(map(run, batches))
-    pool = ThreadPoolExecutor(2, initializer=_limit_this_thread, initargs=(threads // 2,))
+    return _side_by_side(run, batches, workers=2, threads=threads // 2)
+
+
+def one_for_each_thread(run: Callable[[Batch], Result], batches: Sequence[Batch]) -> list[Result]:
+    """Gives each thread batches of its own. A spare worker uses the core of one that waits for Python's lock."""
+    threads = torch.get_num_threads()
+    if threads == 1 or len(batches) == 1 or _OPENMP is None:
+        return list(map(run, batches))
+    return _side_by_side(run, batches, workers=threads + 1, threads=1)
+
+
+def _side_by_side(run: Callable[[Batch], Result], batches: Sequence[Batch], workers: int, threads: int) -> list[Result]:
+    pool = ThreadPoolExecutor(workers, initializer=_limit_this_thread, initargs=(threads,))
     try:
         return list(pool.map(run, batches))
     finally:

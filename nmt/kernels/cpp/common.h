@@ -44,6 +44,19 @@ INLINE float largest_of(int64_t count, float least, const Measure& measure) {
   return least;
 }
 
+// Returns the sum of `term(i)` for i below `count`. The order of the additions is the same on every CPU.
+template <class Term>
+INLINE float sum_of(int64_t count, const Term& term) {
+  constexpr int64_t LANES = 32;
+  float lanes[LANES] = {}, sum = 0;
+  int64_t whole = count / LANES * LANES;
+  for (int64_t first = 0; first < whole; first += LANES) EACH(i, LANES) lanes[i] += term(first + i);
+  for (int64_t i = whole; i < count; i++) sum += term(i);
+  EACH(i, 8) lanes[i] = (lanes[i] + lanes[8 + i]) + (lanes[16 + i] + lanes[24 + i]);
+  EACH(i, 4) lanes[i] += lanes[4 + i];
+  return sum + ((lanes[0] + lanes[2]) + (lanes[1] + lanes[3]));
+}
+
 // exp(x) = 2^n · exp(r) with |r| <= ln(2)/2, in a form that the compiler vectorises.
 INLINE float exponential(float x) {
   x = __builtin_copysignf(__builtin_fabsf(x) > 80 ? 80 : __builtin_fabsf(x), x);  // GCC makes two limits slower

@@ -29,7 +29,10 @@ struct Rows {
   std::vector<float> scales;
   std::vector<int32_t> excess;  // int8 weights must be unsigned, so they are stored plus 128. This is what that adds
 
-  Rows(int64_t count, int64_t depth) : lines(count * depth / 16 + 1), scales(count), excess(count) {}
+  Rows(int64_t count = 0, int64_t depth = 0) { resize(count, depth); }
+  void resize(int64_t count, int64_t depth) {
+    lines.resize(std::max<size_t>(lines.size(), count * depth / 16 + 1)), scales.resize(count), excess.resize(count);
+  }
   word* words() const { return (word*)lines.data(); }
 };
 
