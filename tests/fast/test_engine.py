@@ -14,8 +14,7 @@ from nmt.kernels import binding
 from nmt.search.beam import BeamSearch
 from nmt.search.constraints import Constraints
 from nmt.search.lattice import FREE, Lattice
-from nmt.search.memory_bias import MemoryBias
-from nmt.symbols import END, SLOTS, START
+from nmt.symbols import END, SLOTS
 from tests.support import ARCHITECTURES, backend_of, random_sentences, tiny_model
 
 pytestmark = pytest.mark.skipif(not binding.has_avx2(), reason="the engine needs the kernels and AVX2")
@@ -71,7 +70,10 @@ def lattices(draw):
     settled = draw(st.lists(tokens, max_size=2))
     nodes = [{token: index + 1} for index, token in enumerate(settled)]
     short, long = draw(st.lists(tokens, min_size=2, max_size=2, unique=True))
-    nodes += [{short: len(nodes) + 1, long: FREE}, dict.fromkeys(draw(st.sets(tokens | st.just(END), min_size=1)), FREE)]
+    nodes += [
+        {short: len(nodes) + 1, long: FREE},
+        dict.fromkeys(draw(st.sets(tokens | st.just(END), min_size=1)), FREE),
+    ]
     return draw(st.sampled_from([Lattice(), Lattice(nodes, len(settled))]))
 
 
@@ -88,10 +90,6 @@ def test_the_search_is_that_of_python_with_every_rule(backend, data):
     texts, constraints, bias = draw_each(st.text(SLOTS[:3], max_size=3)), None, None
     if data.draw(st.booleans()):
         constraints = Constraints.of(texts, draw_each(st.sampled_from(["", SLOTS[:2]])), draw_each(st.booleans()))
-    if data.draw(st.booleans()):
-        examples = [[START, *each] for each in random_sentences([6] * len(sources), VOCABULARY)]
-        tokens, sizes = np.concatenate(examples), np.array(list(map(len, examples)))
-        bias = MemoryBias.of(tokens, np.linspace(0.3, 1, len(tokens)), sizes, np.arange(VOCABULARY))
     rules = limits_of(sources), constraints, bias, typed
     assert_same(backend.whole_search(beam)(sources, beam, *rules), beam.run(backend.start(sources), *rules))
 

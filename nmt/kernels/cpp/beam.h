@@ -159,7 +159,9 @@ class Beam {
   }
 
   bool is_long() const { return limits->max_length < 2 * length; }
-  double normalised(float score, int64_t tokens) const { return score / std::pow(tokens, settings->length_penalty); }
+  double normalised(float score, int64_t tokens) const {
+    return score / std::pow(tokens - limits->settled, settings->length_penalty);
+  }
 
   void finish(const Prefix& ending) {
     finished_count++;
