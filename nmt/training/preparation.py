@@ -1,7 +1,9 @@
 """Prepares a corpus for training: learns the tokenizers, the corpus statistics and the memory, and encodes it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, compress, starmap
 from pathlib import Path
 from random import Random
@@ -31,6 +33,7 @@ from nmt.symbols import MATCH
 from nmt.text.messages import usage_of, with_usage, without_access_keys
 from nmt.text.words import has_words, hashed
 from nmt.tokenizer import Tokenizers
+from nmt.training import second_process
 from nmt.training.background import by_direction, tagging
 from nmt.training.memory import build_memory
 from nmt.training.parent_pairs import ParentPairs, pairs_to_rehearse
@@ -39,6 +42,7 @@ from nmt.training.vocabulary import check_borrowed, tokenizers_for
 
 SAMPLE_PAIRS = 200_000
 _KIND_SAMPLE = 2000
+_WORTH_A_PROCESS = 5000  # pairs
 _WITHOUT_CONTEXT = 4  # one source in so many is trained on without its context, since a plain line has none
 _MOST_WORDLESS = 0.05  # if a larger share of the pairs changes a line without words, such lines are not copied
 
@@ -191,12 +195,11 @@ class _DirectionData:
             self._keep_parent_pairs(parent_pairs)
         own = sum(corpus.counts(direction.languages).values())
         rows = [*rows, *range(own, own + min(len(self.distilled), SAMPLE_PAIRS))]
-        span_finder, marked, variants = (
-            self._write_statistics(inherited) if self.config.text.protect else (None, [], {})
-        )
-        others = corpus.newly_distilled.get(direction.languages, [])[:SAMPLE_PAIRS] + self.background[:SAMPLE_PAIRS]
-        counterparts = count_counterparts(self.sample, parent_pairs["train"] if parent_pairs else (), others)
-        write_tensors(self.folder / direction.file_name(COUNTERPARTS), counterparts)
+        with self._counting_counterparts(parent_pairs) as counterparts:
+            span_finder, marked, variants = (
+                self._write_statistics(inherited) if self.config.text.protect else (None, [], {})
+            )
+            write_tensors(self.folder / direction.file_name(COUNTERPARTS), counterparts())
         memory = self._write_memory(inherited) if self.config.data.memory and direction.is_offered else None
         reads_matches = bool(memory) and MATCH in self.tokenizers.source.pieces
         if memory and not reads_matches:
@@ -208,6 +211,17 @@ class _DirectionData:
         network_pairs = (form.of(*pair, marked_by_row.get(row)) for row, pair in enumerate(pairs))
         write_encoded(network_pairs, own + len(self.distilled) + len(self.rehearsed), self.tokenizers, self.folder)
         return form, {rows[index]: variant for index, variant in variants.items()}
+
+    def _counting_counterparts(
+        self, parent_pairs: ParentPairs | None
+    ) -> AbstractContextManager[Callable[[], dict[str, np.ndarray]]]:
+        """Gives a function that returns the counterparts. They are counted beside the statistics, where that pays."""
+        distilled = self.corpus.newly_distilled.get(self.direction.languages, [])
+        others = distilled[:SAMPLE_PAIRS] + self.background[:SAMPLE_PAIRS]
+        corpora = self.sample, parent_pairs["train"] if parent_pairs else [], others
+        if self.config.text.protect and sum(map(len, corpora)) >= _WORTH_A_PROCESS:
+            return second_process.started(count_counterparts, *corpora)
+        return nullcontext(partial(count_counterparts, *corpora))
 
     def _write_statistics(self, inherited: Inherited) -> tuple[SpanFinder, list[TextPair], dict[int, TextPair]]:
         """Writes the corpus statistics.

@@ -1,0 +1,43 @@
+"""A call in a second process gives what it would give here."""
+
+import os
+import time
+
+import pytest
+
+from nmt.stages.protection.counting import count_counterparts
+from nmt.text.messages import MessageUsage, with_usage
+from nmt.training.second_process import started
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_call_is_made_elsewhere():
+    with started(os.getppid) as result:
+        assert result() != os.getppid()
+
+
+def test_the_counterparts_are_the_same():
+    nouns = {"dog": "Hund", "tree": "Baum", "man": "Mann", "ball": "Ball"}
+    pairs = [
+        (
+            with_usage(f"the {one} and not the {other}", MessageUsage("menu")),
+            f"der {nouns[one]} und nicht der {nouns[other]}",
+        )
+        for one in nouns
+        for other in nouns
+    ]
+    with started(count_counterparts, pairs) as result:
+        there, here = result(), count_counterparts(pairs)
+    assert all(map(len, here.values()))
+    assert {name: each.tolist() for name, each in there.items()} == {name: each.tolist() for name, each in here.items()}
+
+
+def test_an_error_is_raised_here():
+    with started(int, "x") as result, pytest.raises(ValueError, match="'x'"):
+        result()
+
+
+def test_an_interruption_does_not_wait_for_the_call():
+    with pytest.raises(KeyboardInterrupt), started(time.sleep, 3600):
+        raise KeyboardInterrupt
