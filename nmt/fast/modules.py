@@ -34,7 +34,11 @@ class FastSeq2Seq(Optimised, Seq2Seq):
 
     def embed(self, tokens: Tensor, table: Tensor) -> Tensor:
         """Returns the tokens' embeddings in the plan's type."""
-        return super().embed(tokens, table).to(self.plan.dtype)
+        if not (self.plan.has_sparse_lookups and table is self.output_weight):
+            return super().embed(tokens, table).to(self.plan.dtype)
+        # The output layer gives the whole table a gradient anyway, and autograd adds these few rows to that in place.
+        scale = self.word_dropout(table.new_full((*tokens.shape, 1), table.size(1) ** 0.5))
+        return (nn.functional.embedding(tokens, table, sparse=True) * scale).to(self.plan.dtype)
 
     def logits(self, features: Tensor) -> Tensor:
         """Returns the output layer's logits."""

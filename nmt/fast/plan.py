@@ -67,6 +67,11 @@ class Plan:
     loss: FusedLoss | None = None
     defers_all_gradients: bool = False
     """If true, every layer, and not only those of a step loop, leaves its weight gradient to `matmul.py`."""
+    has_sparse_lookups: bool = False
+    """If true, a lookup in the output layer's table has a gradient only for the rows that it read."""
+    fuses_muon: bool = False
+    fuses_spelling: bool = False
+    """These two give those optimizers their kernels."""
     # Only decoding uses these:
     best_tokens: Callable[[Tensor, int], tuple[Tensor, Tensor]] = best_tokens
     best_tokens_from_features: Callable[[Any, Tensor, int], tuple[Tensor, Tensor] | None] | None = None
@@ -154,9 +159,13 @@ def _plan_cpu_training(plan: Plan, model: Seq2Seq, has_kernels: bool, precision:
         plan.use("fused blocks without padding", {Seq2Seq: RaggedTransformer, nn.Linear: PackingLinear})
     if has_kernels:
         plan.use("dropout that stores no mask", {nn.Dropout: KernelDropout})
+        # With AMX, PyTorch's own matmuls are the faster ones for Muon.
+        fuses_muon = precision == "bf16" and binding.has_bf16() and not binding.has_amx()
+        plan.use("fused optimizers", fuses_muon=fuses_muon, fuses_spelling=True)
     if has_kernels and may_sample and len(model.output_weight) >= _SMALLEST_SAMPLED_VOCABULARY:
         rows = max(_FEWEST_SAMPLED_ROWS, _logit_rows(model, 2 * _CPU_LOGITS // plan.dtype.itemsize))
         plan.use("fused loss with a sampled gradient", loss=SampledLoss(plan.matmul, rows))
+        plan.has_sparse_lookups = True
     else:
         _plan_loss(plan, KernelLoss if has_kernels else FusedLoss)
 

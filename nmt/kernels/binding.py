@@ -117,11 +117,12 @@ def _is_bf16(kernel: str, dtype: torch.dtype) -> bool:
 def _words(kernel: str, arguments: tuple[Argument, ...]) -> bytes:
     """Packs each argument into 64 bits: an array as its address, a float as a double, and None as 0."""
     layout = "".join(["d" if type(argument) is float else "q" for argument in arguments])
-    values = [_address(kernel, *argument) if type(argument) is tuple else argument or 0 for argument in arguments]
+    values = [address(kernel, *argument) if type(argument) is tuple else argument or 0 for argument in arguments]
     return struct.pack(layout, *values)
 
 
-def _address(kernel: str, tensor: Tensor, dtype: torch.dtype, shape: tuple[int, ...]) -> int:
+def address(kernel: str, tensor: Tensor, dtype: torch.dtype, shape: tuple[int, ...]) -> int:
+    """Returns where a tensor's numbers are, if it is what the kernel expects."""
     if not (tensor.is_cpu and tensor.dtype == dtype and tensor.shape == shape and tensor.is_contiguous()):
         raise ValueError(
             f"{kernel} takes a contiguous {dtype} {list(shape)} on the CPU, not {tensor.dtype} {list(tensor.shape)} "

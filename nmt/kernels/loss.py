@@ -17,18 +17,20 @@ def logits_to_gradient(logits: Tensor, labels: Tensor, smoothing: float, consist
 
 
 def sample_gradient(
-    logits: Tensor, labels: Tensor, smoothing: float, consistency: float, points: Tensor
+    logits: Tensor, labels: Tensor, smoothing: float, consistency: float, points: Tensor, shares: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Returns each token's loss, and the ids and values [N, GROUPS + 1] of the drawn entries of its gradient.
 
-    `points` [N, GROUPS] holds a uniform random number from 0 to 1 for each draw.
+    `points` [N, GROUPS] holds a uniform random number from 0 to 1 for each draw. `shares` [V] says how smoothing
+    is divided among the entries.
     """
     if logits.size(1) < GROUPS:
         raise ValueError(f"drawing takes {GROUPS} tokens or more")
     shape = len(logits), GROUPS + 1
     tokens, values = labels.new_empty(shape), points.new_empty(shape)
     draws = (points, float32, (len(logits), GROUPS)), (tokens, int64, shape), (values, float32, shape)
-    return _run_on_tokens("sample_gradient", logits, labels, smoothing, consistency, *draws), tokens, values
+    spread = smoothing * shares, float32, (logits.size(1),)
+    return _run_on_tokens("sample_gradient", logits, labels, smoothing, consistency, *draws, spread), tokens, values
 
 
 def add_draws(rows: Tensor, tokens: Tensor, values: Tensor, vocabulary: int) -> tuple[Tensor, Tensor]:

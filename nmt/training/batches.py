@@ -18,6 +18,7 @@ from nmt.training.subword_dropout import SubwordDropout
 _VARIANT_SHARE = 0.12  # variants make up this share of an epoch
 _MOST_REPEATS = 5  # where few pairs have a variant, each is drawn up to so many times as often
 _SYNTHETIC_PER_PAIR = 4  # more back-translated pairs in one epoch would drown the real ones
+_COUNTED_AT_ONCE = 1 << 22  # tokens
 
 
 def plan_epoch(
@@ -67,6 +68,14 @@ class TrainingSet:
     def leave_out(self, directions: Container[int]) -> None:
         """Keeps the blocks of these directions out of all later plans."""
         self.blocks = [block._replace(weight=0) if block.direction in directions else block for block in self.blocks]
+
+    def target_counts(self, vocabulary: int) -> np.ndarray:
+        """Returns how often the targets have each token."""
+        counts = np.zeros(vocabulary, np.int64)
+        for side in (self.sides[1], *self.synthetic[1:]):
+            for start in range(0, len(side.ids), _COUNTED_AT_ONCE):
+                counts += np.bincount(side.ids[start : start + _COUNTED_AT_ONCE], minlength=vocabulary)
+        return counts
 
     def plan(self, budget: int, epoch: int) -> list[np.ndarray]:
         """Draws the pairs of one epoch, and returns the rows of each batch."""

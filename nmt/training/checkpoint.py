@@ -4,12 +4,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from torch import Tensor
-from torch.optim import Optimizer
 
 from nmt.backends.pytorch.weights import as_arrays, as_tensors
 from nmt.errors import RunError, UserError
 from nmt.folder import upgrade
 from nmt.folder.tensors import read_tensors, write_tensors
+from nmt.training.adamw import Optimizer
 from nmt.training.progress import Progress
 from nmt.training.shared_spelling import SpellingAdamW
 from nmt.training.update import Updater

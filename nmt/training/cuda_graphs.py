@@ -69,9 +69,6 @@ class CudaGraphUpdater(Updater):
         self.loss += loss.detach()
 
     def _step(self) -> None:
-        for optimizer in self.optimizers:
-            for group in optimizer.param_groups:  # AdamW warns if it is capturable while nothing is being recorded.
-                group["capturable"] = torch.cuda.is_current_stream_capturing()
         super().step(self.learning_rate)
 
 

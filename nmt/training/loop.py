@@ -60,6 +60,7 @@ class Loop:
         fraction = progress.batch / progress.epoch_batches
         stream = batch_stream(data, config, self.process_group, device, progress.epoch, fraction)
         forecast = Forecast(progress)
+        self.updater.expect(data)
         while not self.is_finished() and progress.schedule_done() < until:
             self.train_step(stream)
             must_stop = self.agree_on_time_and_stopping(self.stop.is_requested())

@@ -7,14 +7,15 @@ optimizer works out their steps and adds those to the table, and the model stays
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import torch
-from torch import Tensor, nn
-from torch.optim.adam import adam
+from torch import Tensor
 
+from nmt.kernels import optimizers
+from nmt.kernels.optimizers import SparseMatrix
 from nmt.symbols import NAMES
 from nmt.tokenizer import WORD_START
+from nmt.training.adamw import BETAS, EPSILON, Optimizer, adamw_step, started
 
 _NGRAM_LENGTHS = (3, 4, 5)
 
@@ -37,54 +38,49 @@ def _ngrams(subword: str) -> set[str]:
     return ngrams | {" " + subword.lstrip(WORD_START)}
 
 
-class _SparseMatrix:
-    def __init__(self, rows: Tensor, columns: Tensor, values: Tensor) -> None:
-        order, lengths = rows.argsort(stable=True), rows.bincount()
-        self.columns, self.values, self.starts = columns[order], values[order], lengths.cumsum(0) - lengths
-
-    def __matmul__(self, dense: Tensor) -> Tensor:
-        return nn.functional.embedding_bag(self.columns, dense, self.starts, mode="sum", per_sample_weights=self.values)
-
-
-class SpellingAdamW(torch.optim.Optimizer):
+class SpellingAdamW(Optimizer):
     """Runs AdamW on the parts of embedding tables. `tables` gives each table's subwords."""
 
-    def __init__(self, tables: Mapping[Tensor, Sequence[str]], betas: tuple[float, float], weight_decay: float) -> None:
-        super().__init__(list(tables), {"lr": 0.0, "betas": betas, "weight_decay": weight_decay})
-        self.matrices = {}
+    def __init__(self, tables: Mapping[Tensor, Sequence[str]], weight_decay: float, dtype: torch.dtype) -> None:
+        super().__init__({"params": list(tables), "weight_decay": weight_decay})
+        self.dtype, self.matrices = dtype, {}
         for table, subwords in tables.items():
             parts = shared_parts(subwords)
             links = [(subword, part) for subword, its_parts in enumerate(parts) for part in its_parts]
             subword_ids, part_ids = torch.tensor(links, device=table.device).T
-            weights = (
-                subword_ids.bincount().to(table.dtype).rsqrt()[subword_ids]
-            )  # a sum of many parts steps no further
+            # A sum of many parts steps no further than one of few.
+            weights = subword_ids.bincount().to(table.dtype).rsqrt()[subword_ids]
             self.matrices[table] = (
-                _SparseMatrix(part_ids, subword_ids, weights),
-                _SparseMatrix(subword_ids, part_ids, weights),
+                SparseMatrix.of(part_ids, subword_ids, weights),
+                SparseMatrix.of(subword_ids, part_ids, weights),
             )
 
     def shape_of_parts(self, table: Tensor) -> tuple[int, int]:
         """Returns the shape of a table's parts, which is also that of Adam's moments."""
         to_parts, _ = self.matrices[table]
-        return len(to_parts.starts), table.size(1)
+        return to_parts.shape[0], table.size(1)
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+    def step(self) -> None:
         """Spreads each table's gradient to its parts, and adds up the parts' steps in the table."""
         (group,) = self.param_groups
         for table in group["params"]:
-            to_parts, to_subwords = self.matrices[table]
-            steps = self._adam_steps(to_parts @ table.grad, self.state[table], group)
-            table.mul_(1 - group["lr"] * group["weight_decay"]).add_(to_subwords @ steps)
+            state = started(self.state[table], table, self.shape_of_parts(table))
+            self._update(table, table.grad, state, group["lr"], 1 - group["lr"] * group["weight_decay"])
 
-    @staticmethod
-    def _adam_steps(gradient: Tensor, state: dict[str, Tensor], group: dict[str, Any]) -> Tensor:
-        steps, (beta1, beta2) = torch.zeros_like(gradient), group["betas"]
-        if not state:
-            state.update(exp_avg=steps.clone(), exp_avg_sq=steps.clone(), step=steps.new_zeros((), dtype=torch.float32))
-        moments = [state["exp_avg"]], [state["exp_avg_sq"]]
-        plain: dict[str, Any] = {"amsgrad": False, "weight_decay": 0.0, "eps": 1e-8, "maximize": False}
-        settings = plain | {"lr": group["lr"], "beta1": beta1, "beta2": beta2}
-        adam([steps], [gradient], *moments, [], [state["step"]], fused=True, **settings)
-        return steps
+    def _update(self, table: Tensor, gradient: Tensor, state: dict[str, Tensor], rate: float, decay: float) -> None:
+        to_parts, to_subwords = self.matrices[table]
+        steps = torch.zeros_like(state["exp_avg"])
+        adamw_step([steps], [to_parts @ gradient], [state], rate, weight_decay=0.0)
+        table.mul_(decay).add_(to_subwords @ steps)
+
+
+class KernelSpellingAdamW(SpellingAdamW):
+    """Takes the same step in two passes of C++. Between them it holds the parts' steps in `dtype`."""
+
+    def _update(self, table: Tensor, gradient: Tensor, state: dict[str, Tensor], rate: float, decay: float) -> None:
+        (to_parts, to_subwords), step = self.matrices[table], int(state["step"].add_(1))
+        of_mean, of_root = 1 - BETAS[0] ** step, (1 - BETAS[1] ** step) ** 0.5  # These make up for the start at zero.
+        moments = state["exp_avg"], state["exp_avg_sq"]
+        directions = optimizers.adam_of_parts(to_parts, gradient, moments, BETAS, EPSILON * of_root, self.dtype)
+        optimizers.add_parts(table, to_subwords, directions, decay, rate * of_root / of_mean)

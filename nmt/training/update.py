@@ -16,9 +16,11 @@ from torch.nn.parallel import DistributedDataParallel
 
 from nmt.backends.pytorch.runtime import Runtime
 from nmt.config.schema import Config
+from nmt.fast.cpu.loss import SampledLoss
 from nmt.fast.plan import accelerate, make_plan
 from nmt.model.seq2seq import Seq2Seq
 from nmt.tokenizer import Tokenizers
+from nmt.training.batches import TrainingSet
 from nmt.training.distributed import ProcessGroup
 from nmt.training.feed import MicroBatch
 from nmt.training.loss import Objective
@@ -42,7 +44,7 @@ class Updater:
         self, model: Seq2Seq, tokenizers: Tokenizers, config: Config, runtime: Runtime, process_group: ProcessGroup
     ) -> None:
         self.model, self.runtime, self.process_group = model, runtime, process_group
-        self.parameters = list(model.parameters())
+        self.parameters, self.has_parent = list(model.parameters()), bool(config.training.init_from)
         training, self.clip_norm = config.training, config.training.clip_norm
         self.plan = make_plan(model, runtime.device, runtime.precision, True, may_sample=not training.exact_gradient)
         score_weight = training.coverage_weight if config.model.attention.coverage else 1.0
@@ -51,7 +53,7 @@ class Updater:
         )
         if process_group.size > 1:
             self.objective = DistributedDataParallel(self.objective)
-        self.optimizers = build_optimizers(model, tokenizers, training, runtime.dtype)
+        self.optimizers = build_optimizers(model, tokenizers, training, self.plan)
         # `torch.manual_seed` also notes a stack trace for each kind of GPU, which takes a millisecond.
         self.seed = torch.default_generator.manual_seed if runtime.device.type == "cpu" else torch.manual_seed
         # CUDA's autocast may run a cuDNN RNN in fp16 even when bf16 was asked for.
@@ -66,12 +68,18 @@ class Updater:
         """Says for the log on which device, in which precision and by which fast paths an update runs."""
         return f"{self.runtime} (fast paths: {self.plan})"
 
+    def expect(self, data: TrainingSet) -> None:
+        """Tells a loss that samples the vocabulary how common each token is in the targets to come."""
+        # A parent, or subword dropout, makes tokens likely that the targets lack.
+        if isinstance(self.plan.loss, SampledLoss) and not (self.has_parent or data.dropouts):
+            self.plan.loss.sample_vocabulary(torch.from_numpy(data.target_counts(len(self.model.output_bias))))
+
     def update(self, micro_batches: Sequence[MicroBatch], learning_rate: float) -> Outcome:
         """Makes one update from this process's micro-batches, unless the loss or the gradient is not finite."""
         self.objective.train(self.model.training)  # The optimised copy follows the plain model's mode.
         local_loss, tokens = self.accumulate_gradients(micro_batches)
         for optimizer in self.optimizers:
-            self.scaler.unscale_(optimizer)
+            self.scaler.unscale_(optimizer)  # type: ignore[arg-type]
         norm = nn.utils.get_total_norm([weight.grad for weight in self.parameters if weight.grad is not None])
         # This is the first wait for a GPU, so everything else is queued before it.
         (loss,) = self.process_group.sum([local_loss.item()])

@@ -79,6 +79,27 @@ def test_sampled_gradients_average_to_the_exact_one(precision):
 
 
 @needs_kernels
+@pytest.mark.parametrize(("passes", "consistency"), [(1, 0.0), (2, 0.7)])
+def test_a_sample_of_the_vocabulary_gives_nearly_the_exact_loss_and_gradient_on_average(passes, consistency):
+    counts = 3e5 / torch.arange(1.0, 2001).flip(0) ** 1.5
+    (features, weight, _), labels = loss_inputs(passes, tokens=6, vocabulary=len(counts))
+    inputs = [each.detach().requires_grad_() for each in (features, 0.1 * weight, (counts + 30).log())]
+    sampled = fused_loss(sampled=True)
+    sampled.sample_vocabulary(counts)
+
+    def value_and_gradients(loss):
+        value = loss(*inputs, labels, 0.1, consistency)
+        return value.detach(), *torch.autograd.grad(value, inputs)
+
+    estimates = [value_and_gradients(sampled) for _ in range(200)]
+    assert all(d_bias.count_nonzero() < len(counts) / 2 for *_, d_bias in estimates)
+    assert len({float(value) for value, *_ in estimates}) > 100
+    means = [torch.stack(each).mean(0) for each in zip(*estimates, strict=True)]
+    for mean, exact, tolerance in zip(means, value_and_gradients(plain_loss), (1e-3, 0.02, 0.02, 0.02), strict=True):
+        assert (mean - exact).norm() < tolerance * exact.norm()
+
+
+@needs_kernels
 @pytest.mark.parametrize("sampled", [False, True])
 def test_the_loss_hands_pytorch_few_shapes(sampled, monkeypatch):
     monkeypatch.setattr(binding, "FLAGS", {})

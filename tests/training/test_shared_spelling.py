@@ -10,8 +10,8 @@ import nmt
 from nmt.backends.pytorch.weights import as_arrays
 from nmt.folder.tensors import write_tensors
 from nmt.symbols import NAMES
-from nmt.training.shared_spelling import SpellingAdamW, shared_parts
-from tests.support import checkpoint
+from nmt.training.shared_spelling import KernelSpellingAdamW, SpellingAdamW, shared_parts
+from tests.support import checkpoint, needs_kernels
 
 PIECES = [*NAMES, "▁Hund", "▁Hundes", "hund", "▁Katze", "▁", "<pad>s", "狗", "▁狗"]
 
@@ -31,7 +31,7 @@ def test_the_table_moves_as_if_adamw_trained_its_parts():
         shares[piece, own] = len(own) ** -0.5
     parts = nn.Parameter(torch.randn(shares.size(1), 5, dtype=torch.float64))
     table = nn.Parameter(shares @ parts.detach())
-    mine = SpellingAdamW({table: PIECES}, (0.9, 0.98), 0.3)
+    mine = SpellingAdamW({table: PIECES}, 0.3, torch.float64)
     plain = torch.optim.AdamW([parts], lr=0.1, betas=(0.9, 0.98), weight_decay=0.3)
     mine.param_groups[0]["lr"] = 0.1
     for _ in range(4):
@@ -40,6 +40,23 @@ def test_the_table_moves_as_if_adamw_trained_its_parts():
         mine.step()
         plain.step()
     torch.testing.assert_close(table, shares @ parts)
+
+
+@needs_kernels
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 4e-3)])
+@pytest.mark.parametrize("size", [1e-9, 1.0])
+def test_the_kernels_take_the_plain_step(dtype, tolerance, size):
+    start = 0.01 * torch.randn(len(PIECES), 37)
+    tables = nn.Parameter(start.clone()), nn.Parameter(start.clone())
+    fast, plain = KernelSpellingAdamW({tables[0]: PIECES}, 0.3, dtype), SpellingAdamW({tables[1]: PIECES}, 0.3, dtype)
+    for _ in range(4):
+        tables[0].grad = tables[1].grad = size * torch.randn_like(start).index_fill(0, torch.tensor([1, 7]), 0)
+        for optimizer in (fast, plain):
+            optimizer.param_groups[0]["lr"] = 0.1
+            optimizer.step()
+    assert (tables[0] - tables[1]).norm() < tolerance * tables[1].norm()
+    for key, state in plain.state[tables[1]].items():
+        assert (fast.state[tables[0]][key] - state).double().norm() <= 1e-5 * state.double().norm()
 
 
 @pytest.mark.slow

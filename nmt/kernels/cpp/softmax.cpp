@@ -13,13 +13,14 @@ namespace {
 // ---- The loss. A row is one token, with the logits of its one or two passes side by side.
 
 // Writes the token's loss. Returns its gradients [passes, d], which last until this thread's next call.
-template <class T>
+// `spread(i)` is what smoothing gives to entry i.
+template <class T, class Spread>
 INLINE float* token_gradients(const T* logits, int64_t label, float& loss, int64_t passes, int64_t d, float smoothing,
-                              float consistency) {
+                              float consistency, const Spread& spread) {
   thread_local std::vector<float> space;
   space.resize(passes * d);
   float *first = space.data(), *second = first + (passes - 1) * d, scales[2];
-  float spread = smoothing / d, peak = 1 - smoothing;
+  float peak = 1 - smoothing;
   loss = 0;
   for (int64_t pass = 0; pass < passes; pass++, logits += d) {
     float largest = largest_of(d, -__builtin_inff(), [=](int64_t i) { return get(logits[i]); });
@@ -30,11 +31,11 @@ INLINE float* token_gradients(const T* logits, int64_t label, float& loss, int64
     scales[pass] = 1 / sum;
   }
   if (passes == 1) {
-    EACH(i, d) first[i] = first[i] * scales[0] - spread;
+    EACH(i, d) first[i] = first[i] * scales[0] - spread(i);
   } else {
     EACH(i, d) {
       float p = first[i] * scales[0], q = second[i] * scales[1];
-      first[i] = p - spread + consistency * (p - q), second[i] = q - spread + consistency * (q - p);
+      first[i] = p - spread(i) + consistency * (p - q), second[i] = q - spread(i) + consistency * (q - p);
     }
   }
   for (int64_t pass = 0; pass < passes; pass++) first[pass * d + label] -= peak;
@@ -46,7 +47,9 @@ template <class T>
 INLINE void logits_to_gradient(int64_t row, T* logits, const int64_t* labels, float* losses, int64_t passes, int64_t d,
                                double smoothing, double consistency) {
   logits += row * passes * d;
-  float* gradients = token_gradients(logits, labels[row * passes], losses[row], passes, d, smoothing, consistency);
+  auto spread = [even = float(smoothing) / d](int64_t) { return even; };
+  float* gradients =
+      token_gradients(logits, labels[row * passes], losses[row], passes, d, smoothing, consistency, spread);
   EACH(i, passes * d) put(logits[i], gradients[i]);
 }
 
@@ -75,9 +78,10 @@ INLINE void draw(float* gradient, int64_t d, int64_t label, const float* points,
 template <class T>
 INLINE void sample_gradient(int64_t row, const T* logits, const int64_t* labels, float* losses, int64_t passes,
                             int64_t d, double smoothing, double consistency, const float* points, int64_t* tokens,
-                            float* values) {
+                            float* values, const float* spread) {
   int64_t at = row * passes;
-  float* gradient = token_gradients(logits + at * d, labels[at], losses[row], passes, d, smoothing, consistency);
+  float* gradient = token_gradients(logits + at * d, labels[at], losses[row], passes, d, smoothing, consistency,
+                                    [=](int64_t i) { return spread[i]; });
   for (; at < (row + 1) * passes; at++, gradient += d)
     draw(gradient, d, labels[at], points + at * GROUPS, tokens + at * DRAWS, values + at * DRAWS);
 }
