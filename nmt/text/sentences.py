@@ -4,6 +4,7 @@ The sentencex library proposes the cuts. It knows nothing of codes and lines, la
 and takes every `art.` for one. So where a cut is in doubt, the way the corpus uses the words beside it decides.
 """
 
+import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -19,6 +20,7 @@ from nmt.text.shapes import shaped_tokens
 from nmt.text.spans import Span, find_spans, replace_spans
 
 _MAY_END_INSIDE = regex.compile(r"[\p{Sentence_Terminal}…;།༎។].|[\n\t|•·]", regex.S)
+_MAY_END_INSIDE_ASCII = re.compile(r"[.!?;].|[\n\t|]", re.S)
 _WRAPPING = regex.compile(r"\n(?![^\S\n]*+\n)")
 _HAS_SIGIL = regex.compile(r"[^|?!]*[?!][^|]*")  # a code such as `?ID` or `a!=b`, whose mark ends no sentence
 _QUOTED = regex.compile(
@@ -76,7 +78,7 @@ _UNKNOWN = WordUse()
 
 def may_end_inside(text: str) -> bool:
     """Tells whether a text has any sign, before its last, at which a sentence could end."""
-    return bool(_MAY_END_INSIDE.search(text))
+    return bool((_MAY_END_INSIDE_ASCII if text.isascii() else _MAY_END_INSIDE).search(text))
 
 
 def sentence_ranges(text: str, language: str, use: WordUse = _UNKNOWN) -> Ranges:

@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import repeat
 from typing import NamedTuple, TypeVar
 
 import sentencepiece
@@ -13,6 +14,7 @@ from nmt import symbols
 from nmt.languages import full_code, same_language
 from nmt.text.lines import tidy
 from nmt.text.messages import Message
+from nmt.text.words import CACHED_WORDS, is_simple
 
 WORD_START = "▁"
 HANGUL_LETTERS = "<jamo>"
@@ -67,6 +69,8 @@ class Tokenizer:
 
     def count(self, text: str) -> int:
         """Counts the text's tokens, including any tag and the end symbol."""
+        if self._cuts_at_spaces and text.isprintable() and is_simple(text) and all(words := text.split(" ")):
+            return len(self._tag) + sum(map(_count_word, repeat(self._processor), words)) + 1
         return len(self._tag) + len(self._processor.encode(self._prepared(text))) + 1
 
     def id_of(self, piece: str) -> int | None:
@@ -96,6 +100,12 @@ class Tokenizer:
         return [index for index in letterless if index > symbols.END and not tidy(self.texts[index])]
 
     @cached_property
+    def _cuts_at_spaces(self) -> bool:
+        """Tells whether a text's tokens are those of its words, each on its own."""
+        is_alike = self._processor.encode("a a") == 2 * self._processor.encode("a")
+        return is_alike and not any(WORD_START in piece[1:] for piece in self.pieces)
+
+    @cached_property
     def _ids(self) -> dict[str, int]:
         return {piece: index for index, piece in enumerate(self.pieces)}
 
@@ -123,6 +133,11 @@ class Tokenizer:
 
     def _prepared(self, text: str) -> str:
         return hangul_in("letters", text) if self.splits_hangul else text
+
+
+@lru_cache(CACHED_WORDS)
+def _count_word(processor: sentencepiece.SentencePieceProcessor, word: str) -> int:
+    return len(processor.encode(word))
 
 
 class Tokenizers(NamedTuple):

@@ -291,16 +291,27 @@ class Meaning:
         return gaps if _is_serious(gaps, each.segment.text, _OMITTED_SHARE) else []
 
     def _confirmed(self, comparisons: Sequence[_Comparison], suspects: Sequence[list[_Gap]]) -> list[list[_Gap]]:
-        """Keeps the gaps that are sure, and those of a few others whose words the network has ignored."""
-        confirmed, asked = [[gap for gap in gaps if gap.is_sure] for gaps in suspects], []
-        for index, gaps in enumerate(suspects):
-            unsure = sorted((gap for gap in gaps if not gap.is_sure), key=lambda gap: not gap.is_crucial)
-            asked += [(index, gap) for gap in unsure[:_MOST_ASKED]]
-        sources = [_without(comparisons[index].segment, gap).network_text for index, gap in asked]
-        targets = [[*comparisons[index].hypothesis.tokens, END] for index, _ in asked]
-        for (index, gap), log_prob in zip(asked, self._log_probs(sources, targets), strict=True):
-            if comparisons[index].hypothesis.log_prob - log_prob < self._ignored:
-                confirmed[index].append(gap)
+        """Keeps the gaps that are sure, and those of a few others whose words the network has ignored.
+
+        Each question is a pass of the network. So a word is asked about only while the answers can lead to a warning.
+        """
+        confirmed = [[gap for gap in gaps if gap.is_sure] for gaps in suspects]
+        unsure = {
+            index: sorted((gap for gap in gaps if not gap.is_sure), key=lambda gap: not gap.is_crucial)[:_MOST_ASKED]
+            for index, gaps in enumerate(suspects)
+            if gaps
+        }
+        for _ in range(_MOST_ASKED):
+            asked = [
+                (index, gaps.pop(0))
+                for index, gaps in unsure.items()
+                if gaps and _is_serious(confirmed[index] + gaps, comparisons[index].segment.text, _OMITTED_SHARE)
+            ]
+            sources = [_without(comparisons[index].segment, gap).network_text for index, gap in asked]
+            targets = [[*comparisons[index].hypothesis.tokens, END] for index, _ in asked]
+            for (index, gap), log_prob in zip(asked, self._log_probs(sources, targets), strict=True):
+                if comparisons[index].hypothesis.log_prob - log_prob < self._ignored:
+                    confirmed[index].append(gap)
         return confirmed
 
     def _log_probs(self, sources: Sequence[str], targets: Sequence[Ids]) -> list[float]:

@@ -376,11 +376,19 @@ class Translator:
         tokenizer, drafts = self._tokenizers.target, []
         for each in reviewed:
             text = composed(self._speller.decode(each.hypothesis.tokens, segment.prefix), self._pipeline.normalize)
-            subwords = tuple(tokenizer.pieces[token] for token in (*each.hypothesis.tokens, END))
-            draft = Draft(text, each.hypothesis.log_prob, subwords, warnings + each.warnings, similarity)
-            typed = len(tidy(segment.prefix.text)) - segment.prefix.half_length
-            draft = replace(draft, support=each.hypothesis.support, taught_words=each.taught)
-            drafts.append(replace(draft, omitted_words=each.omitted, added_words=each.added, typed=typed))
+            draft = Draft(
+                text,
+                each.hypothesis.log_prob,
+                tuple(map(tokenizer.pieces.__getitem__, (*each.hypothesis.tokens, END))),
+                warnings + each.warnings,
+                similarity,
+                omitted_words=each.omitted,
+                added_words=each.added,
+                typed=len(tidy(segment.prefix.text)) - segment.prefix.half_length,
+                support=each.hypothesis.support,
+                taught_words=each.taught,
+            )
+            drafts.append(draft)
         return drafts
 
 

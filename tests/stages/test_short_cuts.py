@@ -3,7 +3,7 @@
 import dataclasses
 import pickle
 import re
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pytest
@@ -11,12 +11,15 @@ import regex
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from nmt.search.beam import Hypothesis
 from nmt.stages import counterparts, quality
-from nmt.stages.protection import formatting
+from nmt.stages.protection import formatting, marking
 from nmt.stages.protection.lexicon import Lexicon, _stems
-from nmt.stages.stage import Draft
-from nmt.text import inflection, lines, shapes, spans, words
+from nmt.stages.stage import Draft, Segment
+from nmt.text import inflection, lines, sentences, shapes, spans, words
 from nmt.text.inline import parsed
+from nmt.translator import meaning
+from tests.stages.support import through
 
 WORDS = "a I x s d e dog Dog DOG can't can’t été Straße файл λόγος 東京 ไทย é\u0301 5 2.5 ٣ ² ⓵ 😀 www mailto C"
 CODES = r"%s %1$d {0} {{a}} ${b} <b> </b> <br/> [b] [[a]] --all -x a_b a.txt /usr http:// &amp; \n \( \) $$ *| |*"
@@ -123,3 +126,41 @@ def test_coverage_is_that_of_the_whole_table_of_strengths(links, source, target,
     expected = np.average(np.cbrt(best), weights=list(map(len, source)))
     assert lexicon.coverage(source, target, covered) == pytest.approx(expected)
     assert pickle.loads(pickle.dumps(lexicon)).coverage(source, target, covered) == pytest.approx(expected)
+
+
+@many
+@given(texts | st.text(st.characters(codec="ascii")))
+def test_ascii_text_may_end_where_any_text_may(text):
+    assert sentences.may_end_inside(text) == bool(sentences._MAY_END_INSIDE.search(text))
+
+
+@many
+@given(text=texts | st.text(SIMPLE))
+def test_counting_word_by_word_counts_the_whole_texts_tokens(pipeline, text):
+    tokenizer = pipeline.span_finder.tokenizer
+    assert tokenizer.count(text) == len(tokenizer.encode([text])[0])
+
+
+@many
+@given(st.lists(st.sampled_from(["The", "dog", "DOG", "Dog", "sees", "red", "Ann", "J.", "5", "%s", " ", " ", "."])))
+def test_the_quick_tests_for_capitals_and_names_change_nothing(pipeline, bits):
+    quick = through(pipeline, "".join(bits))
+    with patch.object(formatting, "_THREE_CAPITALS", ANYTHING), patch.object(marking, "_LETTER_AFTER_SPAN", ANYTHING):
+        assert through(pipeline, "".join(bits)) == quick
+
+
+@many
+@given(st.lists(st.tuples(st.text("ab", min_size=1, max_size=8), *[st.booleans()] * 4), min_size=1, max_size=6))
+def test_the_words_that_the_network_is_not_asked_about_change_no_warning(rows):
+    text = " ".join(word for word, *_ in rows)
+    gaps = [meaning._Gap(at, word, None, *facts) for at, (word, is_lost, _, *facts) in enumerate(rows) if is_lost]
+    ignored = {at for at, (_, _, is_ignored, *_) in enumerate(rows) if is_ignored}
+    checker = meaning.Meaning(None, Mock(), None)
+    checker._log_probs = lambda places, _: [0.0 if int(place) in ignored else -9.0 for place in places]
+    comparison = meaning._Comparison(Segment(text), Hypothesis([], 0.0, 0.0), "", gaps, [])
+    with patch.object(meaning, "_without", lambda _, gap: Segment(str(gap.place))):
+        (confirmed,) = checker._confirmed([comparison], [gaps])
+    unsure = sorted((gap for gap in gaps if not gap.is_sure), key=lambda gap: not gap.is_crucial)[: meaning._MOST_ASKED]
+    expected = [gap for gap in gaps if gap.is_sure] + [gap for gap in unsure if gap.place in ignored]
+    warned = [each if meaning._is_serious(each, text, meaning._OMITTED_SHARE) else [] for each in (confirmed, expected)]
+    assert warned[0] == warned[1]

@@ -32,6 +32,7 @@ _ENDING = regex.compile(r"(?<=[^\s?!:….]) ?(?:[?!:…][?!….]*|\.{2,})$")
 _STOP = regex.compile(r"(?<!\s)\s*+[.。।։።۔]?$")
 _WHOLE_WORD = regex.compile(rf"(?<![\p{{L}}\p{{M}}\u200c\u200d])(?>{WORD.pattern})\b", regex.V1)
 _FIRST_LINE_AGAIN = regex.compile(r"([^\n]*)\n.*?\b(\1)\b", regex.I | regex.S)
+_THREE_CAPITALS = re.compile("[A-Z]{3}")
 _SHORTEST_SENTENCE = 3  # words. Fewer are a label, which gets no full stop
 _Style = Literal["upper", "title", "lower"] | None
 
@@ -158,24 +159,25 @@ class Casing:
         if masked[1:].islower():
             return None
         words = find_words(masked)
-        usual = [self.statistics.usual_form(word) or word for word in words]
-        if masked.isupper() or 3 * sum(not word.isupper() for word in words) < len(words):  # a unit may be small
+        forms = (self.statistics.usual_form(word) or word for word in words)
+        if masked.isupper() or 3 * sum(map(str.isupper, words)) > 2 * len(words):  # a unit may be small
             is_cased = 2 * sum(map(str.isupper, masked)) > sum(map(str.isalpha, masked))
-            is_unusual = any(len(word) > 1 and not form.isupper() for word, form in zip(words, usual, strict=True))
+            is_unusual = any(len(word) > 1 and not form.isupper() for word, form in zip(words, forms, strict=True))
             return "upper" if is_cased and is_unusual else None
-        if self.conventions.knows_titles:
-            return None
         small = [word for word in words[1:] if word.islower()]
+        if self.conventions.knows_titles or any(len(word) >= 5 for word in small):
+            return None
+        usual = list(forms)
         # A capital after a name does not count, since it may be the rest of that name.
         capitalised = sum(
             word.istitle() and form.islower() and (before.islower() or len(before) == 1)
             for word, form, before in zip(words[1:], usual[1:], usual, strict=False)
         )
-        return "title" if capitalised >= max(1, len(small)) and all(len(word) < 5 for word in small) else None
+        return "title" if capitalised >= max(1, len(small)) else None
 
     def _truecased(self, segment: Segment, masked: str, spans: Sequence[Span], style: _Style) -> Segment:
         """Spells the words and the marks as the corpus does. Spans and capitalised terms stay as they are."""
-        if style is None and masked[1:].islower() and masked.isascii():
+        if style is None and masked.isascii() and not _THREE_CAPITALS.search(masked):
             return segment
         text = segment.text
         terms, plain = self.glossary.find_capitalised(text) if self.glossary else (), self._plain_marks
@@ -183,6 +185,8 @@ class Casing:
         edits = [Span(offset, offset + 1, "mark", plain[mark]) for offset, mark in enumerate(masked) if mark in plain]
         stressed = []
         for index, word in enumerate(WORD.finditer(masked)):
+            if not style and not word[0].isupper():  # only a word in capitals can be stressed
+                continue
             start = word.start()
             is_unit = masked[start - 1 : start] == "\x00" and text[start - 1].isdecimal()  # as in 5GB
             if is_unit or start in in_terms or any(letter in plain for letter in word[0]):

@@ -24,7 +24,7 @@ _IN_ADDRESS = regex.compile(r"\w[.@:]\S|/")
 _CHARACTER = regex.compile(r"\p{RI}{2}(?=\p{RI})|\X")  # `\X` alone counts back over every flag in a row
 _COMMONEST_TOKENS, _LONGEST_FUNCTION_WORD = 600, 4
 _HIDDEN = "\x00"  # masks the spans that have been found already
-_LETTER_AFTER_SPAN = regex.compile(rf"{_HIDDEN}\p{{L}}")
+_LETTER_AFTER_SPAN = re.compile(rf"{_HIDDEN}[^\W\d]")
 
 
 def span_class(span: Span) -> str:

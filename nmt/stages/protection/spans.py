@@ -1,5 +1,6 @@
 """Holds the stage that hides spans from the network behind slots, and puts each back exactly once."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -20,6 +21,7 @@ from nmt.text.words import TOKEN, WORD, has_words, hashed, would_join
 
 _FORMULA = regex.compile(r"(?<![\p{L}\d])[\p{L}\d]{1,12}+$")
 _LONG_WORD = regex.compile(r"\p{L}{4}")
+_RESERVED = re.compile(f"[{SLOTS}{MATCH}]")
 _DOTTED = regex.compile(r"\w\.\w")
 Fillings = dict[Span, CodedText]
 """This maps each span, in source order, to what the translation is to have in the place of its slot."""
@@ -207,7 +209,7 @@ def _stands_apart(first: Span, segment: Segment) -> bool:
 def _without_inventions(text: str, source: str, slots: Slots, typed: int) -> str:
     """Drops each placeholder or tag that the network spelt out, and each slot beyond those of the source."""
     invented = [span for span in placeholders_and_tags(text) if span.start >= typed]
-    if not invented and MATCH not in text and not SLOT.search(text):
+    if not invented and not _RESERVED.search(text):
         return text
     invented = [span for span in invented if not ("<" in source and is_bare_opening(span.text))]  # such as <file>
     allowed = Counter(slots.values())
