@@ -34,8 +34,13 @@ class Backend(Protocol):
     def start_again(self, source: Ids) -> Decoding:
         """Does the same for one source that is likely to come again, and keeps the encoder's output for that."""
 
-    def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
-        """Returns the log-probability of each token of each target, given its source."""
+    def log_probs(
+        self, sources: Sequence[Ids], targets: Sequence[Ids], floors: Sequence[float] = ()
+    ) -> list[np.ndarray]:
+        """Returns the log-probability of each token of each target, given its source.
+
+        With a floor for each target, the rest of one may be given as 0 once its sum is below that.
+        """
 
     def attention(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
         """Returns the attention weights [H, T, S] of each pair. In an ensemble they are the first model's."""

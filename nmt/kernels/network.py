@@ -120,13 +120,16 @@ class Network:
         found = [n and Found(ids[at : at + n - 1], total, score) for at, n, total, score in zip(*columns, strict=True)]
         return [list(filter(None, found[at : at + nbest])) for at in range(0, len(found), nbest)]
 
-    def log_probs(self, sources: Sentences, targets: Sentences, may_share: bool) -> list[np.ndarray]:
-        """Returns the log-probability of each token of each target, given its source."""
-        if len(sources) != len(targets):
+    def log_probs(
+        self, sources: Sentences, targets: Sentences, floors: Sequence[float], may_share: bool
+    ) -> list[np.ndarray]:
+        """Returns the log-probability of each token of each target, or 0 once their sum is below the target's floor."""
+        if len(sources) != len(targets) or len(floors) not in (0, len(targets)):
             raise ValueError(f"{len(sources)} sources do not fit {len(targets)} targets")
         tokens, starts = _joined(targets, self.target_tokens)
         log_probs = np.zeros(len(tokens), np.float32)
-        _call("force", *self._batch(sources, may_share), *map(_array, (tokens, starts, log_probs)))
+        least = _array(np.array(floors, np.float32)) if floors else None
+        _call("force", *self._batch(sources, may_share), _array(tokens), _array(starts), least, _array(log_probs))
         return np.split(log_probs.astype(float), starts[1:-1])
 
     def _check(self, batch: Batch, settings: SearchSettings) -> None:
@@ -166,7 +169,7 @@ class Stepping:
         if tokens.shape != self._nodes.shape or not 0 <= tokens.min() <= tokens.max() < self._network.target_tokens:
             raise ValueError("the tokens do not fit the hypotheses or the vocabulary")
         features = np.empty((*tokens.shape, self._network.width), np.float32)
-        arrays = self._sentences, self._nodes, np.ascontiguousarray(tokens, np.int64), features
+        arrays: list[np.ndarray] = [self._sentences, self._nodes, np.ascontiguousarray(tokens, np.int64), features]
         _call("take_step", self._handle, *map(_array, arrays), *tokens.shape)
         return torch.from_numpy(features)
 

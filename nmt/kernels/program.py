@@ -52,7 +52,7 @@ class Program:
     """
 
     def __init__(self, new_store: Callable[[int], Store]) -> None:
-        self._instructions, self._numbers, self._new_store = list[_Instruction](), count(), new_store
+        self._instructions, self._numbers, self.new_store = list[_Instruction](), count(), new_store
 
     def embed(self, table: Tensor, scale: float, with_sinusoids: bool) -> Value:
         """Looks each row's token up in the table [V, D], scales it, and perhaps adds the encoding of its position."""
@@ -110,7 +110,7 @@ class Program:
 
     def store(self, x: Value, store: Store | None = None) -> Store:
         """Keeps x in the store, or in a new one, and returns that."""
-        store = store or self._new_store(x.width)
+        store = store or self.new_store(x.width)
         _check(x.width == store.width)
         self._instructions.append(_Instruction(Operation.STORE, x.width, (), (x,), (store,), (), 0.0, ()))
         return store

@@ -29,7 +29,7 @@ MAX_BEAM = 1000
 # These bound the memory that one batch takes.
 _MAX_SEARCHED_TOKENS = 1 << 16  # source tokens times beams
 _MAX_SAMPLED_CANDIDATES = 1 << 20  # at each step
-_MAX_FORCED_TOKENS = 1024  # each takes a row of log-probabilities as long as the vocabulary
+_MAX_FORCED_TOKENS = 4096
 _FEW_SENTENCES = 4  # so few are not worth spreading over several threads
 
 
@@ -151,14 +151,15 @@ def _lattices_of(batch: list[int], lattices: Sequence[Lattice]) -> list[Lattice]
 
 def force_all(
     backend: Backend,
-    measure: Callable[[Sequence[Ids], Sequence[Ids]], list[T]],
+    measure: Callable[..., list[T]],
     sources: Sequence[Ids],
     targets: Sequence[Ids],
+    *further: Sequence[object],
 ) -> list[T]:
     """Returns what `measure`, the back end's `log_probs` or `attention`, gives for each pair under teacher forcing."""
 
     def run(batch: list[int]) -> list[T]:
-        return measure([sources[index] for index in batch], [targets[index] for index in batch])
+        return measure(*([column[index] for index in batch] for column in (sources, targets, *further)))
 
     lengths = [max(len(source), len(target)) for source, target in zip(sources, targets, strict=True)]
     return in_batches(backend, run, lengths, _MAX_FORCED_TOKENS, _MAX_FORCED_TOKENS)

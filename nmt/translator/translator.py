@@ -208,7 +208,7 @@ class Translator:
         seeds = sampling.next_seeds(len(sources)) if sampling else [0] * len(sources)
 
         def run(chunk: Sequence[int]) -> list[list[Translation]]:
-            own = ([column[at] for at in chunk] for column in (sources, starts, seeds))
+            own = [sources[at] for at in chunk], [starts[at] for at in chunk], [seeds[at] for at in chunk]
             return self._translate_chunk(*own, strategy, batch_size, confidence)
 
         if isinstance(strategy, Sampler) or not self._backend.whole_search(strategy):

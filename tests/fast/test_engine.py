@@ -22,7 +22,7 @@ UNCOMPILED = ("local", "hard", "heads", "coverage", "location")
 COMPILED = [name for name in ARCHITECTURES if not any(word in name for word in UNCOMPILED)]
 WIDE = {"model.hidden_size": 72}
 FURTHER = {"gelu": {"model.type": "transformer", "model.activation": "gelu"}, "wide": WIDE}
-FURTHER["wide-transformer"] = WIDE | {"model.type": "transformer", "model.attention.heads": 1}
+FURTHER["wide-transformer"] = {"model.type": "transformer", "model.hidden_size": 176, "model.attention.heads": 11}
 VOCABULARY = 16
 
 
@@ -92,6 +92,13 @@ def test_the_search_is_that_of_python_with_every_rule(backend, data):
         constraints = Constraints.of(texts, draw_each(st.sampled_from(["", SLOTS[:2]])), draw_each(st.booleans()))
     rules = limits_of(sources), constraints, bias, typed
     assert_same(backend.whole_search(beam)(sources, beam, *rules), beam.run(backend.start(sources), *rules))
+
+
+def test_a_target_is_scored_only_until_it_falls_below_its_floor(backend):
+    sources, targets = (random_sentences([5, 5], VOCABULARY) for _ in range(2))
+    whole = backend.log_probs(sources, targets)
+    cut, uncut = backend.log_probs(sources, targets, [whole[0][:2].sum() + 0.01, -1000])
+    assert (cut.tolist(), uncut.tolist()) == ([*whole[0][:2], *[0] * (len(cut) - 2)], whole[1].tolist())
 
 
 @pytest.fixture(scope="module")

@@ -59,13 +59,17 @@ class OnnxBackend:
         """Starts a search for one source, which is encoded only if it has not been lately."""
         return _Decoding([state.copy() for state in self._recently_started((tuple(source),))])
 
-    def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
-        """Returns the log-probability of each target token, by teacher forcing."""
-        states, rows = _start(self.networks, sources), np.arange(len(sources))
-        steps = [
-            _mean_probability([state.network.log_probs(state.step(last))[rows, 0, expected] for state in states])
-            for last, expected in _teacher_forcing(targets)
-        ]
+    def log_probs(
+        self, sources: Sequence[Ids], targets: Sequence[Ids], floors: Sequence[float] = ()
+    ) -> list[np.ndarray]:
+        """Returns the log-probability of each target token by teacher forcing, until all are below their floors."""
+        states, rows, steps = _start(self.networks, sources), np.arange(len(sources)), list[np.ndarray]()
+        for last, expected in _teacher_forcing(targets):
+            if floors and steps and (np.sum(steps, 0) < floors).all():
+                steps.append(np.zeros(len(rows)))
+                continue
+            by_model = [state.network.log_probs(state.step(last))[rows, 0, expected] for state in states]
+            steps.append(_mean_probability(by_model))
         return [each[: len(target)] for each, target in zip(np.stack(steps, 1).astype(float), targets, strict=True)]
 
     def attention(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:

@@ -65,17 +65,24 @@ class TorchBackend:
     def _started(self, encoded: Sequence[tuple[Tensor, ...]]) -> "_Decoding":
         return _Decoding(self, [_Stepping(self, *each) for each in zip(self.models, encoded, strict=True)])
 
-    def log_probs(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
+    def log_probs(
+        self, sources: Sequence[Ids], targets: Sequence[Ids], floors: Sequence[float] = ()
+    ) -> list[np.ndarray]:
         """Returns the log-probability of each token of each target, given its source."""
         if self._engine:
-            return self._engine.log_probs(sources, targets)
+            return self._engine.log_probs(sources, targets, floors)
         batch, by_model = make_batch(joined(sources), joined(targets)).to(self.runtime.device), []
         with self.inferring():
             for model in self.models:
                 features = model(batch.source, batch.previous).features.flatten(0, 1)[batch.real]
-                by_model.append(model.log_probs(features).gather(1, batch.labels[:, None])[:, 0])
+                by_model.append(self.label_log_probs(model, features, batch.labels))
         by_token = _mean_probability(by_model).cpu().double()
         return [part.numpy() for part in by_token.split(list(map(len, targets)))]
+
+    def label_log_probs(self, model: Seq2Seq, features: Tensor, labels: Tensor) -> Tensor:
+        """Returns each row's log-probability [N] of its label. A few rows at a time take little memory."""
+        chunks = zip(*(each.split(self.plan.logit_rows) for each in (features, labels[:, None])), strict=True)
+        return torch.cat([model.log_probs(rows).gather(1, own)[:, 0] for rows, own in chunks])
 
     def attention(self, sources: Sequence[Ids], targets: Sequence[Ids]) -> list[np.ndarray]:
         """Returns the first model's attention weights [H, T, S] for each pair."""
@@ -160,9 +167,8 @@ class _Decoding:
             ids, by_model = self.backend.tensor(tokens), []
             for model, member in zip(self.models, self.members, strict=True):
                 features = [member.step(last[:, None]) for last in tokens.T[:-1].copy()]
-                rows = torch.cat(features, 1).flatten(0, 1), ids[:, 1:].reshape(-1, 1)
-                chunks = zip(*(each.split(self.backend.plan.logit_rows) for each in rows), strict=True)
-                by_model.append(torch.cat([model.log_probs(chunk).gather(1, labels) for chunk, labels in chunks]))
+                rows = torch.cat(features, 1).flatten(0, 1)
+                by_model.append(self.backend.label_log_probs(model, rows, ids[:, 1:].flatten()))
             return _mean_probability(by_model).view(len(tokens), -1).sum(1).cpu().numpy()
 
     def _best(self, features: Sequence[Tensor], count: int) -> Iterable[Tensor]:

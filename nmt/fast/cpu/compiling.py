@@ -3,7 +3,7 @@
 The functions here follow the modules of `model/` line by line, without their dropout.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from torch import Tensor, float32, nn
@@ -81,8 +81,9 @@ class _Writer(Program):
 
 def _transformer(model: Any, source_table: Tensor, encoder: _Writer, step: _Writer) -> Value:
     x, bias = _positioned(encoder, source_table, model.encoder.positions)
+    scratch = [encoder.new_store(model.encoder.layers[0].attention.key.out_features) for _ in range(2)]
     for layer in model.encoder.layers:
-        x = _attention_block(encoder, x, layer.attention, layer.around_attention, distance_bias=bias)
+        x = _attention_block(encoder, x, layer.attention, layer.around_attention, into=scratch, distance_bias=bias)
         x = _feed_forward_block(encoder, x, layer)
     states = encoder(model.encoder.norm, x)
 
@@ -102,15 +103,22 @@ def _positioned(write: _Writer, table: Tensor, positions: nn.Module) -> tuple[Va
     return write.embedded(table, with_sinusoids=bias is None), bias
 
 
-def _keys_and_values(write: _Writer, attention: Any, x: Value) -> tuple[Store, Store]:
-    return write.store(write(attention.key, x)), write.store(write(attention.value, x))
+def _keys_and_values(write: _Writer, attention: Any, x: Value, into: Sequence[Store] = ()) -> tuple[Store, Store]:
+    keys, values = into or (None, None)
+    return write.store(write(attention.key, x), keys), write.store(write(attention.value, x), values)
 
 
 def _attention_block(
-    write: _Writer, x: Value, attention: Any, around: Any, source: tuple[Store, Store] | None = None, **options: Any
+    write: _Writer,
+    x: Value,
+    attention: Any,
+    around: Any,
+    source: tuple[Store, Store] | None = None,
+    into: Sequence[Store] = (),
+    **options: Any,
 ) -> Value:
     def block(x: Value) -> Value:
-        memory, query = source or _keys_and_values(write, attention, x), write(attention.query, x)
+        memory, query = source or _keys_and_values(write, attention, x, into), write(attention.query, x)
         scale = (query.width / attention.heads) ** -0.5
         return write(attention.output, write.attend(query, *memory, heads=attention.heads, scale=scale, **options))
 

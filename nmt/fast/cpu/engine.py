@@ -75,9 +75,9 @@ class Engine:
         found = network.search(Batch(sources, limits, None, table), settings, _ROWS, _may_share())
         return [[Hypothesis(*each) for each in own] for own in found]
 
-    def log_probs(self, sources: Sentences, targets: Sentences) -> list[np.ndarray]:
-        """Returns the log-probability of each token of each target, given its source."""
-        return self._network().log_probs(sources, targets, _may_share())
+    def log_probs(self, sources: Sentences, targets: Sentences, floors: Sequence[float]) -> list[np.ndarray]:
+        """Does what a back end's `log_probs` does."""
+        return self._network().log_probs(sources, targets, floors, _may_share())
 
     def start(self, sources: Sentences) -> Stepping:
         """Encodes the sources for a search that takes its steps in Python."""

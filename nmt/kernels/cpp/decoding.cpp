@@ -45,25 +45,45 @@ void search(int64_t, int64_t* has_failed, const Network* network, const int64_t*
   });
 }
 
-// Gives each token of the targets its log-probability.
+// Gives each token of the targets its log-probability. With `floors` [B], a target is left off once its sum is below.
 void force(int64_t, int64_t* has_failed, const Network* network, const int64_t* sources, const int64_t* starts,
-           int64_t sentences, int64_t may_share, const int64_t* targets, const int64_t* target_starts, float* log_probs) {
+           int64_t sentences, int64_t may_share, const int64_t* targets, const int64_t* target_starts,
+           const float* floors, float* log_probs) {
   noting_failure(has_failed, [&] {
     Stepping stepping(*network, sources, starts, sentences, may_share);
     OutputLayer output(stepping.interpreter);
-    for (int64_t position = 0;; position++) {
-      std::vector<Row> rows;
-      std::vector<int64_t> places;
-      for (int64_t own = 0; own < sentences; own++)
-        if (int64_t at = target_starts[own] + position; at < target_starts[own + 1])
-          rows.push_back(Row::after(stepping.sentences[own], position, position ? targets[at - 1] : START)),
-              places.push_back(at);
-      if (rows.empty()) return output.survey();
-      stepping.interpreter.step(rows);
+    std::vector<Row> rows;
+    std::vector<int64_t> places;
+    auto add = [&](int64_t own, int64_t position) {
+      places.push_back(target_starts[own] + position);
+      rows.push_back(Row::after(stepping.sentences[own], position, position ? targets[places.back() - 1] : START));
+    };
+    auto score = [&] {
+      if (!rows.empty()) stepping.interpreter.step(rows);
       for (size_t row = 0; row < rows.size(); row++)
         output.add(*rows[row].sentence, rows[row].node, targets[places[row]], log_probs + places[row]);
-      if (output.size() >= MOST_WAITING_ROWS) output.survey(), output.clear();
+      rows.clear(), places.clear();
+      if (floors || output.size() >= MOST_WAITING_ROWS) output.survey(), output.clear();
+    };
+    auto length = [&](int64_t own) { return target_starts[own + 1] - target_starts[own]; };
+    auto is_recall = [](const Instruction& each) { return each.operation == RECALL; };
+    if (!floors && std::none_of(network->step.begin(), network->step.end(), is_recall)) {
+      for (int64_t own = 0; own < sentences; own++)  // with no recurrence, all positions can go at once
+        for (int64_t position = 0; position < length(own); position++)
+          if (add(own, position); rows.size() == MOST_WAITING_ROWS) score();
+      score();
+    } else {
+      std::vector<double> sums(sentences);
+      for (int64_t position = 0; ; position++) {
+        for (int64_t own = 0; own < sentences; own++) {
+          if (floors && 0 < position && position < length(own)) sums[own] += log_probs[target_starts[own] + position - 1];
+          if (position < length(own) && !(floors && position && sums[own] < floors[own])) add(own, position);
+        }
+        if (rows.empty()) break;
+        score();
+      }
     }
+    output.survey();
   });
 }
 

@@ -17,6 +17,7 @@ INLINE void indexed_attention(int64_t row, const float* queries, const float* ke
   attention.rows.clear();
   for (int64_t s = 0; s < positions; s++)
     if (is_read(s)) attention.rows.push_back(indices[s]);
+  if (attention.rows.empty()) return void(std::fill_n(results + row * d, d, 0.f));
   if (sharing == 1)  // the rows lie far apart, where the CPU would not guess them
     for (int64_t each : attention.rows)
       for (int64_t i = each * d; i < each * d + d; i += 16) __builtin_prefetch(keys + i), __builtin_prefetch(values + i);

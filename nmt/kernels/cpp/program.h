@@ -48,7 +48,7 @@ class Vectors {
   float* operator[](int64_t row) const { return (float*)lines.data() + row * width; }
   float* hold(int64_t rows, int64_t new_width) {
     size_t needed = rows * (width = new_width) / 16 + 1;
-    if (needed > lines.size()) lines.resize(2 * needed);
+    if (needed > lines.size()) lines.resize(std::max(needed, 2 * lines.size()));
     return (*this)[0];
   }
 
@@ -157,12 +157,14 @@ class Interpreter {
 
   // Leaves each sentence ready for its first step.
   void encode(const std::vector<Sentence*>& sentences) {
+    constexpr size_t MOST_TOKENS = 256;  // more would not stay in the cache
     std::vector<Row> tokens, wholes;
     for (Sentence* each : sentences) {
       each->stores.resize(network.stores), wholes.push_back({each, 0, 0, 0, 0});
       for (int64_t at = 0; at < each->length; at++) tokens.push_back({each, each->source[at], at, at, 0});
+      if (tokens.size() >= MOST_TOKENS || each == sentences.back()) run(network.encoder, tokens), tokens.clear();
     }
-    run(network.encoder, tokens), run(network.bridge, wholes);
+    run(network.bridge, wholes);
   }
 
   void step(const std::vector<Row>& rows) { run(network.step, rows); }
@@ -223,7 +225,7 @@ class Interpreter {
         case SCAN: scan(step, rows, a, y), rounded_register = -1; break;
         case STORE:
           each_row([&](const Row& row, Vectors& store, int64_t at) {
-            store.hold(row.node + 1, d), std::copy_n(a[at], d, store[row.node]);
+            store.hold(std::max(row.node + 1, row.sentence->length), d), std::copy_n(a[at], d, store[row.node]);
           });
           break;
         case RECALL:
@@ -238,6 +240,7 @@ class Interpreter {
         case ATTEND_PAST:
           each_row([&](const Row& row, Vectors&, int64_t at) {
             list_nodes(row, step.operation == ATTEND_PAST);
+            if (at == 0 || rows[at - 1].sentence != row.sentence) prefetch(step, row);
             PerCpu<attend>::call(&step, &row, a[at], &attention, y + at * d);
           });
       }
@@ -251,6 +254,15 @@ class Interpreter {
       attention.rows[s] = is_past ? node : s;
       if (is_past) node = row.sentence->nodes[node].parent;
     }
+  }
+
+  // A large model's keys and values have left the cache since the last step, and the heads read them out of order.
+  void prefetch(const Instruction& step, const Row& row) const {
+    for (int64_t store : step.stores)
+      for (int64_t node : attention.rows) {
+        const Vectors& vectors = row.sentence->stores[store];
+        for (int64_t i = 0; i < vectors.width; i += 16) __builtin_prefetch(vectors[node] + i, 0, 2);
+      }
   }
 
   const float* sinusoid(int64_t position, int64_t d) {

@@ -2,88 +2,119 @@
 
 #pragma once
 
+#include <algorithm>
+#include <utility>
 #include <vector>
 
-#include "common.h"
+#include "cpu.h"
+
+#define UNROLLED(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < count; i++)
 
 namespace {
 
-typedef float Eight __attribute__((vector_size(32), aligned(4), may_alias));
-typedef int32_t Order __attribute__((vector_size(32)));
+// Holds the steps for vectors of L numbers. Each takes L positions at a time, and none has a chain of single additions.
+template <int L>
+struct InLanes {
+  typedef float Vector __attribute__((vector_size(4 * L), aligned(4), may_alias));
+  typedef int32_t Order __attribute__((vector_size(4 * L)));
 
+  // Makes `left` the sums of its neighbouring numbers, followed by those of `right`.
+  template <int... I>
+  static INLINE void add_neighbours(Vector& left, const Vector& right, std::integer_sequence<int, I...>) {
 #ifdef __clang__
-#define MIXED(left, right, ...) __builtin_shufflevector(left, right, __VA_ARGS__)
+    left = __builtin_shufflevector(left, right, (2 * I)...) + __builtin_shufflevector(left, right, (2 * I + 1)...);
 #else
-#define MIXED(left, right, ...) __builtin_shuffle(left, right, Order{__VA_ARGS__})
+    left = __builtin_shuffle(left, right, Order{(2 * I)...}) + __builtin_shuffle(left, right, Order{(2 * I + 1)...});
 #endif
-#define ADD_NEIGHBOURS(a, b) (MIXED(a, b, 0, 2, 8, 10, 4, 6, 12, 14) + MIXED(a, b, 1, 3, 9, 11, 5, 7, 13, 15))
-#define UNROLLED(i, count) _Pragma("GCC unroll 8") for (int i = 0; i < count; i++)
+  }
 
-// Computes the query's dot products with the eight keys that begin at `starts`.
-INLINE void eight_dots(const float* query, const float* keys, const int64_t* starts, int64_t size, float* results) {
-  Eight sums[8] = {};
-  int64_t i = 0;
-  for (; i + 8 <= size; i += 8)
-    UNROLLED(s, 8) sums[s] += *(const Eight*)(query + i) * *(const Eight*)(keys + starts[s] + i);
-  UNROLLED(s, 4) sums[s] = ADD_NEIGHBOURS(sums[2 * s], sums[2 * s + 1]);
-  Eight low = ADD_NEIGHBOURS(sums[0], sums[1]), high = ADD_NEIGHBOURS(sums[2], sums[3]);
-  *(Eight*)results = MIXED(low, high, 0, 1, 2, 3, 8, 9, 10, 11) + MIXED(low, high, 4, 5, 6, 7, 12, 13, 14, 15);
-  for (; i < size; i++) UNROLLED(s, 8) results[s] += query[i] * keys[starts[s] + i];
-}
+  // Computes the query's dot products with the L keys that begin at `starts`.
+  static INLINE void dots(const float* query, const float* keys, const int64_t* starts, int64_t size, float scale,
+                          float* results) {
+    Vector sums[L] = {};
+    int64_t i = 0;
+    for (; i + L <= size; i += L) UNROLLED(s, L) sums[s] += *(const Vector*)(query + i) * *(const Vector*)(keys + starts[s] + i);
+    UNROLLED(level, __builtin_ctz(L))
+      UNROLLED(s, L / 2 >> level)
+        add_neighbours(sums[s << (level + 1)], sums[(2 * s + 1) << level], std::make_integer_sequence<int, L>());
+    *(Vector*)results = sums[0] * scale;
+    for (; i < size; i++) UNROLLED(s, L) results[s] += query[i] * keys[starts[s] + i] * scale;
+  }
 
-// Adds up COUNT numbers or vectors of each row that begins at `starts`, with weights. The sums stay in registers.
-template <class Unit, int COUNT>
-INLINE void weighted_sum(const float* weights, const float* rows, const int64_t* starts, int64_t count, float scale,
-                         float* results) {
-  constexpr int64_t WIDTH = sizeof(Unit) / sizeof(float);
-  Unit sums[COUNT] = {}, row;
-  for (int64_t s = 0; s < count; s++)
-    UNROLLED(i, COUNT) std::memcpy(&row, rows + starts[s] + i * WIDTH, sizeof row), sums[i] += weights[s] * row;
-  UNROLLED(i, COUNT) row = sums[i] * scale, std::memcpy(results + i * WIDTH, &row, sizeof row);
-}
+  // Turns `count` scores into weights. There is room up to the next multiple of L.
+  static INLINE void softmax(float* scores, int32_t count) {
+    float tops[L], sums[L];
+    EACH(i, L) tops[i] = -1e30f, sums[i] = 0;
+    for (int32_t s = 0; s < count; s += L) EACH(i, L) tops[i] = larger(s + int32_t(i) < count ? scores[s + i] : -1e30f, tops[i]);
+    UNROLLED(level, __builtin_ctz(L)) EACH(i, L / 2 >> level) tops[i] = larger(tops[i], tops[i + (L / 2 >> level)]);
+    for (int32_t s = 0; s < count; s += L)
+      EACH(i, L) sums[i] += scores[s + i] = s + int32_t(i) < count ? exponential(scores[s + i] - tops[0]) : 0;
+    UNROLLED(level, __builtin_ctz(L)) EACH(i, L / 2 >> level) sums[i] += sums[i + (L / 2 >> level)];
+    for (int32_t s = 0; s < count; s += L) EACH(i, L) scores[s + i] *= 1 / sums[0];
+  }
+
+  // Computes COUNT units of the result from `first` on, each with the weights of its own head.
+  template <class Unit, int COUNT>
+  static INLINE void weighted_sums(const float* weights, int64_t filled, int32_t size, const float* values,
+                                   const int64_t* starts, int64_t count, int32_t first, float* result) {
+    constexpr int WIDTH = sizeof(Unit) / sizeof(float);
+    Unit sums[COUNT] = {}, part;
+    const float* own[COUNT];
+    UNROLLED(i, COUNT) own[i] = weights + (first + i * WIDTH) / size * filled;
+    for (int64_t s = 0; s < count; s++)
+      UNROLLED(i, COUNT) std::memcpy(&part, values + starts[s] + first + i * WIDTH, sizeof part), sums[i] += own[i][s] * part;
+    UNROLLED(i, COUNT) std::memcpy(result + first + i * WIDTH, &sums[i], sizeof part);
+  }
+
+  static INLINE void mix(float* scores, int64_t filled, const float* values, const int64_t* starts, int64_t count,
+                         int64_t heads, int64_t width, float* result) {
+    for (int64_t head = 0; head < heads; head++) softmax(scores + head * filled, count);
+    int32_t size = width / heads, i = 0;
+    bool fits = heads == 1 || size % L == 0;  // no vector lies across two heads
+    for (; fits && i + 8 * L <= width; i += 8 * L) weighted_sums<Vector, 8>(scores, filled, size, values, starts, count, i, result);
+    for (; fits && i + 2 * L <= width; i += 2 * L) weighted_sums<Vector, 2>(scores, filled, size, values, starts, count, i, result);
+    for (; fits && i + L <= width; i += L) weighted_sums<Vector, 1>(scores, filled, size, values, starts, count, i, result);
+    for (; i < width; i++) weighted_sums<float, 1>(scores, filled, size, values, starts, count, i, result);
+  }
+};
 
 // Holds the rows that a query reads, and its scores [heads, filled] for them.
 struct RowAttention {
   std::vector<int64_t> rows, starts;
   std::vector<float> scores;
-  int64_t filled = 0;  // the number of rows, rounded up to eight
+  int64_t filled = 0;  // the number of rows, rounded up to whole vectors
 
   INLINE void prepare(int64_t heads, int64_t width) {
-    filled = (rows.size() + 7) / 8 * 8;
-    starts.resize(filled), scores.resize(heads * filled);
-    for (int64_t s = 0; s < filled; s++) starts[s] = rows[s < int64_t(rows.size()) ? s : 0] * width;
+    int64_t count = rows.size();
+    filled = (count + 15) / 16 * 16;
+    starts.resize(std::max<size_t>(starts.size(), filled)), scores.resize(std::max<size_t>(scores.size(), heads * filled));
+    for (int64_t s = 0; s < filled; s++) starts[s] = rows[std::min(s, count - 1)] * width;
   }
 
   INLINE void score(const float* query, const float* keys, int64_t heads, int64_t width, float scale) {
     prepare(heads, width);
-    for (int64_t head = 0, size = width / heads; head < heads; head++)
-      for (int64_t s = 0; s < filled; s += 8)
-        eight_dots(query + head * size, keys + head * size, &starts[s], size, &scores[head * filled + s]);
-    float* all = scores.data();
-    for (int64_t s = 0; s < heads * filled; s += 8) EACH(i, 8) all[s + i] *= scale;
+    for (int64_t head = 0, size = width / heads, lanes = is_wide(heads, width) ? 16 : 8; head < heads; head++)
+      for (int64_t s = 0; s < int64_t(rows.size()); s += lanes) {
+        float* own = &scores[head * filled + s];
+        if (lanes == 16) InLanes<16>::dots(query + head * size, keys + head * size, &starts[s], size, scale, own);
+        else InLanes<8>::dots(query + head * size, keys + head * size, &starts[s], size, scale, own);
+      }
   }
 
   // Takes the softmax of the scores, and with it each head's weighted sum of the values.
   INLINE void mix(const float* values, int64_t heads, int64_t width, float* result) {
-    typedef float Vector __attribute__((vector_size(32)));
-    int64_t count = rows.size(), size = width / heads;
+    int64_t count = rows.size();
     for (int64_t s = 0; s < count; s++) starts[s] = rows[s] * width;
-    float* odds = scores.data();
-    for (float* own = odds; own < odds + heads * filled; own += filled) {
-      float largest = -__builtin_inff();
-      for (int64_t s = 0; s < count; s++) largest = larger(own[s], largest);
-      for (int64_t s = 0; s < filled; s += 8) EACH(i, 8) own[s + i] -= largest;
-    }
-    for (int64_t s = 0; s < heads * filled; s += 8) EACH(i, 8) odds[s + i] = exponential(odds[s + i]);
-    for (int64_t head = 0; head < heads; head++, odds += filled, values += size, result += size) {
-      float total = 0;
-      for (int64_t s = 0; s < count; s++) total += odds[s];
-      int64_t i = 0, *at = starts.data();
-      for (; i + 64 <= size; i += 64) weighted_sum<Vector, 8>(odds, values + i, at, count, 1 / total, result + i);
-      for (; i + 32 <= size; i += 32) weighted_sum<Vector, 4>(odds, values + i, at, count, 1 / total, result + i);
-      for (; i + 8 <= size; i += 8) weighted_sum<Vector, 1>(odds, values + i, at, count, 1 / total, result + i);
-      for (; i < size; i++) weighted_sum<float, 1>(odds, values + i, at, count, 1 / total, result + i);
-    }
+    if (is_wide(heads, width)) InLanes<16>::mix(scores.data(), filled, values, starts.data(), count, heads, width, result);
+    else InLanes<8>::mix(scores.data(), filled, values, starts.data(), count, heads, width, result);
+  }
+
+  static INLINE bool is_wide(int32_t heads, int32_t width) {
+#ifdef HAS_TILES
+    return nmt_use_avx512 && width / heads % 16 == 0;
+#else
+    return false;
+#endif
   }
 };
 
