@@ -309,15 +309,20 @@ class Meaning:
             ]
             sources = [_without(comparisons[index].segment, gap).network_text for index, gap in asked]
             targets = [[*comparisons[index].hypothesis.tokens, END] for index, _ in asked]
-            for (index, gap), log_prob in zip(asked, self._log_probs(sources, targets), strict=True):
-                if comparisons[index].hypothesis.log_prob - log_prob < self._ignored:
+            floors = [comparisons[index].hypothesis.log_prob - self._ignored for index, _ in asked]
+            for (index, gap), log_prob, floor in zip(
+                asked, self._log_probs(sources, targets, floors), floors, strict=True
+            ):
+                if log_prob > floor:
                     confirmed[index].append(gap)
         return confirmed
 
-    def _log_probs(self, sources: Sequence[str], targets: Sequence[Ids]) -> list[float]:
+    def _log_probs(self, sources: Sequence[str], targets: Sequence[Ids], *floors: Sequence[float]) -> list[float]:
+        """Returns each target's log-probability. Of one below its floor, if those are given, only that is sure."""
         if not sources:
             return []
-        by_token = force_all(self._backend, self._backend.log_probs, self._tokenizers.source.encode(sources), targets)
+        ids = self._tokenizers.source.encode(sources)
+        by_token = force_all(self._backend, self._backend.log_probs, ids, targets, *floors)
         return [float(log_probs.sum()) for log_probs in by_token]
 
 

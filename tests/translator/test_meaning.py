@@ -27,7 +27,7 @@ class Network:
     def __init__(self, tokenizers, scores):
         self.tokenizers, self.scores = tokenizers, scores
 
-    def log_probs(self, sources, targets):
+    def log_probs(self, sources, targets, floors=()):
         pairs = zip(
             map(self.tokenizers.source.decode, sources), map(self.tokenizers.target.decode, targets), strict=True
         )

@@ -8,22 +8,23 @@
 
 #include "cpu.h"
 
-#define UNROLLED(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < count; i++)
+#define UNROLLED(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < (count); i++)
 
 namespace {
 
-// Holds the steps for vectors of L numbers. Each takes L positions at a time, and none has a chain of single additions.
-template <int L>
-struct InLanes {
-  typedef float Vector __attribute__((vector_size(4 * L), aligned(4), may_alias));
-  typedef int32_t Order __attribute__((vector_size(4 * L)));
+typedef float Eight __attribute__((vector_size(32)));
+typedef float Sixteen __attribute__((vector_size(64)));
 
+// Holds the steps for vectors of L numbers. Each takes L positions at a time, and none has a chain of single additions.
+template <class Vector, int L = sizeof(Vector) / sizeof(float)>
+struct InLanes {
   // Makes `left` the sums of its neighbouring numbers, followed by those of `right`.
   template <int... I>
   static INLINE void add_neighbours(Vector& left, const Vector& right, std::integer_sequence<int, I...>) {
 #ifdef __clang__
     left = __builtin_shufflevector(left, right, (2 * I)...) + __builtin_shufflevector(left, right, (2 * I + 1)...);
 #else
+    using Order = decltype(left < right);
     left = __builtin_shuffle(left, right, Order{(2 * I)...}) + __builtin_shuffle(left, right, Order{(2 * I + 1)...});
 #endif
   }
@@ -31,13 +32,16 @@ struct InLanes {
   // Computes the query's dot products with the L keys that begin at `starts`.
   static INLINE void dots(const float* query, const float* keys, const int64_t* starts, int64_t size, float scale,
                           float* results) {
-    Vector sums[L] = {};
+    Vector sums[L] = {}, asked, key;
     int64_t i = 0;
-    for (; i + L <= size; i += L) UNROLLED(s, L) sums[s] += *(const Vector*)(query + i) * *(const Vector*)(keys + starts[s] + i);
+    for (; i + L <= size; i += L) {
+      std::memcpy(&asked, query + i, sizeof asked);
+      UNROLLED(s, L) std::memcpy(&key, keys + starts[s] + i, sizeof key), sums[s] += asked * key;
+    }
     UNROLLED(level, __builtin_ctz(L))
       UNROLLED(s, L / 2 >> level)
         add_neighbours(sums[s << (level + 1)], sums[(2 * s + 1) << level], std::make_integer_sequence<int, L>());
-    *(Vector*)results = sums[0] * scale;
+    sums[0] *= scale, std::memcpy(results, &sums[0], sizeof key);
     for (; i < size; i++) UNROLLED(s, L) results[s] += query[i] * keys[starts[s] + i] * scale;
   }
 
@@ -96,8 +100,8 @@ struct RowAttention {
     for (int64_t head = 0, size = width / heads, lanes = is_wide(heads, width) ? 16 : 8; head < heads; head++)
       for (int64_t s = 0; s < int64_t(rows.size()); s += lanes) {
         float* own = &scores[head * filled + s];
-        if (lanes == 16) InLanes<16>::dots(query + head * size, keys + head * size, &starts[s], size, scale, own);
-        else InLanes<8>::dots(query + head * size, keys + head * size, &starts[s], size, scale, own);
+        if (lanes == 16) InLanes<Sixteen>::dots(query + head * size, keys + head * size, &starts[s], size, scale, own);
+        else InLanes<Eight>::dots(query + head * size, keys + head * size, &starts[s], size, scale, own);
       }
   }
 
@@ -105,8 +109,8 @@ struct RowAttention {
   INLINE void mix(const float* values, int64_t heads, int64_t width, float* result) {
     int64_t count = rows.size();
     for (int64_t s = 0; s < count; s++) starts[s] = rows[s] * width;
-    if (is_wide(heads, width)) InLanes<16>::mix(scores.data(), filled, values, starts.data(), count, heads, width, result);
-    else InLanes<8>::mix(scores.data(), filled, values, starts.data(), count, heads, width, result);
+    if (is_wide(heads, width)) InLanes<Sixteen>::mix(scores.data(), filled, values, starts.data(), count, heads, width, result);
+    else InLanes<Eight>::mix(scores.data(), filled, values, starts.data(), count, heads, width, result);
   }
 
   static INLINE bool is_wide(int32_t heads, int32_t width) {
