@@ -10,7 +10,7 @@ from nmt.folder.model import COUNTERPARTS, MANIFEST, MEMORY, STATISTICS, ModelFo
 from nmt.folder.prepared import learnt_files
 from nmt.folder.run import RunFolder
 from nmt.folder.tensors import write_tensors
-from nmt.stages.pipeline import load_memory
+from nmt.stages.pipeline import example_encoder, load_memory
 from nmt.stages.upgrade import load_complete_statistics, stored_counterparts
 
 
@@ -25,14 +25,15 @@ def export_model(model: RunFolder, output: Path, with_memory: bool = False, as_o
         export.write_tokenizers(model.tokenizers(config), config.tokenizer.shared)
         graphs = _write_weights(model, export, as_onnx)
         for direction in directions:
-            if config.text.protect:
-                statistics = load_complete_statistics(model, direction)
-                if not with_memory:
-                    statistics = statistics.without_rare_words()
-                write_tensors(staging / direction.file_name(STATISTICS), *statistics.stored())
+            statistics = load_complete_statistics(model, direction) if config.text.protect else None
+            if statistics:
+                shared = statistics if with_memory else statistics.without_rare_words()
+                write_tensors(staging / direction.file_name(STATISTICS), *shared.stored())
             if counterparts := stored_counterparts(model, direction):
                 write_tensors(staging / direction.file_name(COUNTERPARTS), counterparts)
             if with_memory and (memory := load_memory(model, direction)):
+                if "matches" in direction.stages:  # a folder may have been stored without examples
+                    memory = memory.with_examples(example_encoder(statistics, model.tokenizers(config), direction))
                 write_tensors(staging / direction.file_name(MEMORY), memory.arrays())
             else:
                 direction.stages = [name for name in direction.stages if name != "memory"]

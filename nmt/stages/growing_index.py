@@ -58,6 +58,6 @@ class GrowingIndex(PairIndex):
     def _rows_of(self, source: str) -> list[int]:
         return [] if (row := self._row_of_source.get(source)) is None else [row]
 
-    def _postings(self, features: list[int]) -> dict[int, np.ndarray]:
-        copies = {each: rows[-MAX_POSTINGS:] for each in features if (rows := self._rows_of_feature.get(each))}
-        return {feature: np.frombuffer(rows, np.uint32) for feature, rows in copies.items() if rows}
+    def _postings(self, features: np.ndarray) -> list[np.ndarray]:
+        copies = [rows[-MAX_POSTINGS:] for each in features.tolist() if (rows := self._rows_of_feature.get(each))]
+        return [np.frombuffer(rows, np.uint32) for rows in copies if rows]

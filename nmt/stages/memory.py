@@ -3,7 +3,7 @@
 An exact match is the translation. A fuzzy match goes along with the segment, for the network to adapt.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 
 from nmt.corpus.plurals import category_of
 from nmt.stages.glossary import Glossary
-from nmt.stages.memory_index import MemoryIndex, PairIndex
+from nmt.stages.memory_index import MemoryIndex, PairIndex, query_features
 from nmt.stages.quality import WARNING_DISCOUNT
 from nmt.stages.segmentation import outer_space
 from nmt.stages.stage import Draft, Match, Passage, Segment, answered, changed
@@ -24,6 +24,7 @@ from nmt.text.spans import find_spans
 OUT_OF_CONTEXT = 0.99
 """This is the similarity of an equal source that was approved for another context or plural form."""
 _BACKGROUND_PENALTY = 0.9  # as in a translation tool, a match from someone else's memory counts as less similar
+_ARRAYS = [field.name for field in fields(MemoryIndex)]
 
 
 class StoredMemory(NamedTuple):
@@ -45,14 +46,19 @@ class StoredMemory(NamedTuple):
         """Builds the memory from the arrays of its file."""
 
         def part(prefix: str) -> MemoryIndex:
-            return MemoryIndex(*(arrays[prefix + field.name] for field in fields(MemoryIndex)))
+            return MemoryIndex(**{name: arrays[prefix + name] for name in _ARRAYS if prefix + name in arrays})
 
         return cls(part("held_out."), part(""), part("background.") if "background.texts" in arrays else None)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Returns the arrays to store, by name."""
         parts = zip(("held_out.", "", "background."), self, strict=True)
-        return {prefix + name: array for prefix, part in parts if part for name, array in vars(part).items()}
+        return {prefix + name: getattr(part, name) for prefix, part in parts if part for name in _ARRAYS}
+
+    def with_examples(self, encode: Callable[[str, str], bytes]) -> "StoredMemory":
+        """Returns a memory that also stores each pair's example for the memory bias."""
+        background = self.background and self.background.with_examples(encode)
+        return StoredMemory(self.held_out.with_examples(encode), self.trained.with_examples(encode), background)
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,8 @@ class TranslationMemory:
     target_lang: str = ""
     known_categories: frozenset[str] = frozenset()
     """The network has learnt to write the plural forms of these categories."""
+    encode: Callable[[str, str], bytes] = lambda source, target: b""
+    """This makes the example of a pair that is stored without one."""
 
     def approved(self, segment: Segment) -> Passage | None:
         """Answers a segment that has an exact match with the approved translation, the one for its usage if it can."""
@@ -117,11 +125,14 @@ class TranslationMemory:
 
     def _matches(self, text: str, usage: MessageUsage) -> tuple[Match, ...]:
         source = with_usage(tidy(text), usage)
-        matches = [match for layer in reversed(self.layers) for match in layer.examples(source)]
+        features = query_features(source)
+        matches = [layer.match(*each) for layer in reversed(self.layers) for each in layer.similar(source, features)]
         if self.background:
-            matches += map(_unapproved, self.background.examples(source))
+            matches += (_unapproved(self.background.match(*each)) for each in self.background.similar(source, features))
         matches.sort(key=lambda match: (match.similarity, _fit(match.usage, usage)), reverse=True)
-        return tuple(match._replace(is_other_form=self._is_other_form(match.usage, usage)) for match in matches)
+        if usage.category:
+            matches = [match._replace(is_other_form=self._is_other_form(match.usage, usage)) for match in matches]
+        return tuple(match if match.example else match._replace(example=self.encode(*match[:2])) for match in matches)
 
     def _is_other_form(self, stored: MessageUsage, wanted: MessageUsage) -> bool:
         """Tells whether a pair is not known to be in the wanted plural form, while the network can write that."""

@@ -7,9 +7,10 @@ candidates, which are then ranked by edit distance in characters. A row is a pai
 from abc import ABC, abstractmethod
 from array import array
 from bisect import bisect_right
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -18,12 +19,14 @@ from rapidfuzz.distance import Levenshtein
 
 from nmt.stages.stage import Match
 from nmt.text.lines import tidy
-from nmt.text.messages import MessageUsage, access_key, usage_of, with_usage, without_access_keys
+from nmt.text.messages import NO_USAGE, MessageUsage, access_key, usage_of, with_usage, without_access_keys
 from nmt.text.words import TOKEN, hashed, stem_hash
 
 MAX_POSTINGS = 6000  # read for one query, rarest features first. This bounds a look-up's time at any size
 _CANDIDATES = 40
 _NEAREST, _PER_FEATURE, _MAX_EXAMPLES = 8, 2, 40
+_OVERLAP_STEPS = 1 << 20
+_ROW_MASK = 0xFFFFFFFF
 _TEXTS_PER_PAIR = 5
 _CLEAN_SOURCE, _WRITTEN_SOURCE, _TARGET, _CONTEXT, _CATEGORY = range(_TEXTS_PER_PAIR)
 _LONGEST_COMPARED = 4000  # characters, since an edit distance takes quadratic time
@@ -33,6 +36,11 @@ def _features(text: str) -> set[int]:
     """Returns the hashes of a text's word stems, and of their bigrams."""
     stems = [stem_hash(token) for token in TOKEN.findall(text)]
     return {*stems, *((first * 31 + second + 1) & 0xFFFFFFFF for first, second in pairwise([0, *stems, 0]))}
+
+
+def query_features(source: str) -> np.ndarray:
+    """Returns the sorted features by which to look a source up. One that is too long to compare has none."""
+    return np.array(sorted(_features(source)) if len(source) <= _LONGEST_COMPARED else [], np.uint32)
 
 
 def stored_texts(source: str, target: str) -> tuple[str, ...]:
@@ -61,8 +69,16 @@ class PairIndex(ABC):
         """Returns the rows that have this clean source, the latest first."""
 
     @abstractmethod
-    def _postings(self, features: list[int]) -> dict[int, np.ndarray]:
+    def _postings(self, features: np.ndarray) -> list[np.ndarray]:
         """Returns the latest `MAX_POSTINGS` rows that have each of these features. One that none has is left out."""
+
+    def _sources(self, rows: list[int]) -> list[str]:
+        """Returns the clean sources of these rows."""
+        return [self._text(row, _CLEAN_SOURCE) for row in rows]
+
+    def _example(self, row: int) -> bytes:
+        """Returns a pair's example for the memory bias, if that is stored."""
+        return b""
 
     def plural_messages(self) -> list[dict[str, str]]:
         """Returns the targets of each source that has several plural forms, by category."""
@@ -74,47 +90,65 @@ class PairIndex(ABC):
 
     def nearest(self, source: str, other_than_itself: bool = False) -> Match | None:
         """Returns the pair whose source is most similar to this one. The latest wins a tie."""
-        return next(iter(self._best(source, self._candidates(source)[0], 1, other_than_itself).values()), None)
+        ranked = self._ranked(source, self._candidates(query_features(source), 0)[0], other_than_itself)
+        return self.match(*ranked[0]) if ranked else None
 
     def examples(self, source: str) -> list[Match]:
         """Returns the nearest pairs, followed by some that cover the source's features that those lack."""
-        candidates, postings = self._candidates(source)
-        matches = self._best(source, candidates, _NEAREST)
-        covered = Counter(feature for match in matches.values() for feature in _features(match.source))
-        for feature, rows in postings.items():
-            if covered[feature] < _PER_FEATURE and len(matches) < _MAX_EXAMPLES:
-                others = [row for row in rows[-_CANDIDATES:].tolist() if row not in matches]
-                more = self._best(source, others, _PER_FEATURE)
-                covered.update(feature for match in more.values() for feature in _features(match.source))
-                matches |= more
-        return list(matches.values())
+        return [self.match(*each) for each in self.similar(source, query_features(source))]
 
-    def _best(self, source: str, rows: list[int], count: int, other_than_itself: bool = False) -> dict[int, Match]:
-        """Returns the `count` rows that are nearest by edit distance, with their matches, which have no access keys.
+    def similar(self, source: str, features: np.ndarray) -> list[tuple[int, float]]:
+        """Returns the rows of the `examples` with their similarities, given the source's `query_features`."""
+        candidates, covering = self._candidates(features, _PER_FEATURE)
+        ranked = self._ranked(source, candidates | covering)
+        return [*ranked[:_NEAREST], *[each for each in ranked[_NEAREST:] if each[0] in covering]][:_MAX_EXAMPLES]
 
-        Of equally near rows, those with the source's usage come first. Another source's other plural forms are left
-        out, since the network would copy their endings.
+    def match(self, row: int, similarity: float) -> Match:
+        """Returns a row's pair as a match, which has no access keys."""
+        return Match(*self._plain_pair(row), similarity, self._example(row), True, self._usage(row))
+
+    def _ranked(self, source: str, candidates: set[int], other_than_itself: bool = False) -> list[tuple[int, float]]:
+        """Returns rows with their similarities by edit distance, the nearest first.
+
+        Of equally near rows, those with the source's usage come first, and then the latest. Another source's other
+        plural forms are left out, since the network would copy their endings.
         """
-        usage, texts = usage_of(source), {}
-        for row in sorted(rows, key=lambda row: self._usage(row) != usage) if any(usage) else rows:
-            stored = self._text(row, _CLEAN_SOURCE)
-            text = self._plain_pair(row)[0] if access_key(stored) else stored
+        usage, rows = usage_of(source), sorted(candidates, reverse=True)
+        if any(usage):
+            rows.sort(key=lambda row: self._usage(row) != usage)
+        stored = self._sources(rows)
+        texts: list[str | None] = [
+            self._plain_pair(row)[0] if access_key(text) else text for row, text in zip(rows, stored, strict=True)
+        ]
+        for index, row in enumerate(rows if other_than_itself or usage.category else ()):
             is_other_form = usage.category and self._text(row, _CATEGORY) not in ("", usage.category)
-            if not (other_than_itself if source in (text, stored) else is_other_form):
-                texts[row] = text
-        best = process.extract(source, texts, scorer=Levenshtein.normalized_similarity, limit=count)
-        return {row: Match(*self._plain_pair(row), similarity, usage=self._usage(row)) for _, similarity, row in best}
+            if other_than_itself if source in (texts[index], stored[index]) else is_other_form:
+                texts[index] = None
+        ranked = process.extract(source, texts, scorer=Levenshtein.normalized_similarity, limit=None)
+        return [(rows[index], similarity) for _, similarity, index in ranked]
 
-    def _candidates(self, source: str) -> tuple[list[int], dict[int, np.ndarray]]:
-        """Returns the rows that share the most rare features with the source, the latest first, and its postings."""
-        features = sorted(_features(source)) if len(source) <= _LONGEST_COMPARED else []
-        if not (postings := self._postings(features)):
-            return [], {}
-        rarest = sorted(postings.values(), key=len)
-        count = bisect_right(list(accumulate(map(len, rarest))), MAX_POSTINGS)
-        rows, hits = np.unique(np.concatenate(rarest[:count]), return_counts=True)
-        overlap = hits / np.maximum(self.sizes[rows], len(features))
-        return sorted(rows[overlap.argsort(kind="stable")[-_CANDIDATES:]].tolist(), reverse=True), postings
+    def _candidates(self, features: np.ndarray, per_feature: int) -> tuple[set[int], set[int]]:
+        """Returns the rows that share the most rare features with a source, and the best few that have each feature."""
+        if not (postings := sorted(self._postings(features), key=len)):
+            return set(), set()
+        starts = [0, *accumulate(map(len, postings))]
+        count = bisect_right(starts, MAX_POSTINGS) - 1
+        listed = np.concatenate(postings[:count])
+        ordered = np.sort(listed)
+        ends = np.append(ordered[1:] != ordered[:-1], True).nonzero()[0]
+        rows, hits = ordered.take(ends), ends + 1
+        hits[1:] -= ends[:-1] + 1
+        # A rank has a row's overlap with the source in its upper half, and the row in the lower.
+        ranks = (hits * _OVERLAP_STEPS / np.maximum(self.sizes.take(rows), len(features))).astype(np.int64) << 32 | rows
+        best = np.partition(ranks, max(0, len(ranks) - _CANDIDATES))[-_CANDIDATES:]
+        covering = set[int]()
+        if per_feature:
+            by_feature = ranks.take(rows.searchsorted(listed))
+            for _ in range(per_feature):
+                tops = np.maximum.reduceat(by_feature, starts[:count])
+                covering.update((tops[tops > 0] & _ROW_MASK).tolist())
+                by_feature[by_feature == tops.repeat(list(map(len, postings[:count])))] = 0
+        return set((best & _ROW_MASK).tolist()), covering
 
     def _pair(self, row: int) -> tuple[str, str]:
         source = self._text(row, _WRITTEN_SOURCE) or self._text(row, _CLEAN_SOURCE)
@@ -142,6 +176,9 @@ class MemoryIndex(PairIndex):
     feature_starts: np.ndarray
     postings: np.ndarray
     sizes: np.ndarray
+    encoded: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint8))
+    """This holds each pair's example for the memory bias (see `examples.py`), or nothing if they were never made."""
+    encoded_starts: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
 
     @classmethod
     def of(cls, pairs: Iterable[tuple[str, str]]) -> "MemoryIndex":
@@ -161,6 +198,16 @@ class MemoryIndex(PairIndex):
         index = keys[firsts], np.append(firsts, len(keys)), postings.copy(), np.array(sizes)
         return cls(np.frombuffer(texts, np.uint8), np.array(starts), _sorted_with(hashes, rows), *index)
 
+    def with_examples(self, encode: Callable[[str, str], bytes]) -> "MemoryIndex":
+        """Returns an index that also stores each pair's example."""
+        if len(self.encoded):
+            return self
+        encoded, starts = bytearray(), array("q", [0])
+        for row in range(len(self.sizes)):
+            encoded += encode(*self._plain_pair(row))
+            starts.append(len(encoded))
+        return replace(self, encoded=np.frombuffer(encoded, np.uint8), encoded_starts=np.array(starts))
+
     def pairs(self) -> Iterator[tuple[str, str]]:
         """Yields every pair as it was written, the earliest first."""
         return map(self._pair, range(len(self.sizes)))
@@ -179,19 +226,36 @@ class MemoryIndex(PairIndex):
         rows = [entry & 0xFFFFFFFF for entry in self.exact[first:last].tolist()[::-1]]
         return [row for row in rows if self._text(row, _CLEAN_SOURCE) == source]
 
-    def _postings(self, features: list[int]) -> dict[int, np.ndarray]:
+    def _postings(self, features: np.ndarray) -> list[np.ndarray]:
         if not len(self.features):
-            return {}
-        wanted = np.array(features, dtype=np.uint32)
-        indices = self.features[:-1].searchsorted(wanted)
-        indices = indices[self.features[indices] == wanted]
-        found = self.features[indices], self.feature_starts[indices], self.feature_starts[indices + 1]
-        ranges = zip(*(each.tolist() for each in found), strict=True)
-        return {feature: self.postings[max(start, end - MAX_POSTINGS) : end] for feature, start, end in ranges}
+            return []
+        indices = self.features[:-1].searchsorted(features)
+        indices = indices[self.features.take(indices) == features]
+        ranges = zip(
+            self.feature_starts.take(indices).tolist(), self.feature_starts[1:].take(indices).tolist(), strict=True
+        )
+        return [self.postings[max(start, end - MAX_POSTINGS) : end] for start, end in ranges]
 
     def _text(self, row: int, part: int) -> str:
-        index = _TEXTS_PER_PAIR * row + part
-        return self.texts.data[self.starts[index] : self.starts[index + 1]].tobytes().decode()
+        (texts, starts, _, _), index = self._views, _TEXTS_PER_PAIR * row + part
+        return str(texts[starts[index] : starts[index + 1]], "utf-8")
+
+    def _sources(self, rows: list[int]) -> list[str]:
+        texts, starts, _, _ = self._views
+        return [str(texts[starts[_TEXTS_PER_PAIR * row] : starts[_TEXTS_PER_PAIR * row + 1]], "utf-8") for row in rows]
+
+    def _usage(self, row: int) -> MessageUsage:
+        starts, first = self._views[1], _TEXTS_PER_PAIR * row
+        return super()._usage(row) if starts[first + _CONTEXT] < starts[first + _TEXTS_PER_PAIR] else NO_USAGE
+
+    def _example(self, row: int) -> bytes:
+        _, _, encoded, starts = self._views
+        return encoded[starts[row] : starts[row + 1]].tobytes() if encoded else b""
+
+    @cached_property
+    def _views(self) -> tuple[memoryview, ...]:
+        """Returns views of the arrays that are read one item at a time, which NumPy is slow at."""
+        return self.texts.data, self.starts.data, self.encoded.data, self.encoded_starts.data
 
 
 def _sorted_with(keys: "array[int]", rows: np.ndarray) -> np.ndarray:

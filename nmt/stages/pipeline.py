@@ -18,7 +18,7 @@ Training pairs get their slots from the same `SpanFinder`, in `network_pair`, so
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 from nmt.config.schema import Config
 from nmt.corpus.plurals import CATEGORIES
@@ -27,6 +27,7 @@ from nmt.folder.manifest import Direction
 from nmt.folder.model import COUNTERPARTS, MEMORY, STATISTICS, ModelFolder
 from nmt.languages import base_code
 from nmt.stages.counterparts import Counterparts
+from nmt.stages.examples import ExampleEncoder
 from nmt.stages.glossary import Glossary
 from nmt.stages.growing_index import GrowingIndex
 from nmt.stages.markup import Blocks, read_escapes, spell_codes
@@ -47,10 +48,11 @@ from nmt.stages.stage import Match, Passage, Segment, Stage, through
 from nmt.symbols import category_tag
 from nmt.text.inline import parsed
 from nmt.text.messages import usage_of
-from nmt.tokenizer import Tokenizer
+from nmt.tokenizer import Tokenizer, Tokenizers
 
 SPLIT_CHOICES = ("always", "long", "never")
 _MAX_UNSPLIT_TOKENS = 4096  # even `never` cuts a longer line, whose search would take hours
+_KEPT_EXAMPLES = 1 << 16  # of pairs that are stored without one
 _UNSPACED_LANGUAGES = ("zh", "yue", "ja")
 
 
@@ -62,7 +64,7 @@ class Pipeline:
         folder: ModelFolder,
         config: Config,
         direction: Direction,
-        tokenizer: Tokenizer,
+        tokenizers: Tokenizers,
         split: str | None = None,
         glossary: Glossary | None = None,
         memories: Sequence[PairIndex] = (),
@@ -77,8 +79,9 @@ class Pipeline:
         self.direction, self.normalize, self._glossary = direction, config.text.normalize, glossary
         self._stored_memory = load_memory(folder, direction)
         statistics = load_statistics(folder, direction) if config.text.protect else None
-        language = base_code(direction.source_lang)
+        language, tokenizer = base_code(direction.source_lang), tokenizers.source
         self.span_finder = SpanFinder(statistics, tokenizer, language, glossary) if statistics else None
+        self._encode = lru_cache(_KEPT_EXAMPLES)(example_encoder(statistics, tokenizers, direction))
         self.is_public = bool(folder.manifest().origin)  # it was imported, or descends from a model that was
         self.counterparts = load_counterparts(folder, direction, statistics, tokenizer)
         self._reads_matches = "matches" in direction.stages
@@ -126,7 +129,9 @@ class Pipeline:
         background = self._stored_memory.background if self._stored_memory else None
         known = frozenset(name for name in CATEGORIES if self._limit.tokenizer.id_of(category_tag(name)))
         target_lang = self.direction.target_lang
-        self.memory = TranslationMemory(layers, self._glossary, background, target_lang, known) if layers else None
+        self.memory = (
+            TranslationMemory(layers, self._glossary, background, target_lang, known, self._encode) if layers else None
+        )
         self._stages = self._ordered_stages()
         self._unrated_stages = [stage for stage in self._stages if not isinstance(stage, Confidence)]
 
@@ -176,6 +181,14 @@ def network_pair(span_finder: SpanFinder | None, source: str, target: str, match
     labels, target_labels = tuple(source[span.start : span.end] for span in slots), tuple(span.text for span in slots)
     matches = (match,) if match else ()
     return segment.having(text=slotted, matches=matches, labels=labels, target_labels=target_labels), target
+
+
+def example_encoder(
+    statistics: CorpusStatistics | None, tokenizers: Tokenizers, direction: Direction
+) -> ExampleEncoder:
+    """Returns the encoder of a direction's examples, which no glossary changes, so that they can be stored."""
+    span_finder = statistics and SpanFinder(statistics, tokenizers.source.tagging(), base_code(direction.source_lang))
+    return ExampleEncoder(span_finder, tokenizers.target)
 
 
 def load_statistics(folder: ModelFolder, direction: Direction) -> CorpusStatistics:

@@ -46,13 +46,18 @@ class Match(NamedTuple):
     source: str
     target: str
     similarity: float
-    match_weights: tuple[float, ...] = ()
-    """For each character of the target, this says from 0 to 1 how well its word suits the text being translated."""
+    example: bytes = b""
+    """This is the pair as the search's memory bias reads it (see `examples.py`)."""
     is_approved: bool = True
     """This is false for a pair of the background, which may guide the network but never stand in for it."""
     usage: MessageUsage = NO_USAGE
     is_other_form: bool = False
     """This is true if the network must put the target into the plural form that is wanted."""
+
+    @property
+    def is_readable(self) -> bool:
+        """Tells whether the pair is similar enough for the network to read it."""
+        return self.similarity >= _MIN_SIMILARITY
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,7 @@ class Segment(CodedText):
     @property
     def match(self) -> Match | None:
         """Returns the match that the network reads: the best one, if it is similar enough."""
-        return self.matches[0] if self.matches and self.matches[0].similarity >= _MIN_SIMILARITY else None
+        return self.matches[0] if self.matches and self.matches[0].is_readable else None
 
     @property
     def has_close_match(self) -> bool:

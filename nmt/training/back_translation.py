@@ -86,7 +86,7 @@ class BackTranslation:
             yield segment.network_text, target
 
     def _pipeline(self, direction: Direction) -> Pipeline:
-        return Pipeline(self.folder, self.config, direction, self.tokenizers.source)
+        return Pipeline(self.folder, self.config, direction, self.tokenizers)
 
     def _file(self, direction: Direction) -> Path:
         return self.path / direction.file_name("pairs.tsv")

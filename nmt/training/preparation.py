@@ -22,8 +22,9 @@ from nmt.folder.prepared import BACKGROUND, MONOLINGUAL, OTHER_LANGUAGES, SAMPLE
 from nmt.folder.tensors import write_tensors
 from nmt.languages import base_code
 from nmt.log import log
+from nmt.stages.examples import ExampleEncoder
 from nmt.stages.memory import StoredMemory, TranslationMemory
-from nmt.stages.pipeline import network_pair
+from nmt.stages.pipeline import example_encoder, network_pair
 from nmt.stages.protection.augmentation import align_sample, make_variants
 from nmt.stages.protection.counting import count_counterparts
 from nmt.stages.protection.learning import learn_statistics
@@ -200,8 +201,10 @@ class _DirectionData:
                 self._write_statistics(inherited) if self.config.text.protect else (None, [], {})
             )
             write_tensors(self.folder / direction.file_name(COUNTERPARTS), counterparts())
-        memory = self._write_memory(inherited) if self.config.data.memory and direction.is_offered else None
-        reads_matches = bool(memory) and MATCH in self.tokenizers.source.pieces
+        has_memory = self.config.data.memory and direction.is_offered
+        reads_matches = has_memory and MATCH in self.tokenizers.source.pieces
+        encode = example_encoder(span_finder.statistics if span_finder else None, self.tokenizers, direction)
+        memory = self._write_memory(inherited, encode if reads_matches else None) if has_memory else None
         if memory and not reads_matches:
             log.warning("with this tokenizer the model cannot learn to adapt matches, so only exact ones are used.")
         form = _NetworkForm(span_finder, memory if reads_matches else None)
@@ -244,15 +247,18 @@ class _DirectionData:
             variants[index] = with_usage(source, usage_of(pairs[index][0])), target
         if background:
             lexicon = lexicon.extended(align_sample(background, Random(self.config.data.seed))[1].lexicon)
-        statistics = replace(statistics, lexicon=statistics.lexicon.extended(lexicon))
+        span_finder.statistics = statistics = replace(statistics, lexicon=statistics.lexicon.extended(lexicon))
         write_tensors(self.folder / self.direction.file_name(STATISTICS), *statistics.stored())
         return span_finder, pairs, variants
 
-    def _write_memory(self, inherited: Inherited) -> TranslationMemory:
+    def _write_memory(self, inherited: Inherited, encode: ExampleEncoder | None) -> TranslationMemory:
         """Writes the translation memory, and returns the part of it that training may see."""
         languages = self.direction.languages
         memory = build_memory(self.corpus, languages, inherited.memories.get(languages), self.background_matches)
-        write_tensors(self.folder / self.direction.file_name(MEMORY), memory.arrays())
+        write_tensors(
+            self.folder / self.direction.file_name(MEMORY),
+            (memory.with_examples(encode) if encode else memory).arrays(),
+        )
         held_out, trained = (len(part.sizes) for part in memory.approved)
         log.info(f"Memory: {trained + held_out:,} pairs, of which training and scoring leave out {held_out:,}")
         if memory.background:

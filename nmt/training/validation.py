@@ -59,7 +59,7 @@ class Validator:
 
     def _add(self, folder: RunFolder, direction: Direction) -> None:
         valid = HeldOutSet(folder, "valid", direction, self.config.training.further_metrics)
-        pipeline = Pipeline(folder, self.config, direction, self.tokenizers.source).without_held_out()
+        pipeline = Pipeline(folder, self.config, direction, self.tokenizers).without_held_out()
         self.sets.append((valid, pipeline))
         marked = map(pipeline.pair, valid.sources[self.rows], valid.references[self.rows])
         pairs = [(segment.network_text, target) for segment, target in marked]

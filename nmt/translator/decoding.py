@@ -1,12 +1,12 @@
 """Runs beam search, sampling or teacher forcing on a back end, in batches of sentences of similar length.
 
-The file goes in the order of a translation: choose a strategy, prepare the memory bias, and run the batches.
+The file goes in the order of a translation: choose a strategy, and run the batches.
 The algorithms themselves are in `nmt.search`.
 """
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import accumulate, chain
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -17,10 +17,9 @@ from nmt.errors import UserError
 from nmt.search.beam import BeamSearch, Hypothesis
 from nmt.search.constraints import Constraints
 from nmt.search.lattice import Lattice
-from nmt.search.memory_bias import Example, MemoryBias
+from nmt.search.memory_bias import MemoryBias
 from nmt.search.neighbours import Neighbours
 from nmt.search.sampling import Sampler
-from nmt.stages.stage import Match, Segment
 from nmt.tokenizer import Tokenizer
 
 T = TypeVar("T")
@@ -68,23 +67,6 @@ def choose_strategy(
         top_k = min(sampling.top_k or len(target), len(target))
         return Sampler(nbest, sampling.temperature, top_k, penalty, target.blank_tokens)
     return BeamSearch(max(beam_size, nbest), nbest, penalty, target.blank_tokens, defaults.shortlist)
-
-
-def memory_bias_of(segments: Sequence[Segment], target: Tokenizer) -> MemoryBias | None:
-    """Returns the bias towards the n-grams of the segments' matches in the memory (Zhang et al., 2018), if any."""
-    if not any(segment.matches for segment in segments):
-        return None
-    ids = iter(target.encode([match.target for segment in segments for match in segment.matches]))
-    return MemoryBias.of([[_example(match, next(ids), target) for match in segment.matches] for segment in segments])
-
-
-def _example(match: Match, ids: Ids, target: Tokenizer) -> Example:
-    """Gives each subword of a match the weight of its last character, and the end symbol the match's similarity."""
-    # One is taken off to count from 0, and one because the first subword starts with a space that the text lacks.
-    last_characters = (end - 2 for end in accumulate(len(target.pieces[token]) for token in ids[:-1]))
-    weights = match.match_weights
-    subword_weights = [weights[index] if 0 <= index < len(weights) else match.similarity for index in last_characters]
-    return ids, [*subword_weights, match.similarity]
 
 
 def search_all(

@@ -30,6 +30,7 @@ from nmt.search.beam import BeamSearch, Hypothesis
 from nmt.search.constraints import Constraints, has_repeat
 from nmt.search.lattice import Lattice
 from nmt.search.sampling import Sampler
+from nmt.stages.examples import memory_bias_of
 from nmt.stages.memory import TranslationMemory
 from nmt.stages.pipeline import Pipeline
 from nmt.stages.prefix import RECENT_SEGMENTS
@@ -142,7 +143,7 @@ class Translator:
         how_to_read = direction.languages, config.text.normalize, encoding
         terms = read_glossary(glossary, *how_to_read) if glossary else None
         memories = [read_memory(file, *how_to_read) for file in _paths(memory)]
-        pipeline = Pipeline(first, config, direction, tokenizers.source, split, terms, memories)
+        pipeline = Pipeline(first, config, direction, tokenizers, split, terms, memories)
         backend = load_backend(folders, device, precision)
         return cls(backend, tokenizers, config, pipeline, Corrections(pipeline, corrections))
 
@@ -343,7 +344,7 @@ class Translator:
         self, beam: BeamSearch, batch_size: int, segments: list[Segment], sources: Sequence[Ids]
     ) -> list[list[Hypothesis]]:
         max_lengths, constraints, lattices = self._limits(segments, sources)
-        bias = decoding.memory_bias_of(segments, self._tokenizers.target)
+        bias = memory_bias_of(segments, self._tokenizers.target)
         neighbours = self._datastores.neighbours(segments)
         return self.search_all(sources, beam, batch_size, max_lengths, constraints, bias, lattices, neighbours)
 

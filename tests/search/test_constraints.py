@@ -42,7 +42,9 @@ def test_three_tokens_come_twice_only_if_the_source_repeats_itself():
 @pytest.mark.parametrize(("weight", "chosen"), [(0.0, WORD), (0.9, WORD + 1)])
 def test_a_memory_bias_tips_a_close_choice_and_leaves_the_log_probability_alone(weight, chosen):
     table = {(START, WORD): 0.6, (START, WORD + 1): 0.4, (WORD, END): 1, (WORD + 1, END): 1}
-    memory_bias = MemoryBias.of([[([WORD + 1, END], [weight, weight])], []])
+    memory_bias = MemoryBias.of(
+        np.array([START, WORD + 1, END]), np.full(3, weight), np.array([3, 0]), np.arange(WORD + 20)
+    )
     (own,), (other,) = BeamSearch(3).run(Bigrams(table, size=WORD + 20), np.array([5, 5]), memory_bias=memory_bias)
     assert (own.tokens, other.tokens) == ([chosen], [WORD])
     assert own.log_prob == pytest.approx(np.log(table[START, chosen]), abs=1e-4)

@@ -49,7 +49,7 @@ def pipeline_for(folder, pairs, settings=(), **options):
 def loaded(folder, **options):
     model = ModelFolder(folder / "run")
     return Pipeline(
-        model, model.config(), model.directions(model.config())[0], model.tokenizers(model.config()).source, **options
+        model, model.config(), model.directions(model.config())[0], model.tokenizers(model.config()), **options
     )
 
 

@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nmt.stages.protection.match_weights import with_match_weights
 from nmt.stages.protection.spans import Spans
 from nmt.stages.stage import Match, Segment
 from nmt.symbols import SLOTS
@@ -85,17 +84,6 @@ def test_the_corpus_shows_whether_a_rare_capitalised_word_is_copied(tmp_path, sp
     assert seen(pipeline_for(tmp_path, corpus() + pairs), "The man sees Dabel.") == [
         "The man sees ⓵." if is_copied else "The man sees Dabel."
     ]
-
-
-@pytest.mark.slow
-def test_a_match_has_weight_only_for_the_words_that_the_text_has(pipeline):
-    match = Match("The man sees the hat.", "Der Mann sieht den Hut.", 0.8)
-    match_weights = with_match_weights(
-        match, "The dog sees the hat.", pipeline.span_finder.statistics.lexicon
-    ).match_weights
-    assert (
-        0 == match_weights[match.target.index("Mann")] < match_weights[match.target.index("sieht")] < match_weights[-2]
-    )
 
 
 @pytest.mark.slow

@@ -40,6 +40,32 @@ def slot_pair(span_finder: SpanFinder, source: str, target: str) -> tuple[str, s
     return with_slots(source, spans, slots), with_slots(target, target_spans, in_target), slots
 
 
+def slot_matches(
+    span_finder: SpanFinder, matches: Sequence[Match], text: str, slots: Slots
+) -> tuple[tuple[Match, ...], Match | None]:
+    """Returns a text's matches, and the best approved one that is in the wanted plural form.
+
+    Only those get the text's slots that the network will read, or that may differ from the text in their spans alone.
+    Such a one is dropped if its translation might be filled wrongly.
+    """
+    kept, approved = list[Match](), None
+    for index, match in enumerate(matches):
+        if approved:
+            return (*kept, *matches[index:]), approved
+        may_answer = match.is_approved and not match.is_other_form
+        if (not kept and match.is_readable) or (may_answer and _has_words_of(text, untagged(match.source))):
+            if not (slotted := slot_match(span_finder, match, text, slots)):
+                continue
+            match = slotted
+        kept.append(match)
+        approved = match if may_answer else None
+    return tuple(kept), approved
+
+
+def _has_words_of(slotted: str, source: str) -> bool:
+    return all(word in source for word in SLOT.sub(" ", slotted).split())
+
+
 def slot_match(span_finder: SpanFinder, match: Match, text: str, slots: Slots) -> Match | None:
     """Gives a match the slots of the text that it serves. Returns None if its translation might be filled wrongly."""
     match = match._replace(source=untagged(match.source), target=untagged(match.target))

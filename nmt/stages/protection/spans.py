@@ -3,15 +3,12 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import regex
 
-from nmt.stages.prefix import RECENT_SEGMENTS
 from nmt.stages.protection.marking import SpanFinder
-from nmt.stages.protection.match_weights import with_match_weights
 from nmt.stages.protection.placing import Placer
-from nmt.stages.protection.slots import SLOT, Slots, slot_match, slots_for, spans_in_order
+from nmt.stages.protection.slots import SLOT, Slots, slot_matches, slots_for, spans_in_order
 from nmt.stages.protection.surroundings import with_links, with_marks
 from nmt.stages.stage import Draft, Match, Passage, Segment, answered, changed, joined
 from nmt.symbols import MATCH, SLOTS
@@ -51,15 +48,13 @@ class Spans:
         spans = [span._replace(start=span.start - start, end=span.end - start) for span in inner]
         source, fillings = _slotted(sentence, spans)
         text, slots = source.text, slots_for([*fillings])
-        prepare = _recent_matches if segment.prefix.is_typing else _slotted_matches
-        matches = prepare(self.span_finder, segment.matches, text, tuple(slots.items()))
+        matches, best = slot_matches(self.span_finder, segment.matches, text, slots)
 
         def finish(draft: Draft) -> Draft:
             draft = self._restored(draft, source, slots, fillings)
             return draft if sentence.text == segment.text and not segment.marks else joined([draft], [before, after])
 
         # An approved match that differs only in its spans needs no network.
-        best = next((match for match in matches if match.is_approved and not match.is_other_form), None)
         if best and best.source == text and sorted(SLOT.findall(best.target)) == sorted(slots.values()):
             approved = finish(Draft(best.target, match=best.similarity))
             if segment.prefix.admits(str(approved)):
@@ -128,17 +123,6 @@ class Spans:
             warnings += [] if placer.is_sure else ["tags"]
         fillings = fillings | _capitalised_at_start(target.text, source, fillings)
         return draft.holding(target := _filled(target, slots, fillings, draft.typed)).with_text(target.text, *warnings)
-
-
-def _slotted_matches(
-    span_finder: SpanFinder, matches: tuple[Match, ...], text: str, slots: tuple[tuple[Span, str], ...]
-) -> tuple[Match, ...]:
-    """Gives the matches the text's slots, and their words the weights that they have for it."""
-    slotted = filter(None, (slot_match(span_finder, match, text, dict(slots)) for match in matches))
-    return tuple(with_match_weights(match, text, span_finder.statistics.lexicon) for match in slotted)
-
-
-_recent_matches = lru_cache(RECENT_SEGMENTS)(_slotted_matches)
 
 
 def slot_prefix(segment: Segment) -> Passage | None:
