@@ -48,6 +48,7 @@ from nmt.translator.datastores import Datastores
 from nmt.translator.decoding import Sampling
 from nmt.translator.ensemble import check_ensemble
 from nmt.translator.forcing import ScoredTarget, TeacherForcing
+from nmt.translator.garbage import rare_collections
 from nmt.translator.meaning import Meaning, Reviewed
 from nmt.translator.resources import read_glossary, read_memory
 from nmt.translator.speller import Speller
@@ -186,6 +187,7 @@ class Translator:
         )
         return [translations[0].text for translations in nbest_lists]
 
+    @rare_collections()
     def translate_nbest(
         self,
         texts: Iterable[str | Segment],
