@@ -45,6 +45,7 @@ T5, T5_PREFIX = "google-t5/t5-small", "translate English to German:"
 MARIAN_TOKENS = 58_101
 ONLY_AVX2 = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 LEARNING_RATE = 1e-4
+WARM_UP = 2  # These updates are not timed, since each trainer takes its memory from the system in them.
 Update = Callable[[list[MicroBatch]], float]  # It returns the loss per target token.
 worker: dict[str, Any] = {}  # Each trainer has a process of its own, so that its peak memory is its own.
 
@@ -171,7 +172,7 @@ def train(updates: list[list[MicroBatch]]) -> tuple[float, float, float]:
 
 
 def compare(name: str, original: str, folder: Path, options: argparse.Namespace) -> None:
-    """Prints a model's rows of the table. Each trainer first makes one update that is not timed."""
+    """Prints a model's rows of the table."""
     run, steps = RunFolder(folder / "run"), options.steps
     trainers = {"nmt": (nmt_update, run, "int16" if options.only_avx2 else "auto")}
     trainers["transformers"] = transformers_update, run, original, False
@@ -180,16 +181,15 @@ def compare(name: str, original: str, folder: Path, options: argparse.Namespace)
     with ExitStack() as stack:
         processes = {trainer: stack.enter_context(new_process()) for trainer in trainers}
         with new_process() as process:
-            first, *updates = process.submit(
-                prepare, original, folder, options.pairs, 1 + options.rounds * steps
-            ).result()
+            count = WARM_UP + options.rounds * steps
+            updates = process.submit(prepare, original, folder, options.pairs, count).result()
         for started in [processes[each].submit(start_trainer, options.only_avx2, *trainers[each]) for each in trainers]:
             started.result()
         for process in processes.values():
-            process.submit(train, [first]).result()
+            process.submit(train, updates[:WARM_UP]).result()
         rounds = [
             [process.submit(train, updates[start : start + steps]).result() for process in processes.values()]
-            for start in range(0, len(updates), steps)
+            for start in range(WARM_UP, count, steps)
         ]
     ours = [results[0][0] for results in rounds]
     for trainer, results in zip(trainers, zip(*rounds, strict=True), strict=True):
@@ -211,7 +211,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=["t5-small", "opus-mt"], default=["t5-small", "opus-mt"])
     parser.add_argument("--pairs", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--steps", type=int, default=2, help="in each round")
+    parser.add_argument("--steps", type=int, default=1, help="in each round")
     parser.add_argument("--only-avx2", action="store_true", help="holds both to the instructions of most laptops")
     options = parser.parse_args()
     if options.only_avx2:

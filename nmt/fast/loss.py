@@ -56,9 +56,9 @@ class FusedLoss:
         def operation(features: Tensor, weight: Tensor, bias: Tensor) -> tuple[Sequence[Tensor], Backward]:
             rows = features.transpose(0, 1).flatten(0, 1).to(self.matmul.dtype).contiguous()
             loss, d_rows, d_weight, d_bias = self.gradients(rows, weight, bias, targets)
-            # Smoothing's term of the loss is the mean logit, which follows from the mean of the weight's rows.
-            counted, count = (rows, len(rows)) if is_real is None else (rows * is_real, is_real.sum())
-            loss -= smoothing * (counted.sum(0, dtype=weight.dtype) @ weight.mean(0) + count * bias.mean())
+            if smoothing:  # Its term of the loss is the mean logit, which follows from the mean of the weight's rows.
+                counted, count = (rows, len(rows)) if is_real is None else (rows * is_real, is_real.sum())
+                loss -= smoothing * (counted.sum(0, dtype=weight.dtype) @ weight.mean(0) + count * bias.mean())
             unused = [(d_rows.unflatten(0, (-1, passes)).transpose(0, 1), d_weight, d_bias)]
 
             def backward(d_loss: Tensor) -> list[Tensor]:

@@ -50,21 +50,29 @@ class RaggedTransformer(FastSeq2Seq):
         sources = Sentences((source != PAD).sum(1), source.size(1))
         targets = Sentences(((previous != PAD) & (previous != END)).sum(1), previous.size(1))
         with without_autocast(source):
-            features = self._decode(previous, targets, self._encode(source, sources), sources)
+            source_rows, target_rows = self._look_up(source, previous)
+            features = self._decode(target_rows, targets, self._encode(source_rows, sources), sources)
         padded = features.new_zeros(previous.numel(), features.size(1)).index_copy_(0, targets.places, features)
         return Decoded(padded.unflatten(0, previous.shape))
 
-    def _encode(self, source: Tensor, sources: Sentences) -> Tensor:
-        table = self.target_embedding if self.source_embedding is None else self.source_embedding
-        states, bias = self._first_states(source, sources, table, self.encoder.positions)
+    def _look_up(self, source: Tensor, previous: Tensor) -> Sequence[Tensor]:
+        """Returns both sides' rows of the embedding tables. Each lookup costs its table a pass in the backward pass."""
+        # The output layer gives its matrix a dense gradient anyway, and autograd adds these few rows to that.
+        look_up = partial(nn.functional.embedding, weight=self.target_embedding, sparse=self.untied_output is None)
+        if self.source_embedding is not None:
+            return nn.functional.embedding(source, self.source_embedding), look_up(previous)
+        return look_up(torch.cat([source, previous], dim=1)).split([source.size(1), previous.size(1)], dim=1)
+
+    def _encode(self, rows: Tensor, sources: Sentences) -> Tensor:
+        states, bias = self._first_states(rows, sources, self.encoder.positions)
         blocks: list[Block] = []
         for layer in self.encoder.layers:
             blocks.append((layer.around_attention, partial(_attend, layer.attention, sources, sources, bias=bias)))
             blocks.append((layer.around_feed_forward, layer.feed_forward))
         return self._through(blocks, states, self.encoder.norm)
 
-    def _decode(self, previous: Tensor, targets: Sentences, encoded: Tensor, sources: Sentences) -> Tensor:
-        states, bias = self._first_states(previous, targets, self.target_embedding, self.decoder.positions)
+    def _decode(self, rows: Tensor, targets: Sentences, encoded: Tensor, sources: Sentences) -> Tensor:
+        states, bias = self._first_states(rows, targets, self.decoder.positions)
         blocks: list[Block] = []
         for layer in self.decoder.layers:
             read_target = partial(_attend, layer.self_attention, targets, targets, bias=bias, is_causal=True)
@@ -74,14 +82,10 @@ class RaggedTransformer(FastSeq2Seq):
             blocks.append((layer.around_feed_forward, layer.feed_forward))
         return self._through(blocks, states, self.decoder.norm)
 
-    def _first_states(
-        self, tokens: Tensor, sentences: Sentences, table: Tensor, positions: nn.Module
-    ) -> tuple[Tensor, Tensor | None]:
-        """Returns the first block's states, and the attention's bias."""
-        scale = self.word_dropout(table.new_full((*tokens.shape, 1), table.size(1) ** 0.5))
-        # The output layer gives its matrix a dense gradient anyway, and autograd adds these few rows to that.
-        embedded = nn.functional.embedding(tokens, table, sparse=table is self.output_weight) * scale
-        states, bias = positions(self.dropout(embedded), 0, tokens.size(1))
+    def _first_states(self, rows: Tensor, sentences: Sentences, positions: nn.Module) -> tuple[Tensor, Tensor | None]:
+        """Returns the first block's states and the attention's bias, from a table's rows [B, T, D]."""
+        scale = self.word_dropout(rows.new_full((*rows.shape[:2], 1), rows.size(2) ** 0.5))
+        states, bias = positions(self.dropout(rows * scale), 0, rows.size(1))
         return states.flatten(0, 1).index_select(0, sentences.places), None if bias is None else bias.contiguous()
 
     def _through(self, blocks: Sequence[Block], states: Tensor, final_norm: nn.Module) -> Tensor:
