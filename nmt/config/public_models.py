@@ -11,8 +11,8 @@ from nmt.config.defaults import CorpusProfile, ramp
 from nmt.config.keys import Settings
 
 # Two cores train on this many words a minute, if the layers have as many weights as those of t5-small and OPUS-MT.
-_WORDS_PER_MINUTE, _USUAL_WEIGHTS = 12_000, 44_000_000
-_MINUTES = 12  # with preparing and scoring, and on slower cores, a run without a limit then takes up to 20
+_WORDS_PER_MINUTE, _USUAL_WEIGHTS = 18_000, 44_000_000
+_MINUTES = 8  # with preparing and scoring, and on slower cores, a run without a limit then takes up to 20
 _GPU_SPEED = 20
 _TOKENS_PER_WORD = 2  # a public vocabulary was not made for the corpus
 

@@ -63,7 +63,8 @@ INLINE void add_and_norm_backward(int64_t task, const float* d_new_states, const
     }
     float d_mean = is_centred ? sum_of(d, [=](int64_t i) { return d_unit[i]; }) / d : 0;
     float d_spread = sum_of(d, [=](int64_t i) { return d_unit[i] * unit[i]; }) / d;
-    EACH(i, d) d_states[at + i] = scale * (d_unit[i] - d_mean - unit[i] * d_spread) + around_norm * d_new_states[at + i];
+    EACH(i, d)
+      d_states[at + i] = scale * (d_unit[i] - d_mean - unit[i] * d_spread) + around_norm * d_new_states[at + i];
     if (d_change && rate) EACH(i, d) put(d_change[at + i], d_states[at + i] * factor(at + i));
     else if (d_change) EACH(i, d) put(d_change[at + i], d_states[at + i]);
   }
@@ -155,10 +156,10 @@ struct Head {
 // `bias` [heads, most_queries, most_keys] may be null. The weights before dropout are kept for the backward pass,
 // as [sentences · heads, most_queries, most_keys].
 template <class T>
-INLINE void ragged_attention(int64_t task, const T* queries, const T* keys, const T* values, const int64_t* query_starts,
-                             const int64_t* key_starts, float* kept_weights, int64_t heads, int64_t size,
-                             int64_t most_queries, int64_t most_keys, int64_t seed, double rate, const float* bias,
-                             int64_t is_causal, T* results) {
+INLINE void ragged_attention(int64_t task, const T* queries, const T* keys, const T* values,
+                             const int64_t* query_starts, const int64_t* key_starts, float* kept_weights, int64_t heads,
+                             int64_t size, int64_t most_queries, int64_t most_keys, int64_t seed, double rate,
+                             const float* bias, int64_t is_causal, T* results) {
   Head asking(task, query_starts, heads, size), asked(task, key_starts, heads, size);
   Scratch scratch(5, std::max(asking.rows, asked.rows), std::max(asked.rows, size));
   Dropout factor(seed, rate);
@@ -192,9 +193,9 @@ INLINE void ragged_attention(int64_t task, const T* queries, const T* keys, cons
 template <class T>
 INLINE void ragged_attention_backward(int64_t task, const T* queries, const T* keys, const T* values,
                                       const int64_t* query_starts, const int64_t* key_starts, const float* kept_weights,
-                                      int64_t heads, int64_t size, int64_t most_queries, int64_t most_keys, int64_t seed,
-                                      double rate, const T* d_results, T* d_queries, T* d_keys, T* d_values,
-                                      float* d_bias) {
+                                      int64_t heads, int64_t size, int64_t most_queries, int64_t most_keys,
+                                      int64_t seed, double rate, const T* d_results, T* d_queries, T* d_keys,
+                                      T* d_values, float* d_bias) {
   Head asking(task, query_starts, heads, size), asked(task, key_starts, heads, size);
   Scratch scratch(7, std::max(asking.rows, asked.rows), std::max(asked.rows, size));
   Dropout factor(seed, rate);
