@@ -87,7 +87,7 @@ class MemoryBias(NamedTuple):
             support[rows[hits] * count + columns] = 0
 
         # A length penalty spreads the penalties over more tokens, and so would reward any padding.
-        most = STRENGTH * self.max_weights + np.float32(OVERLENGTH_PENALTY) * is_long
+        most = STRENGTH * self.max_weights + np.float32(OVERLENGTH_PENALTY) * (is_long & (self.max_weights > 0))
         relief = support.reshape(candidates.shape).astype(np.float32) * (STRENGTH / _MAX_ORDER / FULL_WEIGHT)
         return np.maximum(most[:, None, None] - relief, 0)
 

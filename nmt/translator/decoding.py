@@ -93,9 +93,7 @@ def search_all(
 
     def run_both(batch: list[int]) -> list[list[Hypothesis]]:
         """Leaves to the search in Python the sentences on which corrections vote, and only those."""
-        voted_on = [
-            index for index in batch if not whole_search or memory_bias or (neighbours and neighbours.datastores[index])
-        ]
+        voted_on = [index for index in batch if not whole_search or (neighbours and neighbours.datastores[index])]
         results = dict(zip(voted_on, run(voted_on, is_whole=False), strict=True)) if voted_on else {}
         if others := [index for index in batch if index not in results]:
             results |= zip(others, run(others, is_whole=True), strict=True)

@@ -14,7 +14,8 @@ from nmt.kernels import binding
 from nmt.search.beam import BeamSearch
 from nmt.search.constraints import Constraints
 from nmt.search.lattice import FREE, Lattice
-from nmt.symbols import END, SLOTS
+from nmt.search.memory_bias import MemoryBias
+from nmt.symbols import END, SLOTS, START
 from tests.support import ARCHITECTURES, backend_of, random_sentences, tiny_model
 
 pytestmark = pytest.mark.skipif(not binding.has_avx2(), reason="the engine needs the kernels and AVX2")
@@ -56,7 +57,7 @@ def test_the_compiled_network_gives_the_log_probabilities_of_pytorch_in_int8(arc
     errors = np.abs(found - np.concatenate(backend.log_probs(sources, targets[::-1])))
     # A difference in the last bit now and then rounds to another integer.
     assert np.median(errors) < 1e-4
-    assert errors.max() < 0.3
+    assert errors.mean() < 0.03
 
 
 @pytest.fixture(scope="module", params=["lstm-luong-last", "transformer-relative"])
@@ -90,6 +91,10 @@ def test_the_search_is_that_of_python_with_every_rule(backend, data):
     texts, constraints, bias = draw_each(st.text(SLOTS[:3], max_size=3)), None, None
     if data.draw(st.booleans()):
         constraints = Constraints.of(texts, draw_each(st.sampled_from(["", SLOTS[:2]])), draw_each(st.booleans()))
+    if data.draw(st.booleans()):
+        examples = [[START, *each] for each in random_sentences([6] * len(sources), VOCABULARY)]
+        tokens, sizes = np.concatenate(examples), np.array(list(map(len, examples)))
+        bias = MemoryBias.of(tokens, np.linspace(0.3, 1, len(tokens)), sizes, np.arange(VOCABULARY))
     rules = limits_of(sources), constraints, bias, typed
     assert_same(backend.whole_search(beam)(sources, beam, *rules), beam.run(backend.start(sources), *rules))
 

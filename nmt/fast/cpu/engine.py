@@ -17,10 +17,11 @@ import numpy as np
 import torch
 
 from nmt.fast.cpu.compiling import Pack, compiled
-from nmt.kernels.network import SLOTS, Batch, LatticeTable, Network, SearchSettings, Sentences, Stepping
+from nmt.kernels.network import SLOTS, Batch, BiasTable, LatticeTable, Network, SearchSettings, Sentences, Stepping
 from nmt.model.seq2seq import Seq2Seq
 from nmt.search import constraints as rules
-from nmt.search.beam import BeamSearch, Hypothesis
+from nmt.search import memory_bias
+from nmt.search.beam import SPARE_FOR_MEMORY_BIAS, BeamSearch, Hypothesis
 from nmt.search.constraints import Constraints
 from nmt.search.lattice import FREE, Lattice
 from nmt.search.memory_bias import MemoryBias
@@ -31,7 +32,7 @@ MOST_BEAMS = 64  # The kernels keep their best tokens sorted, which is slow for 
 _LEAST_PROBABILITY = 0.001  # of a token that an anchor adds to the list
 _LEAST_COSINE = 0.8  # between the features of a prefix and its anchor
 _SMALLEST_SHORTLISTED_VOCABULARY = 3000
-_ROWS = 128  # So many hypotheses fill the matmuls, and their states still fit the cache.
+_FEWEST_ROWS, _WIDTH_PER_ROW = 48, 3
 
 
 class Engine:
@@ -72,7 +73,11 @@ class Engine:
         limits[:, 2] = [lattice.settled for lattice in lattices] or 0
         if constraints:
             limits[:, 3:] = np.column_stack([constraints.may_repeat, constraints.slot_counts, constraints.predecessors])
-        found = network.search(Batch(sources, limits, None, table), settings, _ROWS, _may_share())
+        # Few rows keep a small model's states in the cache. Many rows share each read of a large model's weights.
+        rows = max(_FEWEST_ROWS, network.width // _WIDTH_PER_ROW)
+        found = network.search(
+            Batch(sources, limits, _table_of(bias) if bias else None, table), settings, rows, _may_share()
+        )
         return [[Hypothesis(*each) for each in own] for own in found]
 
     def log_probs(self, sources: Sentences, targets: Sentences, floors: Sequence[float]) -> list[np.ndarray]:
@@ -108,6 +113,23 @@ def _joined(lattices: Sequence[Lattice]) -> tuple[list[int], LatticeTable]:
     next_nodes = np.fromiter(chain.from_iterable(node.values() for node in nodes), np.int64, len(tokens))
     next_nodes = np.where(next_nodes == FREE, FREE, next_nodes + firsts.repeat(counts).repeat(sizes))
     return np.where(counts > 0, firsts, FREE).tolist(), LatticeTable(np.cumsum([0, *sizes]), tokens, next_nodes)
+
+
+def _table_of(bias: MemoryBias) -> BiasTable:
+    ranges = bias.entries.searchsorted([bias.sentences, bias.sentences + (1 << memory_bias.SENTENCE_SHIFT)])
+    return BiasTable(
+        np.column_stack([bias.sentences, *ranges]),
+        bias.max_weights,
+        bias.entries,
+        bias.read_as.astype(np.int64),
+        memory_bias.FACTORS,
+        len(memory_bias.FACTORS),
+        memory_bias.HASH_MASK,
+        memory_bias.FULL_WEIGHT,
+        SPARE_FOR_MEMORY_BIAS,
+        memory_bias.STRENGTH,
+        memory_bias.OVERLENGTH_PENALTY,
+    )
 
 
 def _may_share() -> bool:

@@ -239,8 +239,9 @@ class Interpreter {
         case ATTEND_SOURCE:
         case ATTEND_PAST:
           each_row([&](const Row& row, Vectors&, int64_t at) {
+            if (int64_t next = at + ROWS_AHEAD; next < count && rows[next].sentence != rows[next - 1].sentence)
+              prefetch(step, rows[next]);
             list_nodes(row, step.operation == ATTEND_PAST);
-            if (at == 0 || rows[at - 1].sentence != row.sentence) prefetch(step, row);
             PerCpu<attend>::call(&step, &row, a[at], &attention, y + at * d);
           });
       }
@@ -256,8 +257,10 @@ class Interpreter {
     }
   }
 
-  // A large model's keys and values have left the cache since the last step, and the heads read them out of order.
-  void prefetch(const Instruction& step, const Row& row) const {
+  // Keys and values have left the cache since the last step, and the heads read them out of order.
+  static constexpr int64_t ROWS_AHEAD = 3;
+  void prefetch(const Instruction& step, const Row& row) {
+    list_nodes(row, step.operation == ATTEND_PAST);
     for (int64_t store : step.stores)
       for (int64_t node : attention.rows) {
         const Vectors& vectors = row.sentence->stores[store];
