@@ -332,6 +332,8 @@ def _gaps(table: Table, words: list[str], others: list[str]) -> Iterator[_Gap]:
     for place, word in enumerate(words):
         groups = table.groups(word)
         for group in groups:
+            if group.usual[0] in shown:  # as it mostly is
+                continue
             if shown.isdisjoint(group.stems) and shown.isdisjoint(table.in_phrase(words, place, group)):
                 # The `can` of `can't` is not translated as it is on its own.
                 is_bound = place + 1 < len(words) and words[place + 1][0] in APOSTROPHES
