@@ -29,8 +29,8 @@ from nmt.search.neighbours import feature_size
 from nmt.symbols import START
 
 MOST_BEAMS = 64  # The kernels keep their best tokens sorted, which is slow for more.
-_LEAST_PROBABILITY = 0.001  # of a token that an anchor adds to the list
-_LEAST_COSINE = 0.8  # between the features of a prefix and its anchor
+_LEAST_PROBABILITY = 0.002  # of a token that an anchor adds to the list
+_LEAST_COSINE = 0.88  # between the features of a prefix and its anchor
 _SMALLEST_SHORTLISTED_VOCABULARY = 3000
 _FEWEST_ROWS, _WIDTH_PER_ROW = 48, 3
 
