@@ -52,8 +52,9 @@ format: install
 
 bench: install
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt ctranslate2
-	$(BIN)/python scripts/benchmark_peer.py
 	$(BIN)/python scripts/benchmark_ctranslate2.py
+	$(BIN)/python scripts/benchmark_fine_tuning.py
+	$(BIN)/python scripts/benchmark_peer.py
 
 gpu-check: install
 	$(BIN)/python scripts/gpu_check.py
