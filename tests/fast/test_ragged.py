@@ -37,10 +37,12 @@ def test_the_loss_and_each_gradient_equal_the_plain_ones(architecture, precision
     expected = plain_loss(features, plain.output_weight, plain.output_bias, batch.labels, 0.1, 0.0)
     loss, found = loss_and_gradients(fast, precision, batch)
     assert loss.item() == pytest.approx(expected.item(), rel=tolerance / 10)
-    for name, gradient in gradients(plain, expected).items():
+    wanted = gradients(plain, expected)
+    # A gradient whose terms cancel, such as that of the keys' bias, is mostly their rounding.
+    typical = torch.stack([gradient.norm() for gradient in wanted.values()]).median()
+    for name, gradient in wanted.items():
         assert not found[name].is_sparse
-        if not name.endswith("key.bias"):  # A softmax ignores what all keys share, so this one is rounding alone.
-            assert (found[name] - gradient).norm() < tolerance * gradient.norm(), name
+        assert (found[name] - gradient).norm() < tolerance * max(gradient.norm(), typical), name
 
 
 @pytest.mark.parametrize("architecture", ["transformer-swish", "transformer-relative"])
