@@ -12,6 +12,7 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate, chain
 
 import numpy as np
@@ -62,10 +63,18 @@ def memory_bias_of(segments: Sequence[Segment], target: Tokenizer) -> MemoryBias
     """Returns the bias towards the n-grams of the segments' matches in the memory (Zhang et al., 2018), if any."""
     if not any(segment.matches for segment in segments):
         return None
+    if len(segments) == 1 and segments[0].prefix.is_typing:
+        return _recent_bias(Segment(segments[0].text, segments[0].matches), target)
     read_as = np.arange(len(target))
     if target.id_of(SLOTS[0]) == FIRST_SLOT:
         read_as[FIRST_SLOT : FIRST_SLOT + len(SLOTS)] = FIRST_SLOT
     return MemoryBias.of(*weighted_tokens(segments), read_as)
+
+
+@lru_cache(16)
+def _recent_bias(segment: Segment, target: Tokenizer) -> MemoryBias | None:
+    """Keeps the bias of a segment that is being typed, which is the same after every key."""
+    return memory_bias_of([segment], target)
 
 
 def weighted_tokens(segments: Sequence[Segment]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

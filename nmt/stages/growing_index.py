@@ -38,10 +38,12 @@ class GrowingIndex(PairIndex):
         earlier, self._row_of_source[tidy(source)] = self._row_of_source.get(tidy(source)), row
         if earlier is not None:
             self._unlist(earlier)
+        self.changes += 1
 
     def remove(self, source: str) -> None:
         """Removes the pair that has this source."""
         self._unlist(self._row_of_source.pop(tidy(source)))
+        self.changes += 1
 
     def attach(self, segment: Segment) -> Passage | None:
         """Is the stage that attaches to a segment the corrections from which the search may learn."""

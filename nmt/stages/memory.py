@@ -5,7 +5,7 @@ An exact match is the translation. A fuzzy match goes along with the segment, fo
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from nmt.corpus.plurals import category_of
 from nmt.stages.glossary import Glossary
 from nmt.stages.memory_index import MemoryIndex, PairIndex, query_features
+from nmt.stages.prefix import RECENT_SEGMENTS
 from nmt.stages.quality import WARNING_DISCOUNT
 from nmt.stages.segmentation import outer_space
 from nmt.stages.stage import Draft, Match, Passage, Segment, answered, changed
@@ -102,12 +103,12 @@ class TranslationMemory:
         """
         if segment.matches:
             return None
-        segment = replace(segment, matches=self._matches(str(segment), segment.usage))
+        segment = replace(segment, matches=self._matches_of(segment, segment.usage))
         if segment.match and segment.match.usage.category and not segment.usage.category:
             numbers = [span.text for span in find_spans(segment.text) if span.kind == "number"]
             if len(numbers) == 1 and (category := category_of(numbers[0], self.target_lang)):
                 usage = segment.usage._replace(category=category)
-                segment = replace(segment, usage=usage, matches=self._matches(str(segment), usage))
+                segment = replace(segment, usage=usage, matches=self._matches_of(segment, usage))
         return changed(segment)
 
     def agree(self, segment: Segment) -> Passage | None:
@@ -122,6 +123,16 @@ class TranslationMemory:
     def _agreement(self) -> Agreement:
         layers = [*self.layers, *([self.background] if self.background else [])]
         return Agreement(forms for layer in layers for forms in layer.plural_messages())
+
+    def _matches_of(self, segment: Segment, usage: MessageUsage) -> tuple[Match, ...]:
+        """Returns a segment's matches. Those of one that is being typed are kept until a correction comes or goes."""
+        if not segment.prefix.is_typing:
+            return self._matches(str(segment), usage)
+        return self._recent_matches(str(segment), usage, sum(layer.changes for layer in self.layers))
+
+    @cached_property
+    def _recent_matches(self) -> Callable[[str, MessageUsage, int], tuple[Match, ...]]:
+        return lru_cache(RECENT_SEGMENTS)(lambda text, usage, _: self._matches(text, usage))
 
     def _matches(self, text: str, usage: MessageUsage) -> tuple[Match, ...]:
         source = with_usage(tidy(text), usage)

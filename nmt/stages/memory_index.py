@@ -59,6 +59,8 @@ class PairIndex(ABC):
 
     sizes: np.ndarray
     """This is each pair's number of features."""
+    changes = 0
+    """This counts the pairs that have come or gone since the index was made."""
 
     @abstractmethod
     def _text(self, row: int, part: int) -> str:

@@ -1,10 +1,11 @@
 """Turns a segment's prefix into the lattice of its spellings in subwords, to which the search is then held."""
 
+import sys
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from itertools import accumulate, islice, takewhile
+from functools import cached_property, lru_cache
+from itertools import accumulate, islice
 
 from nmt.search.constraints import has_repeat
 from nmt.search.lattice import FREE, Lattice, Node
@@ -14,6 +15,7 @@ from nmt.text.lines import tidy
 from nmt.tokenizer import WORD_START, Tokenizer
 
 _MOST_TOKENS = 1024  # nothing is added to a longer prefix, since no network has learnt to go on from there
+_KEPT_STARTS = 4096
 _OPEN_TOKENS = 6  # in a long word, or in text without spaces, only this many tokens at the end may be cut anew
 
 
@@ -21,7 +23,7 @@ class Speller:
     """Spells prefixes in one target vocabulary."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
-        self._tokenizer = tokenizer
+        self._tokenizer, self._longer = tokenizer, lru_cache(_KEPT_STARTS)(self._longer_tokens)
 
     def lattice(self, prefix: Prefix) -> Lattice:
         """Returns the lattice. Finished words are cut as in training, and only the last word's tokens are left open."""
@@ -64,20 +66,23 @@ class Speller:
 
         The end of the text has None. A token that runs over the end reaches one further.
         """
-        ids, texts = self._caseless_ids if prefix.is_caseless else self._ids
+        ids, _ = self._caseless_ids if prefix.is_caseless else self._ids
         ways: list[dict[int, int] | None] = [*[{}] * len(text), None]
         for at in reversed(range(len(text))):
             ends = (end for end in range(at + 1, min(len(text), at + self._longest) + 1) if ways[end] != {})
             way = {token: end for end in ends for token in ids.get(text[at:end], ())}
             if may_grow and len(rest := text[at : at + self._longest + 1]) <= self._longest:
-                later = map(texts.__getitem__, range(bisect_left(texts, rest), len(texts)))
-                for longer in takewhile(lambda each: each.startswith(rest), later):
-                    if longer != rest and not _changes_last(longer[len(rest)]):
-                        way |= dict.fromkeys(ids[longer], len(text) + 1)
+                way |= dict.fromkeys(self._longer(rest, prefix.is_caseless), len(text) + 1)
             if prefix.next_slots and at == len(text) - prefix.half_length:
                 way |= {ids[slot][0]: len(text) + 1 for slot in prefix.next_slots if slot in ids}
             ways[at] = way
         return ways
+
+    def _longer_tokens(self, start: str, is_caseless: bool) -> list[int]:
+        """Returns the tokens that begin with this text, and go on."""
+        ids, texts = self._caseless_ids if is_caseless else self._ids
+        later = texts[bisect_left(texts, start) : bisect_left(texts, start + chr(sys.maxunicode))]
+        return [token for text in later if text != start and not _changes_last(text[len(start)]) for token in ids[text]]
 
     def _node_after(self, prefix: Prefix) -> Node | None:
         """Returns the tokens that may follow the typed text, or None if all may."""

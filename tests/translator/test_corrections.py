@@ -9,7 +9,10 @@ from hypothesis import strategies as st
 import nmt
 from nmt.errors import UserError
 from nmt.stages.growing_index import GrowingIndex
+from nmt.stages.memory import TranslationMemory
 from nmt.stages.memory_index import MemoryIndex
+from nmt.stages.prefix import Prefix
+from nmt.stages.stage import Segment
 from nmt.stages.stage import Segment
 from tests.support import write_pairs
 
@@ -115,3 +118,17 @@ def test_a_correction_has_no_vote_for_a_word_that_the_new_source_lacks(trained, 
     translator, pair = nmt.Translator.load(trained), ("one two three.", target)
     ((datastore,),) = translator._datastores.neighbours([Segment(source, corrections=(pair,))]).datastores
     assert translator._tokenizers.target.decode(datastore.tokens) == voting
+
+
+def test_a_sentence_that_is_being_typed_sees_a_new_match_and_its_withdrawal():
+    corrections = GrowingIndex()
+    memory, segment = TranslationMemory([corrections]), Segment("a red dog", prefix=Prefix("ein", "de"))
+
+    def matches():
+        return [match.target for match in memory.attach_match(segment).parts[0].matches]
+
+    assert matches() == []
+    corrections.add("a red cat", "eine rote Katze")
+    assert matches() == ["eine rote Katze"]
+    corrections.remove("a red cat")
+    assert matches() == []
