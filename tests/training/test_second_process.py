@@ -2,11 +2,16 @@
 
 import os
 import time
+from pathlib import Path
 
 import pytest
 
+from nmt.config.loading import load_settings
+from nmt.folder.model import COUNTERPARTS
 from nmt.stages.protection.counting import count_counterparts
 from nmt.text.messages import MessageUsage, with_usage
+from nmt.training import preparation
+from nmt.training.run import fit
 from nmt.training.second_process import started
 
 pytestmark = pytest.mark.slow
@@ -31,6 +36,15 @@ def test_the_counterparts_are_the_same():
         there, here = result(), count_counterparts(pairs)
     assert all(map(len, here.values()))
     assert {name: each.tolist() for name, each in there.items()} == {name: each.tolist() for name, each in here.items()}
+
+
+def test_a_run_stores_the_same_counterparts_either_way(config, monkeypatch):
+    for fewest in (0, 10**6):
+        monkeypatch.setattr(preparation, "_WORTH_A_PROCESS", fewest)
+        settings = {"output_dir": f"run-{fewest}", "training.max_steps": 1, "text.protect": True}
+        fit(load_settings(Path(config), settings), False, "cpu")
+    there, here = (Path(f"run-{fewest}", COUNTERPARTS).read_bytes() for fewest in (0, 10**6))
+    assert there == here
 
 
 def test_an_error_is_raised_here():
