@@ -15,7 +15,7 @@ from measuring import CONFIGS, NMT, hardware, measure, train_command
 
 from nmt.corpus import multi30k
 
-STEPS = 1050
+STEPS = 1150  # This is an estimate: 950 steps gave BLEU 37.6.
 
 
 def time_and_score(checkout: Path, run: Path, steps: int, validation: list) -> tuple[float, float]:
