@@ -18,7 +18,7 @@ class Optimizer:
     """Holds groups of weights. Each has its `params`, its `weight_decay` and the learning rate `lr`."""
 
     def __init__(self, *groups: dict[str, Any]) -> None:
-        self.param_groups = [{"lr": 0.0} | group for group in groups]
+        self.param_groups: list[dict[str, Any]] = [{"lr": 0.0} | group for group in groups]
         self.state = defaultdict[Tensor, dict[str, Tensor]](dict)
 
     def step(self) -> None:
