@@ -27,6 +27,7 @@ from nmt.text.words import TOKEN, hashed
 from nmt.tokenizer import Tokenizer
 
 _LOCAL = 0.7  # the weight of a word's own neighbourhood, beside the whole match's similarity
+_SLOT_WEIGHT = 0.5  # any slot finds support, and with all of it the search would skip the words before the next one
 _EDGE = -1
 _TOKEN_BITS = 22
 _BIGRAM_FACTOR = 0x9E3779B1
@@ -65,10 +66,11 @@ def memory_bias_of(segments: Sequence[Segment], target: Tokenizer) -> MemoryBias
         return None
     if len(segments) == 1 and segments[0].prefix.is_typing:
         return _recent_bias(Segment(segments[0].text, segments[0].matches), target)
-    read_as = np.arange(len(target))
+    (tokens, weights, sizes), read_as = weighted_tokens(segments), np.arange(len(target))
     if target.id_of(SLOTS[0]) == FIRST_SLOT:
         read_as[FIRST_SLOT : FIRST_SLOT + len(SLOTS)] = FIRST_SLOT
-    return MemoryBias.of(*weighted_tokens(segments), read_as)
+        weights[read_as[tokens] == FIRST_SLOT] *= _SLOT_WEIGHT
+    return MemoryBias.of(tokens, weights, sizes, read_as)
 
 
 @lru_cache(16)
