@@ -187,7 +187,8 @@ def example_encoder(
     statistics: CorpusStatistics | None, tokenizers: Tokenizers, direction: Direction
 ) -> ExampleEncoder:
     """Returns the encoder of a direction's examples, which no glossary changes, so that they can be stored."""
-    span_finder = statistics and SpanFinder(statistics, tokenizers.source.tagging(), base_code(direction.source_lang))
+    language = base_code(direction.source_lang)
+    span_finder = SpanFinder(statistics, tokenizers.source.tagging(), language) if statistics else None
     return ExampleEncoder(span_finder, tokenizers.target)
 
 
