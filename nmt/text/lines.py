@@ -48,6 +48,8 @@ def tidy(text: str) -> str:
     spaced = text.replace("\u2581", " ")  # this is SentencePiece's space
     if spaced.isprintable() and "  " not in spaced:
         return spaced.strip()
+    if (spaced := _SPACING.sub(" ", text)).isprintable():  # then it has nothing invisible
+        return spaced.strip()
     if _DIRECTION_MARKS.search(text) and not _RIGHT_TO_LEFT.search(text):
         text = _DIRECTION_MARKS.sub("", text)
     return _writable(_SPACING.sub(" ", _INVISIBLE.sub("", text))).strip()
