@@ -13,7 +13,6 @@ from nmt.stages.memory import TranslationMemory
 from nmt.stages.memory_index import MemoryIndex
 from nmt.stages.prefix import Prefix
 from nmt.stages.stage import Segment
-from nmt.stages.stage import Segment
 from tests.support import write_pairs
 
 SENTENCES = st.lists(st.sampled_from(["red", "dog", "runs", "a", "cat"]), min_size=1, max_size=4).map(" ".join)
