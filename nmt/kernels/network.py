@@ -5,7 +5,10 @@ See cpp/decoding.cpp. A call holds no lock of Python's, so several threads can e
 
 import weakref
 from collections.abc import Sequence
+from concurrent.futures import CancelledError
+from contextvars import ContextVar
 from itertools import chain
+from threading import Event
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +21,9 @@ from nmt.kernels.program import Program, Store
 
 Sentences = Sequence[Sequence[int]]
 SLOTS, _HEAD = 8, 256  # as in program.h and shortlist.h
+_SECONDS_PER_CALL = 0.25  # Python notices Ctrl-C only between two calls.
+cancelled = ContextVar[Event | None]("cancelled", default=None)
+"""A worker thread may put an event here. Once that is set, the thread's next call raises `CancelledError`."""
 
 
 class SearchSettings(NamedTuple):
@@ -112,7 +118,7 @@ class Network:
         ]  # They must outlast the call.
         shared, *tables = (record.array if record else None for record in records)
         results = map(_array, (starts, tokens, log_probs, scores))
-        _call("search", *self._batch(sources, may_share), rows, shared, _array(limits), *tables, *results)
+        _call_until_done(*self._batch(sources, may_share), rows, shared, _array(limits), *tables, *results)
 
         places = np.cumsum([0, *max_lengths.repeat(nbest).tolist()])[:-1]
         lengths, sums = np.add.reduceat(tokens >= 0, places, dtype=int), np.add.reduceat(log_probs, places, dtype=float)
@@ -182,7 +188,22 @@ class Stepping:
         self._sentences, self._nodes = self._sentences[sentences], self._nodes[sentences]
 
 
+def _call_until_done(*arguments: Argument) -> None:
+    """Runs a search, in as many short calls as it takes."""
+    paused = np.zeros(1, np.int64)
+    try:
+        while True:
+            _call("search", *arguments, _SECONDS_PER_CALL, _array(paused))
+            if not paused[0]:
+                return
+    finally:
+        if paused[0]:
+            run("end_search", float32, 1, _array(paused))
+
+
 def _call(kernel: str, *arguments: Argument) -> None:
+    if (event := cancelled.get()) and event.is_set():
+        raise CancelledError
     has_failed = np.zeros(1, np.int64)
     run(kernel, float32, 1, _array(has_failed), *arguments)
     if has_failed[0]:

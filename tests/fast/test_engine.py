@@ -1,6 +1,7 @@
 """These tests hold the network and the search in C++ equal to the plain ones."""
 
 from dataclasses import replace
+from threading import Event
 
 import numpy as np
 import pytest
@@ -8,9 +9,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nmt.fast.cpu import engine
+from nmt.fast.cpu import engine, search
 from nmt.fast.cpu.compiling import can_compile
-from nmt.kernels import binding
+from nmt.kernels import binding, network
 from nmt.search.beam import BeamSearch
 from nmt.search.constraints import Constraints
 from nmt.search.lattice import FREE, Lattice
@@ -137,6 +138,47 @@ def test_a_line_depends_neither_on_its_batch_nor_on_the_threads(large, each_thre
     sources = random_sentences([*range(1, 6)] * 9, 3100)
     together = shortlisted(large, sources)
     assert [shortlisted(large, [source])[0] for source in sources] == together
+
+
+def test_a_search_that_pauses_after_every_step_finds_the_same(large, monkeypatch):
+    sources, calls, run = random_sentences([*range(1, 6)] * 4, 3100), [], network.run
+    expected = shortlisted(large, sources)
+    monkeypatch.setattr(network, "_SECONDS_PER_CALL", 0.0)
+    monkeypatch.setattr(network, "run", lambda kernel, *rest: (calls.append(kernel), run(kernel, *rest)))
+    assert shortlisted(large, sources) == expected
+    assert calls.count("search") > 5
+
+
+def test_ctrl_c_stops_the_searches_of_the_other_threads(large, monkeypatch):
+    sources, calls, run, has_begun = random_sentences([5], 3100), [], network.run, Event()
+    shortlisted(large, sources)
+
+    def run_and_wait(kernel, *rest):
+        calls.append(kernel)
+        run(kernel, *rest)
+        has_begun.set()
+        assert network.cancelled.get().wait(60)
+
+    def translate(is_interrupted):
+        if is_interrupted and has_begun.wait(60):
+            raise KeyboardInterrupt
+        return shortlisted(large, sources)
+
+    monkeypatch.setattr(network, "_SECONDS_PER_CALL", 0.0)
+    monkeypatch.setattr(network, "run", run_and_wait)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    with pytest.raises(KeyboardInterrupt):
+        search.one_for_each_thread(translate, [True, False])
+    assert calls == ["search", "end_search"]
+
+
+@pytest.mark.parametrize("bias", [np.nan, np.inf, -np.inf, -3e38])
+def test_weights_that_have_diverged_give_no_token_outside_the_vocabulary(bias):
+    model = tiny_model(WIDE, 3100, torch.float32)
+    model.output_bias.data.fill_(bias)
+    found = shortlisted(backend_of(model, precision="int8"), random_sentences([3, 5], 3100))
+    assert len(found) == 2
+    assert all(0 <= token < 3100 for own in found for each in own for token in each.tokens)
 
 
 @pytest.mark.parametrize("flags", [["has_vnni"], ["has_vnni", "use_avx512"]])

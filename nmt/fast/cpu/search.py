@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
 from nmt.fast.best_tokens import best_tokens
-from nmt.kernels import binding, layers
+from nmt.kernels import binding, layers, network
 from nmt.symbols import END
 
 Batch = TypeVar("Batch")
@@ -70,14 +71,17 @@ def one_for_each_thread(run: Callable[[Batch], Result], batches: Sequence[Batch]
 
 
 def _side_by_side(run: Callable[[Batch], Result], batches: Sequence[Batch], workers: int, threads: int) -> list[Result]:
-    pool = ThreadPoolExecutor(workers, initializer=_limit_this_thread, initargs=(threads,))
+    cancelled = Event()
+    pool = ThreadPoolExecutor(workers, initializer=_start_worker, initargs=(threads, cancelled))
     try:
         return list(pool.map(run, batches))
     finally:
+        cancelled.set()  # After Ctrl-C or an error, the batches under way are of no use.
         pool.shutdown(cancel_futures=True)
 
 
-def _limit_this_thread(threads: int) -> None:
+def _start_worker(threads: int, cancelled: Event) -> None:
+    network.cancelled.set(cancelled)
     torch.get_num_threads()  # A thread's first call applies PyTorch's own count, which would undo ours later.
     for set_threads in filter(None, (_OPENMP, _MKL)):
         set_threads(threads)

@@ -1,4 +1,4 @@
-// Exports a whole beam search and a whole pass of teacher forcing, each as one call that needs no Python, and the
+// Exports a whole beam search and a whole pass of teacher forcing, which need no Python between their steps, and the
 // single steps that a search in Python takes.
 //
 // Sentences come as their tokens one after another, with `starts` [B + 1]. No result depends on the other sentences.
@@ -35,15 +35,19 @@ void noting_failure(int64_t* has_failed, const Work& work) {
   }
 }
 
+// If the search is not done after `seconds`, it is left in `paused`, for a call with the same arguments to go on.
 void search(int64_t, int64_t* has_failed, const Network* network, const int64_t* sources, const int64_t* starts,
             int64_t sentences, int64_t may_share, int64_t rows, const Settings* settings, const Limits* limits,
             const MemoryBias* bias, const Lattices* lattices, const int64_t* result_starts, int64_t* tokens,
-            float* log_probs, float* scores) {
+            float* log_probs, float* scores, double seconds, Search** paused) {
   noting_failure(has_failed, [&] {
-    Search(*network, *settings, bias, lattices, {result_starts, tokens, log_probs, scores}, may_share)
-        .run(sources, starts, limits, sentences, rows);
+    if (!*paused)
+      *paused = new Search(*network, *settings, bias, lattices, {result_starts, tokens, log_probs, scores}, may_share);
+    if ((*paused)->run(sources, starts, limits, sentences, rows, seconds)) delete std::exchange(*paused, nullptr);
   });
 }
+
+void end_search(int64_t, Search** paused) { delete *paused; }
 
 // Gives each token of the targets its log-probability. With `floors` [B], a target is left off once its sum is below.
 void force(int64_t, int64_t* has_failed, const Network* network, const int64_t* sources, const int64_t* starts,
@@ -112,6 +116,7 @@ void end_stepping(int64_t, Stepping** stepping) { delete *stepping; }
 }  // namespace
 
 EXPORT_TASKS(search)
+EXPORT_TASKS(end_search)
 EXPORT_TASKS(force)
 EXPORT_TASKS(start_stepping)
 EXPORT_TASKS(take_step)

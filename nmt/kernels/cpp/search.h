@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <utility>
 
@@ -27,9 +28,12 @@ class Search {
          Results results, bool may_share)
       : settings(settings), bias(bias), lattices(lattices), results(results), interpreter(network, may_share) {}
 
-  void run(const int64_t* sources, const int64_t* starts, const Limits* limits, int64_t sentences, int64_t rows) {
+  // Returns whether all sentences are done. It stops after `seconds`, and the next call goes on from there.
+  bool run(const int64_t* sources, const int64_t* starts, const Limits* limits, int64_t sentences, int64_t rows,
+           double seconds) {
+    auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
     size_t places = std::max<int64_t>(1, rows / settings.beam_size);
-    for (int64_t next = 0; next < sentences || !active.empty();) {
+    while (next < sentences || !active.empty()) {
       if (active.size() <= places * 3 / 4) {  // the encoder wants many rows too
         std::vector<Sentence*> admitted;
         for (; next < sentences && active.size() < places; next++) {
@@ -42,8 +46,10 @@ class Search {
         if (!admitted.empty()) interpreter.encode(admitted);
       }
       step(limits);
+      if (std::chrono::steady_clock::now() >= deadline) return false;
     }
     rescoring.survey();
+    return true;
   }
 
  private:
@@ -52,6 +58,7 @@ class Search {
   const Lattices* lattices;
   Results results;
   Interpreter interpreter;
+  int64_t next = 0;  // the first sentence that has not started
   OutputLayer whole{interpreter}, listed{interpreter}, held{interpreter}, rescoring{interpreter};
   std::vector<std::unique_ptr<Beam>> active, spare;
   std::vector<Row> rows;
@@ -85,9 +92,9 @@ class Search {
     interpreter.step(rows);
     settings.feature_scale ? select_from_shortlists(count) : select_from_vocabulary(count);
     select_from_lattices(count);
-    auto next = candidates.data();
+    auto unread = candidates.data();
     for (auto& beam : active) {
-      auto own = std::exchange(next, next + beam->prefixes.size());
+      auto own = std::exchange(unread, unread + beam->prefixes.size());
       if (beam->is_settled()) beam->follow(*lattices);
       else if (!beam->advance(own, std::min(most, beam->candidate_count())))
         write(*beam, limits[beam->index].max_length), spare.push_back(std::move(beam));
