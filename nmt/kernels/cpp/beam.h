@@ -1,4 +1,5 @@
-// Searches for one sentence's translations. It follows beam.py, constraints.py and lattice.py in search/, which explain it.
+// Searches for one sentence's translations.
+// It follows beam.py, constraints.py and lattice.py in search/, which explain it.
 
 #pragma once
 
@@ -103,9 +104,8 @@ class Beam {
     for (const Prefix& each : extensions) keep_best(prefixes, each, size, is_better);
     for (const Prefix& ending : endings) {
       auto beats = [&](const Prefix& other) { return other.score > ending.score; };
-      if (std::count_if(prefixes.begin(), prefixes.end(), beats) + std::count_if(endings.begin(), endings.end(), beats) <
-          size)
-        finish(ending);
+      int64_t rank = std::count_if(prefixes.begin(), prefixes.end(), beats);
+      if (rank + std::count_if(endings.begin(), endings.end(), beats) < size) finish(ending);
     }
     return !is_done();
   }
@@ -124,7 +124,8 @@ class Beam {
       past[at] = sentence.nodes[node].token;
     float end_penalty = settings->is_constrained ? constrain() : 0;
     if (length == 1) banned.push_back(END);
-    if (const int64_t* blank = settings->blank_tokens; length == 2 && std::count(blank, blank + settings->blank_count, past[1]))
+    const int64_t* blank = settings->blank_tokens;
+    if (length == 2 && std::count(blank, blank + settings->blank_count, past[1]))
       banned.insert(banned.end(), blank, blank + settings->blank_count), banned.push_back(END);
     for (int64_t at = 0; at <= (length == limits->max_length ? 0 : count); at++) {
       int64_t token = candidates.tokens[at];
@@ -172,7 +173,8 @@ class Beam {
   bool is_done() const {
     if (prefixes.empty() || finished.empty()) return prefixes.empty();
     float top = prefixes[0].score;
-    bool cannot_win = int64_t(finished.size()) == settings->nbest && normalised(top, limits->max_length) <= finished.back().score;
+    bool cannot_win =
+        int64_t(finished.size()) == settings->nbest && normalised(top, limits->max_length) <= finished.back().score;
     return cannot_win || (normalised(top, length) <= finished[0].score && finished_count >= settings->beam_size);
   }
 };

@@ -80,7 +80,8 @@ void force(int64_t, int64_t* has_failed, const Network* network, const int64_t* 
       std::vector<double> sums(sentences);
       for (int64_t position = 0; ; position++) {
         for (int64_t own = 0; own < sentences; own++) {
-          if (floors && 0 < position && position < length(own)) sums[own] += log_probs[target_starts[own] + position - 1];
+          if (floors && 0 < position && position < length(own))
+            sums[own] += log_probs[target_starts[own] + position - 1];
           if (position < length(own) && !(floors && position && sums[own] < floors[own])) add(own, position);
         }
         if (rows.empty()) break;

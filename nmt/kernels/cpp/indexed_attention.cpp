@@ -20,7 +20,8 @@ INLINE void indexed_attention(int64_t row, const float* queries, const float* ke
   if (attention.rows.empty()) return void(std::fill_n(results + row * d, d, 0.f));
   if (sharing == 1)  // the rows lie far apart, where the CPU would not guess them
     for (int64_t each : attention.rows)
-      for (int64_t i = each * d; i < each * d + d; i += 16) __builtin_prefetch(keys + i), __builtin_prefetch(values + i);
+      for (int64_t i = each * d; i < each * d + d; i += 16)
+        __builtin_prefetch(keys + i), __builtin_prefetch(values + i);
 
   attention.score(queries + row * d, keys, heads, d, 1 / __builtin_sqrtf(d / heads));
   for (int64_t head = 0; biases && head < heads; head++) {

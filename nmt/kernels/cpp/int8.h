@@ -58,8 +58,8 @@ AVX2 void multiply_avx2(const Rows& rows, int64_t start, int64_t count, Matrix m
 constexpr int64_t BLOCK_ROWS = 32, BLOCK_COLUMNS = 256;
 
 // Does the same for any number of rows and outputs, a block at a time.
-inline void multiply_blocks(const Rows& rows, int64_t start, int64_t count, Matrix matrix, bool has_vnni, float* results,
-                            int64_t stride) {
+inline void multiply_blocks(const Rows& rows, int64_t start, int64_t count, Matrix matrix, bool has_vnni,
+                            float* results, int64_t stride) {
   for (int64_t column = 0; column < matrix.outputs; column += BLOCK_COLUMNS)
     for (int64_t row = 0; row < count; row += BLOCK_ROWS)
       (has_vnni ? multiply_vnni : multiply_avx2)(rows, start + row, std::min(BLOCK_ROWS, count - row),

@@ -20,9 +20,13 @@ class Survey {
     float best[LANES];
     EACH(i, LANES) best[i] = -__builtin_inff();
     for (uint32_t place = 0; place < DEPTH; place++)
-      EACH(i, LANES) best[i] = larger(bits_as<float>((bits_as<uint32_t>(logits[place * LANES + i]) & -uint32_t(DEPTH)) | place), best[i]);
+      EACH(i, LANES) {
+        uint32_t bits = bits_as<uint32_t>(logits[place * LANES + i]);
+        best[i] = larger(bits_as<float>((bits & -uint32_t(DEPTH)) | place), best[i]);
+      }
     EACH(i, LANES) own[i] = best[i];
-    if (Selection::above(best, sum.largest)) sum.raise(largest_of(LANES, sum.largest, [&](int64_t i) { return best[i]; }));
+    if (Selection::above(best, sum.largest))
+      sum.raise(largest_of(LANES, sum.largest, [&](int64_t i) { return best[i]; }));
     sum.add(logits, BLOCK_COLUMNS);
   }
 
@@ -91,7 +95,8 @@ class OutputLayer {
   }
 
   const std::vector<int64_t>& likely_tokens(int64_t row, float least_log_prob) {
-    likely.clear(), PerCpu<list_likely>::call(&surveys[row], output.outputs, normalisers[row] + least_log_prob, &likely);
+    likely.clear();
+    PerCpu<list_likely>::call(&surveys[row], output.outputs, normalisers[row] + least_log_prob, &likely);
     return likely;
   }
 
@@ -165,7 +170,8 @@ class OutputLayer {
       for (int64_t row = start; row < end; row += BLOCK_ROWS) {
         Matrix block = matrix.columns(first, BLOCK_COLUMNS);
         int64_t count = std::min(BLOCK_ROWS, end - row);
-        if (!are_stored) multiply_blocks(rounded, row, count, block, interpreter.network.has_vnni, logits, BLOCK_COLUMNS);
+        if (!are_stored)
+          multiply_blocks(rounded, row, count, block, interpreter.network.has_vnni, logits, BLOCK_COLUMNS);
         for (int64_t own = 0; are_stored && own < count; own++)
           std::copy_n(all_logits[row + own] + first, block.outputs, logits + own * BLOCK_COLUMNS);
         take(row, count, +logits, offset + first, block.outputs);

@@ -99,7 +99,8 @@ INLINE void normalise(const float* x, float* y, int64_t rows, int64_t d, const f
                       float epsilon) {
   for (int64_t row = 0; row < rows; row++, x += d, y += d) {
     float mean = bias ? sum_of(d, [=](int64_t i) { return x[i]; }) / d : 0;
-    float scale = 1 / __builtin_sqrtf(sum_of(d, [=](int64_t i) { return (x[i] - mean) * (x[i] - mean); }) / d + epsilon);
+    float variance = sum_of(d, [=](int64_t i) { return (x[i] - mean) * (x[i] - mean); }) / d;
+    float scale = 1 / __builtin_sqrtf(variance + epsilon);
     if (bias) EACH(i, d) y[i] = (x[i] - mean) * scale * weight[i] + bias[i];
     else EACH(i, d) y[i] = weight[i] * x[i] * scale;
   }
@@ -123,7 +124,8 @@ INLINE void gates(const float* x, const float* u, const float* state, float* hid
 }
 
 // arrays[0] is the bias of each distance and head, and arrays[1] the additive score's v. Either may be null.
-INLINE void attend(const Instruction* step, const Row* row, const float* query, RowAttention* attention, float* result) {
+INLINE void attend(const Instruction* step, const Row* row, const float* query, RowAttention* attention,
+                   float* result) {
   const Vectors &keys = row->sentence->stores[step->stores[0]], &values = row->sentence->stores[step->stores[1]];
   auto [heads, limit] = step->options;
   int64_t count = attention->rows.size();

@@ -49,7 +49,8 @@ struct InLanes {
   static INLINE void softmax(float* scores, int32_t count) {
     float tops[L], sums[L];
     EACH(i, L) tops[i] = -1e30f, sums[i] = 0;
-    for (int32_t s = 0; s < count; s += L) EACH(i, L) tops[i] = larger(s + int32_t(i) < count ? scores[s + i] : -1e30f, tops[i]);
+    for (int32_t s = 0; s < count; s += L)
+      EACH(i, L) tops[i] = larger(s + int32_t(i) < count ? scores[s + i] : -1e30f, tops[i]);
     UNROLLED(level, __builtin_ctz(L)) EACH(i, L / 2 >> level) tops[i] = larger(tops[i], tops[i + (L / 2 >> level)]);
     for (int32_t s = 0; s < count; s += L)
       EACH(i, L) sums[i] += scores[s + i] = s + int32_t(i) < count ? exponential(scores[s + i] - tops[0]) : 0;
@@ -66,7 +67,8 @@ struct InLanes {
     const float* own[COUNT];
     UNROLLED(i, COUNT) own[i] = weights + (first + i * WIDTH) / size * filled;
     for (int64_t s = 0; s < count; s++)
-      UNROLLED(i, COUNT) std::memcpy(&part, values + starts[s] + first + i * WIDTH, sizeof part), sums[i] += own[i][s] * part;
+      UNROLLED(i, COUNT)
+        std::memcpy(&part, values + starts[s] + first + i * WIDTH, sizeof part), sums[i] += own[i][s] * part;
     UNROLLED(i, COUNT) std::memcpy(result + first + i * WIDTH, &sums[i], sizeof part);
   }
 
@@ -75,9 +77,12 @@ struct InLanes {
     for (int64_t head = 0; head < heads; head++) softmax(scores + head * filled, count);
     int32_t size = width / heads, i = 0;
     bool fits = heads == 1 || size % L == 0;  // no vector lies across two heads
-    for (; fits && i + 8 * L <= width; i += 8 * L) weighted_sums<Vector, 8>(scores, filled, size, values, starts, count, i, result);
-    for (; fits && i + 2 * L <= width; i += 2 * L) weighted_sums<Vector, 2>(scores, filled, size, values, starts, count, i, result);
-    for (; fits && i + L <= width; i += L) weighted_sums<Vector, 1>(scores, filled, size, values, starts, count, i, result);
+    for (; fits && i + 8 * L <= width; i += 8 * L)
+      weighted_sums<Vector, 8>(scores, filled, size, values, starts, count, i, result);
+    for (; fits && i + 2 * L <= width; i += 2 * L)
+      weighted_sums<Vector, 2>(scores, filled, size, values, starts, count, i, result);
+    for (; fits && i + L <= width; i += L)
+      weighted_sums<Vector, 1>(scores, filled, size, values, starts, count, i, result);
     for (; i < width; i++) weighted_sums<float, 1>(scores, filled, size, values, starts, count, i, result);
   }
 };
@@ -91,7 +96,8 @@ struct RowAttention {
   INLINE void prepare(int64_t heads, int64_t width) {
     int64_t count = rows.size();
     filled = (count + 15) / 16 * 16;
-    starts.resize(std::max<size_t>(starts.size(), filled)), scores.resize(std::max<size_t>(scores.size(), heads * filled));
+    starts.resize(std::max<size_t>(starts.size(), filled));
+    scores.resize(std::max<size_t>(scores.size(), heads * filled));
     for (int64_t s = 0; s < filled; s++) starts[s] = rows[std::min(s, count - 1)] * width;
   }
 
@@ -109,8 +115,10 @@ struct RowAttention {
   INLINE void mix(const float* values, int64_t heads, int64_t width, float* result) {
     int64_t count = rows.size();
     for (int64_t s = 0; s < count; s++) starts[s] = rows[s] * width;
-    if (is_wide(heads, width)) InLanes<Sixteen>::mix(scores.data(), filled, values, starts.data(), count, heads, width, result);
-    else InLanes<Eight>::mix(scores.data(), filled, values, starts.data(), count, heads, width, result);
+    if (is_wide(heads, width))
+      InLanes<Sixteen>::mix(scores.data(), filled, values, starts.data(), count, heads, width, result);
+    else
+      InLanes<Eight>::mix(scores.data(), filled, values, starts.data(), count, heads, width, result);
   }
 
   static INLINE bool is_wide(int32_t heads, int32_t width) {

@@ -119,8 +119,8 @@ class Search {
     whole.clear(), listed.clear();
     for (auto& [beam, prefix, place] : free_rows) {
       const Vectors& features = interpreter.features(beam->sentence);
-      auto [anchor, is_new] =
-          beam->shortlist.anchor_for(features[prefix.node], settings.feature_scale, features.width, settings.least_cosine);
+      auto [anchor, is_new] = beam->shortlist.anchor_for(features[prefix.node], settings.feature_scale, features.width,
+                                                         settings.least_cosine);
       beam->is_exact[prefix.node] = is_new, listed.add(beam->sentence, prefix.node);
       anchors.push_back({anchor, is_new ? whole.add(beam->sentence, prefix.node) : -1});
       shortlists.push_back(&beam->shortlist);
@@ -150,7 +150,8 @@ class Search {
       int64_t node = held_rows[row].prefix.lattice_node, first = row * (1 + count);
       auto logit = [&](int64_t way) { return logits[row][lattices->tokens[way]]; };
       auto put = [&](int64_t at, int64_t way) {
-        held_log_probs[at] = logit(way), held_tokens[at] = lattices->tokens[way], held_nodes[at] = lattices->next_nodes[way];
+        held_log_probs[at] = logit(way), held_tokens[at] = lattices->tokens[way];
+        held_nodes[at] = lattices->next_nodes[way];
       };
       std::vector<int64_t> best;
       for (int64_t way = lattices->starts[node]; way < lattices->starts[node + 1]; way++)

@@ -14,11 +14,12 @@ INLINE void find_nearest(const float* features, const float* scale, float* key, 
   float factor = 1 / __builtin_sqrtf(sum_of(d, [=](int64_t i) { return key[i] * key[i]; }) + 1e-30f);
   EACH(i, d) key[i] *= factor;
   for (int64_t at = 0; at < count; at++, keys += d)
-    if (float own = sum_of(d, [=](int64_t i) { return key[i] * keys[i]; }); own >= *cosine) *cosine = own, *nearest = at;
+    if (float own = sum_of(d, [=](int64_t i) { return key[i] * keys[i]; }); own >= *cosine)
+      *cosine = own, *nearest = at;
 }
 
-// The vocabulary's first `HEAD` tokens, which are its commonest, are on every list. The weights of the others are copied
-// into panels of their own, so that the same matmul serves.
+// The vocabulary's first `HEAD` tokens, which are its commonest, are on every list. The weights of the others are
+// copied into panels of their own, so that the same matmul serves.
 class Shortlist {
  public:
   static constexpr int64_t HEAD = BLOCK_COLUMNS, RECENT_ANCHORS = 48;
