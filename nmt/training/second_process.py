@@ -12,7 +12,12 @@ from typing import Any, TypeVar
 Result = TypeVar("Result")
 # Unlike a pool's worker, this does not import the user's main module, and ends by itself if its parent is killed.
 _PROGRAM = """
-import pickle, sys
+import os, pickle, sys, threading, time
+def end_with(parent):
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+threading.Thread(target=end_with, args=[os.getppid()], daemon=True).start()
 sys.path[:] = pickle.load(sys.stdin.buffer)
 pickle.dump(pickle.load(sys.stdin.buffer)(), sys.stdout.buffer)
 """

@@ -1,6 +1,9 @@
 """A call in a second process gives what it would give here."""
 
 import os
+import select
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -50,6 +53,16 @@ def test_a_run_stores_the_same_counterparts_either_way(config, monkeypatch):
 def test_an_error_is_raised_here():
     with started(int, "x") as result, pytest.raises(ValueError, match="'x'"):
         result()
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="it needs a named pipe")
+def test_the_process_ends_when_its_parent_is_killed(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    call = f"pipe = open({str(pipe)!r}, 'w'); import time; time.sleep(120)"
+    program = f"from nmt.training.second_process import started\nwith started(exec, {call!r}) as result: result()"
+    with subprocess.Popen([sys.executable, "-c", program]) as parent, pipe.open() as held_open:
+        parent.kill()
+        assert select.select([held_open], [], [], 60)[0]  # It is readable once its writer has gone.
 
 
 def test_an_interruption_does_not_wait_for_the_call():
