@@ -13,7 +13,7 @@ from torch import Tensor
 
 from nmt.log import log
 
-_VERSION = "nmt_version_15"  # as in layers.cpp
+_VERSION = "nmt_version_16"  # as in layers.cpp
 _PYTORCH = ctypes.CDLL(torch._C.__file__)
 FLOATS = (torch.float32, torch.bfloat16)
 """The types that a kernel can compute in."""

@@ -156,7 +156,7 @@ def test_the_words_that_the_network_is_not_asked_about_change_no_warning(rows):
     gaps = [meaning._Gap(at, word, None, *facts) for at, (word, is_lost, _, *facts) in enumerate(rows) if is_lost]
     ignored = {at for at, (_, _, is_ignored, *_) in enumerate(rows) if is_ignored}
     checker = meaning.Meaning(None, Mock(), None)
-    checker._log_probs = lambda places, _: [0.0 if int(place) in ignored else -9.0 for place in places]
+    checker._log_probs = lambda places, *_: [0.0 if int(place) in ignored else -9.0 for place in places]
     comparison = meaning._Comparison(Segment(text), Hypothesis([], 0.0, 0.0), "", gaps, [])
     with patch.object(meaning, "_without", lambda _, gap: Segment(str(gap.place))):
         (confirmed,) = checker._confirmed([comparison], [gaps])

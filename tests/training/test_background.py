@@ -12,7 +12,7 @@ from nmt.config.loading import load_settings
 from nmt.config.resolving import resolve
 from nmt.corpus.splits import open_corpus
 from nmt.folder.run import RunFolder
-from nmt.server import service
+from nmt.server.editor import explaining
 from nmt.stages.memory import StoredMemory
 from nmt.stages.memory_index import MemoryIndex
 from nmt.stages.pipeline import load_statistics
@@ -174,7 +174,9 @@ def test_a_run_resumes_exactly_and_notices_another_background(cli, config, monke
 def test_the_server_shows_no_pair_of_the_background_as_a_match(model):
     translator, own = Translator.load(model), dict(toy_pairs())
     sources = [source for source, _ in new_pairs("eight") if "two" not in source]
-    shown = [match.source for source in sources for match in service._near_matches(translator, source)]
+    best = [nbest[0] for nbest in translator.translate_nbest(sources, 1)]
+    matches = [explaining._matches(translator, *each, is_identical=False) for each in zip(sources, best, strict=True)]
+    shown = [match["source"] for nearest in matches for match in nearest]
     assert shown
     assert set(shown) <= set(own)
 

@@ -24,7 +24,7 @@ def test_the_kept_translations_give_the_kept_scores(cli, trained):
         return json.loads(cli("eval", *files, "--json").out)["chrf"]
 
     kept = json.loads((trained / "test.scores.json").read_text())
-    assert kept.pop("decoding") == {"beam_size": 5, "length_penalty": 1.0, "ban_repeats": True}
+    assert kept.pop("decoding") == {"beam_size": 5, "length_penalty": 1.0, "ban_repeats": True, "shortlist": True}
     assert kept == json.loads(cli("eval", "--model", trained, "--json").out)
     assert [rescored("test"), rescored("valid")] == [kept["chrf"], metrics(trained, "valid")[-1]["chrf"]]
 

@@ -20,7 +20,7 @@ INLINE void dropout(int64_t row, const T* inputs, T* outputs, int64_t d, int64_t
 }  // namespace
 
 // Raise it with any change to a kernel's arguments, so that an older build is not called.
-extern "C" void nmt_version_15() {}
+extern "C" void nmt_version_16() {}
 
 EXPORT(lstm_forward)
 EXPORT(lstm_backward)
