@@ -23,7 +23,7 @@ from nmt.stages.protection.marking import SpanFinder
 from nmt.stages.protection.slots import slot_pair
 from nmt.stages.stage import Segment
 from nmt.symbols import END, FIRST_SLOT, SLOTS, START
-from nmt.text.words import TOKEN, hashed
+from nmt.text.words import TOKEN, find_tokens, hashed
 from nmt.tokenizer import Tokenizer
 
 _LOCAL = 0.7  # the weight of a word's own neighbourhood, beside the whole match's similarity
@@ -93,7 +93,7 @@ def weighted_tokens(segments: Sequence[Segment]) -> tuple[np.ndarray, np.ndarray
 
     # Weight the source words.
     words, examples_of_words = numbers[is_word], examples[is_word]
-    texts = [_word_numbers(TOKEN.findall(segment.text) if segment.matches else []) for segment in segments]
+    texts = [_word_numbers(find_tokens(segment.text) if segment.matches else []) for segment in segments]
     text_owners = np.repeat(np.arange(len(texts)), list(map(len, texts)))
     known = np.sort(_word_keys(np.fromiter(chain.from_iterable(texts), np.int32), text_owners), axis=None)
     keys = _word_keys(words, owners[examples_of_words])

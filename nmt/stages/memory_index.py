@@ -10,7 +10,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -20,7 +20,7 @@ from rapidfuzz.distance import Levenshtein
 from nmt.stages.stage import Match
 from nmt.text.lines import tidy
 from nmt.text.messages import NO_USAGE, MessageUsage, access_key, usage_of, with_usage, without_access_keys
-from nmt.text.words import TOKEN, hashed, stem_hash
+from nmt.text.words import find_tokens, hashed, stem_hash
 
 MAX_POSTINGS = 6000  # read for one query, rarest features first. This bounds a look-up's time at any size
 _CANDIDATES = 40
@@ -29,12 +29,13 @@ _OVERLAP_STEPS = 1 << 20
 _ROW_MASK = 0xFFFFFFFF
 _TEXTS_PER_PAIR = 5
 _CLEAN_SOURCE, _WRITTEN_SOURCE, _TARGET, _CONTEXT, _CATEGORY = range(_TEXTS_PER_PAIR)
+_KEPT_ROWS = 1 << 15  # A job's lines keep finding the same pairs.
 _LONGEST_COMPARED = 4000  # characters, since an edit distance takes quadratic time
 
 
 def _features(text: str) -> set[int]:
     """Returns the hashes of a text's word stems, and of their bigrams."""
-    stems = [stem_hash(token) for token in TOKEN.findall(text)]
+    stems = [stem_hash(token) for token in find_tokens(text)]
     return {*stems, *((first * 31 + second + 1) & 0xFFFFFFFF for first, second in pairwise([0, *stems, 0]))}
 
 
@@ -74,10 +75,6 @@ class PairIndex(ABC):
     def _postings(self, features: np.ndarray) -> list[np.ndarray]:
         """Returns the latest `MAX_POSTINGS` rows that have each of these features. One that none has is left out."""
 
-    def _sources(self, rows: list[int]) -> list[str]:
-        """Returns the clean sources of these rows."""
-        return [self._text(row, _CLEAN_SOURCE) for row in rows]
-
     def _example(self, row: int) -> bytes:
         """Returns a pair's example for the memory bias, if that is stored."""
         return b""
@@ -107,7 +104,16 @@ class PairIndex(ABC):
 
     def match(self, row: int, similarity: float) -> Match:
         """Returns a row's pair as a match, which has no access keys."""
-        return Match(*self._plain_pair(row), similarity, self._example(row), True, self._usage(row))
+        source, target, example, usage = self._recent_pairs(row)
+        return Match(source, target, similarity, example, True, usage)
+
+    @cached_property
+    def _recent_pairs(self) -> Callable[[int], tuple[str, str, bytes, MessageUsage]]:
+        return lru_cache(_KEPT_ROWS)(lambda row: (*self._plain_pair(row), self._example(row), self._usage(row)))
+
+    @cached_property
+    def _recent_sources(self) -> Callable[[int], str]:
+        return lru_cache(_KEPT_ROWS)(self._plain_source)
 
     def _ranked(self, source: str, candidates: set[int], other_than_itself: bool = False) -> list[tuple[int, float]]:
         """Returns rows with their similarities by edit distance, the nearest first.
@@ -118,13 +124,10 @@ class PairIndex(ABC):
         usage, rows = usage_of(source), sorted(candidates, reverse=True)
         if any(usage):
             rows.sort(key=lambda row: self._usage(row) != usage)
-        stored = self._sources(rows)
-        texts: list[str | None] = [
-            self._plain_pair(row)[0] if access_key(text) else text for row, text in zip(rows, stored, strict=True)
-        ]
+        texts: list[str | None] = list(map(self._recent_sources, rows))
         for index, row in enumerate(rows if other_than_itself or usage.category else ()):
             is_other_form = usage.category and self._text(row, _CATEGORY) not in ("", usage.category)
-            if other_than_itself if source in (texts[index], stored[index]) else is_other_form:
+            if other_than_itself if source in (texts[index], self._text(row, _CLEAN_SOURCE)) else is_other_form:
                 texts[index] = None
         ranked = process.extract(source, texts, scorer=Levenshtein.normalized_similarity, limit=None)
         return [(rows[index], similarity) for _, similarity, index in ranked]
@@ -155,6 +158,9 @@ class PairIndex(ABC):
     def _pair(self, row: int) -> tuple[str, str]:
         source = self._text(row, _WRITTEN_SOURCE) or self._text(row, _CLEAN_SOURCE)
         return with_usage(source, self._usage(row)), self._text(row, _TARGET)
+
+    def _plain_source(self, row: int) -> str:
+        return self._plain_pair(row)[0] if access_key(source := self._text(row, _CLEAN_SOURCE)) else source
 
     def _plain_pair(self, row: int) -> tuple[str, str]:
         return without_access_keys(self._text(row, _CLEAN_SOURCE), tidy(self._text(row, _TARGET)))
@@ -241,10 +247,6 @@ class MemoryIndex(PairIndex):
     def _text(self, row: int, part: int) -> str:
         (texts, starts, _, _), index = self._views, _TEXTS_PER_PAIR * row + part
         return str(texts[starts[index] : starts[index + 1]], "utf-8")
-
-    def _sources(self, rows: list[int]) -> list[str]:
-        texts, starts, _, _ = self._views
-        return [str(texts[starts[_TEXTS_PER_PAIR * row] : starts[_TEXTS_PER_PAIR * row + 1]], "utf-8") for row in rows]
 
     def _usage(self, row: int) -> MessageUsage:
         starts, first = self._views[1], _TEXTS_PER_PAIR * row

@@ -16,6 +16,7 @@ from functools import lru_cache, partial
 from itertools import islice
 from os import PathLike
 from pathlib import Path
+from threading import Lock
 from typing import TypeVar, cast
 
 import numpy as np
@@ -210,9 +211,11 @@ class Translator:
         starts = _checked_prefixes(prefixes, len(sources))
         seeds = sampling.next_seeds(len(sources)) if sampling else [0] * len(sources)
 
+        one_at_a_time = Lock()  # Two threads in the memory would hand Python's lock to and fro at each call of NumPy.
+
         def run(chunk: Sequence[int]) -> list[list[Translation]]:
             own = [sources[at] for at in chunk], [starts[at] for at in chunk], [seeds[at] for at in chunk]
-            return self._translate_chunk(*own, strategy, batch_size, confidence)
+            return self._translate_chunk(*own, strategy, batch_size, confidence, one_at_a_time)
 
         if isinstance(strategy, Sampler) or not self._backend.whole_search(strategy):
             return run(range(len(sources)))
@@ -228,13 +231,15 @@ class Translator:
         strategy: BeamSearch | Sampler,
         batch_size: int,
         confidence: bool,
+        one_at_a_time: Lock,
     ) -> list[list[Translation]]:
         """Translates lines, each of which has its prefix and its seed for sampling."""
         # 1. Stages in. A line gives one segment per sentence, or none if the memory already has its translation.
-        lines = [
-            self._pipeline.enter(text, confidence, composed(start, self._pipeline.normalize))
-            for text, start in zip(sources, starts, strict=True)
-        ]
+        with one_at_a_time:
+            lines = [
+                self._pipeline.enter(text, confidence, composed(start, self._pipeline.normalize))
+                for text, start in zip(sources, starts, strict=True)
+            ]
         pending, results = dict(enumerate(lines)), dict[int, list[Translation]]()
         while pending:
             found = self._line_drafts(
