@@ -77,7 +77,7 @@ def main() -> None:
         return
     sources, references = folder.prepared.held_out(options.split)
     with open_corpus(folder.config().data) as corpus:
-        approved, written = dict(corpus.training_pairs()), dict(corpus.memory_pairs(corpus.directions.offered[0]))
+        approved, written = dict(corpus.training_pairs()), dict(corpus.approved_pairs(corpus.directions.offered[0]))
     translator = Translator.load(options.run).without_held_out()
     translations = [each[0] for each in translator.translate_nbest(sources, 1)]
     ours, plain = [each.text for each in translations], Translator.load(options.plain).translate(sources)
@@ -101,8 +101,8 @@ def main() -> None:
         print(f"| {title} | {bleu:.1f} | {chrf:.1f} |")
     kept = [placeholders(a) == placeholders(b) for a, b in zip(sources, ours, strict=True) if placeholders(a)]
     print(f"Placeholders kept in {sum(kept)} of {len(kept)} segments")
-    back = sum(map(str.__eq__, translator.translate(written), written.values()))
-    print(f"{back:,} of {len(written):,} training segments came back as approved")
+    back = sum(map(str.__eq__, Translator.load(options.run).translate(written), written.values()))
+    print(f"{back:,} of {len(written):,} distinct segments came back as approved")
     chrfs = [sentence_chrf(line, [reference]).score for line, reference in zip(ours, references, strict=True)]
     correlation = np.corrcoef(ranks([each.confidence for each in translations]), ranks(chrfs))[0, 1]
     print(f"Confidence against chrF, Spearman: {correlation:.2f}")

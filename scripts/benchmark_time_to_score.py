@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measuring import CONFIGS, NMT, hardware, measure, train_command
+from measuring import CONFIGS, NMT, hardware, measure, spread, train_command
 
 from nmt.corpus import multi30k
 
@@ -34,6 +34,7 @@ def main() -> None:
     parser.add_argument("other", type=Path, help="the other checkout, whose kernels must be built")
     parser.add_argument("--steps", type=int, default=STEPS, help="this checkout's limit")
     parser.add_argument("--other-steps", type=int, default=STEPS, help="the other checkout's limit")
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--bleu", type=float, default=38, help="the score to reach")
     options = parser.parse_args()
     source, reference = (multi30k.fetch("val", language).resolve() for language in ("en", "de"))
@@ -44,13 +45,14 @@ def main() -> None:
     }
     print(f"{hardware()}.", flush=True)
     times = []
-    for title, (checkout, steps) in checkouts.items():
+    for title, (checkout, steps) in [*checkouts.items()] * options.rounds:
         with tempfile.TemporaryDirectory() as scratch:
             seconds, bleu = time_and_score(checkout, Path(scratch, "run"), steps, validation)
         times.append(seconds)
         verdict = "reaches" if bleu >= options.bleu else "MISSES"
         print(f"{title}: {steps} steps, {seconds:.1f} s, BLEU {bleu:.2f}, which {verdict} {options.bleu:g}", flush=True)
-    print(f"This checkout is {times[0] / times[1]:.2f} times as fast.")
+    ratios = [other / own for other, own in zip(times[::2], times[1::2], strict=True)]
+    print(f"This checkout is {spread(ratios, '.2f')} times as fast.")
 
 
 if __name__ == "__main__":
