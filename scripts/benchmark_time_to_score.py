@@ -15,7 +15,7 @@ from measuring import CONFIGS, NMT, hardware, measure, spread, train_command
 
 from nmt.corpus import multi30k
 
-STEPS = 1150  # This is an estimate: 950 steps gave BLEU 37.6.
+STEPS, OTHER_STEPS = 800, 900  # With 50 fewer, this code and version 0.1.0 both missed BLEU 38.
 
 
 def time_and_score(checkout: Path, run: Path, steps: int, validation: list) -> tuple[float, float]:
@@ -33,7 +33,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("other", type=Path, help="the other checkout, whose kernels must be built")
     parser.add_argument("--steps", type=int, default=STEPS, help="this checkout's limit")
-    parser.add_argument("--other-steps", type=int, default=STEPS, help="the other checkout's limit")
+    parser.add_argument("--other-steps", type=int, default=OTHER_STEPS, help="the other checkout's limit")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--bleu", type=float, default=38, help="the score to reach")
     options = parser.parse_args()

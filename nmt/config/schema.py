@@ -393,7 +393,7 @@ class ModelConfig(Section):
 
     With `target`, the source has its own, and with `inputs` the output layer does. With `none`, there are three.
     """
-    dropout: Rate = fitted(0.2, "0.1 to 0.25, by the passes over the corpus")
+    dropout: Rate = fitted(0.2, "0.03 to 0.25, by the passes over the corpus")
     """Sets the dropout rate on the embeddings and on each layer's output."""
     attention: AttentionConfig = AttentionConfig()
 

@@ -39,6 +39,11 @@ def test_the_consistency_loss_is_on_when_the_limit_leaves_room_for_it(limit, wei
     assert resolve(given | {"model.dropout": 0}).training.consistency_weight == 0
 
 
+@pytest.mark.parametrize(("epochs", "dropout"), [(1, 0.03), (4, 0.03), (6, 0.1), (8, 0.2)])
+def test_dropout_rises_with_the_passes(epochs, dropout):
+    assert resolve(REQUIRED | {"training.max_epochs": epochs}).model.dropout == dropout
+
+
 def test_sizes_follow_the_corpus():
     small, large = (resolve(REQUIRED, CorpusProfile(pairs, 12 * pairs, 90)) for pairs in (1000, 3_000_000))
     assert small.model.hidden_size < large.model.hidden_size
