@@ -12,5 +12,6 @@ model:
   hidden_size: 128
   encoder_layers: 2
   decoder_layers: 2
+  dropout: 0.1
 training:
   max_steps: 300

@@ -21,6 +21,7 @@ from pathlib import Path
 import ctranslate2
 import numpy as np
 import sentencepiece
+from benchmark_export import without_shortlist
 from benchmark_fine_tuning import T5, T5_PREFIX, write_random_marian
 from huggingface_hub import hf_hub_download
 from measuring import CONFIGS, hardware, measure, spread, train_command
@@ -110,11 +111,6 @@ def nmt_search(translator: Translator, sources: list[list[int]]) -> list[int]:
 def nmt_translate(translator: Translator, lines: list[str]) -> list[int]:
     """Translates with nmt from text to text, and returns each translation's length with its end symbols."""
     return [len(best.pieces) for (best,) in translator.translate_nbest(lines, 1, beam_size=BEAM)]
-
-
-def without_shortlist(translator: Translator) -> Translator:
-    """Returns the same translator with `decoding.shortlist: false`."""
-    return translator.with_decoding(translator._config.decoding.model_copy(update={"shortlist": False}))
 
 
 def ways(name: str, translator: Translator, lines: list[str]) -> Runs:

@@ -13,18 +13,27 @@ from nmt import Translator
 TIMED_LINES = 2000
 
 
+def without_shortlist(translator: Translator) -> Translator:
+    """Returns the same translator with `decoding.shortlist: false`."""
+    return translator.with_decoding(translator._config.decoding.model_copy(update={"shortlist": False}))
+
+
 def compare_translations(run: Path, export: Path, sources: list[str], references: list[str]) -> None:
     """Prints each back end's BLEU, and how many lines differ from PyTorch's fp32 or change with the batch size."""
     print("| Back end | BLEU | Unlike PyTorch's fp32 | Changed by the batch |\n| --- | --- | --- | --- |")
+    translators = {
+        f"{name}, {precision}": Translator.load(folder, "cpu", precision)
+        for name, folder in (("PyTorch", run), ("ONNX", export))
+        for precision in ("fp32", "int8")
+    }
+    translators["PyTorch, int8, with no shortlist"] = without_shortlist(translators["PyTorch, int8"])
     plain = None
-    for name, folder in (("PyTorch", run), ("ONNX", export)):
-        for precision in ("fp32", "int8"):
-            translator = Translator.load(folder, "cpu", precision)
-            translations, in_sevens = translator.translate(sources), translator.translate(sources, batch_size=7)
-            plain = plain or translations
-            counts = [sum(map(str.__ne__, translations, other)) for other in (plain, in_sevens)]
-            bleu = sacrebleu.corpus_bleu(translations, [references]).score
-            print(f"| {name}, {precision} | {bleu:.2f} | {counts[0]} | {counts[1]} |", flush=True)
+    for name, translator in translators.items():
+        translations, in_sevens = translator.translate(sources), translator.translate(sources, batch_size=7)
+        plain = plain or translations
+        counts = [sum(map(str.__ne__, translations, other)) for other in (plain, in_sevens)]
+        bleu = sacrebleu.corpus_bleu(translations, [references]).score
+        print(f"| {name} | {bleu:.2f} | {counts[0]} | {counts[1]} |", flush=True)
 
 
 def compare_speed(run: Path, export: Path, lines: list[str], rounds: int) -> None:
