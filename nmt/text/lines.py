@@ -29,9 +29,9 @@ _INVISIBLE = regex.compile(
 _DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 _RIGHT_TO_LEFT = regex.compile(r"[\p{bc=R}\p{bc=AL}--\u200f]", regex.V1)
 _MANY_MARKS = regex.compile(r"\P{ccc=0}{30}(?=\P{ccc=0})")
-_DECLARED = re.compile(
+_DECLARED = re.compile(  # HTML is passed a tag at a time, since each repeat of a group takes memory.
     r"""(?:\s*<\?xml[^>]*encoding\s*=\s*["']"""
-    r"""|(?=\s*<|---)(?!\s*<\?xml)(?><!--.*?(?:-->|\Z)|.)*?<meta\s[^<>]*charset\s*=\s*["']?"""
+    r"""|(?=\s*<|---)(?!\s*<\?xml)(?><!--.*?(?:-->|\Z)|.[^<]*)*?<meta\s[^<>]*charset\s*=\s*["']?"""
     r"""|(?!\s*<).*?"Content-Type:[^"]*charset=)([\w.:-]+)""",
     re.DOTALL | re.IGNORECASE | re.ASCII,
 )
