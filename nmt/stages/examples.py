@@ -44,7 +44,7 @@ class ExampleEncoder:
         """Returns the example of a clean pair."""
         if self.span_finder:
             source, target, _ = slot_pair(self.span_finder, source, target)
-        words, tokens = TOKEN.findall(source), self.target.encode([target])[0][:-1]
+        words, tokens = find_tokens(source), self.target.encode([target])[0][:-1]
         links = self._links(words, target, tokens)
         linked = (token | link << _TOKEN_BITS for token, link in zip(tokens, links, strict=True))
         return array("i", [*_word_numbers(words), START, *linked, END]).tobytes()
